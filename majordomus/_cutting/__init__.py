@@ -1,0 +1,1 @@
+"""Cutting text and JSON down to a size, with a record of every cut."""
