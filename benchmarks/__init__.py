@@ -1,0 +1,4 @@
+"""Benchmarks of every capability on every transport that it declares."""
+from majordomus import Module
+
+bench = Module("bench")

@@ -1,0 +1,3 @@
+from majordomus import Module
+
+catalog = Module("capabilities")

@@ -1,0 +1,3 @@
+from majordomus import Module
+
+perf = Module("perf")

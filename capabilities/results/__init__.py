@@ -1,0 +1,3 @@
+from majordomus import Module
+
+results = Module("results")

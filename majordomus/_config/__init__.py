@@ -1,0 +1,1 @@
+"""Where a registry comes from: its file, its settings, and the code that they name."""

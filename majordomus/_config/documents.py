@@ -1,0 +1,143 @@
+"""Files that people write by hand: YAML read by the type that it should hold, with places."""
+
+import os
+from contextlib import suppress
+from pathlib import Path as FilePath
+from typing import Any, TypeVar
+
+import msgspec
+
+from .._types.conform import Conformer, locate
+from .._types.shapes import SCALARS, Kind, Path, Shape, format_path, shape_of
+from .._types.text import scalar_from_text
+from .yaml_text import DocumentError, Text, parse_yaml
+
+__all__ = ["DocumentError", "convert_document", "read_document"]
+
+T = TypeVar("T")
+
+_BOOLEANS = {
+    **dict.fromkeys(("true", "yes", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "0"), False),
+}
+
+
+def read_document(data: bytes, source: str, as_type: type[T]) -> T:
+    """Read a YAML file. `DocumentError` lists every fault, each with `source` and its line."""
+    value = parse_yaml(data, source)
+    return convert_document({} if value is None else value, as_type, source)
+
+
+def convert_document(value: Any, as_type: type[T], source: str, path: Path = ()) -> T:
+    """Convert what `parse_yaml` gave, or any mix of it with flags and Python values."""
+    reader = _Reader(value, source, path)
+    conformed = reader.conform(shape_of(as_type), value)
+    if not reader.faults:
+        try:
+            return msgspec.convert(conformed, as_type, str_keys=True, dec_hook=_path)
+        except msgspec.ValidationError as error:
+            reader.fault(*locate(error))
+    raise DocumentError(reader.faults)
+
+
+def fold(key: str) -> str:
+    """A key or a choice, without the differences that a person would not see as any."""
+    return key.strip().lower().replace("-", "_")
+
+
+class _Reader(Conformer):
+    """Reads text by the type expected, so that a profile `no` or `1.10` stays what was written."""
+
+    noun = "key"
+
+    def __init__(self, root: Any, source: str, prefix: Path) -> None:
+        self.faults: list[str] = []
+        self._root = root
+        self._source = source
+        self._prefix = prefix
+
+    def fault(self, path: Path, message: str, remedy: str | None = None) -> Any:
+        name = format_path((*self._prefix, *path))
+        sentence = f"{self._place(path)}: {name + ': ' if name else ''}{message}"
+        self.faults.append(f"{sentence}; {remedy}" if remedy else sentence)
+
+    def conform(self, shape: Shape, value: Any, path: Path = ()) -> Any:
+        target = shape.without_null()
+        if target.kind is Kind.ANY:
+            return _untyped(value)
+        if target.kind is Kind.FOREIGN and isinstance(value, str | os.PathLike):
+            folder = getattr(value, "folder", "")
+            return os.path.abspath(os.path.join(folder, os.path.expanduser(value)))
+        if value is None and not shape.nullable and target.kind is not Kind.TEXT:
+            value = {Kind.LIST: [], Kind.MAP: {}, Kind.RECORD: {}}.get(target.kind)
+        elif isinstance(value, str) and target.kind is Kind.LIST:
+            value = [value]
+        elif isinstance(value, str):
+            value = _scalar(target, value)
+        return super().conform(shape, value, path)
+
+    def record(self, shape: Shape, value: dict[str, Any], path: Path) -> Any:
+        names = {fold(name): name for name in shape.fields}
+        spelled: dict[str, Any] = {}
+        for key, item in value.items():
+            name = str(key) if key in shape.fields else names.get(fold(key), str(key))
+            if name in spelled:
+                self.fault((*path, key), "this key is given twice", "remove one")
+            spelled[name] = item
+        return super().record(shape, spelled, path)
+
+    def _map(self, shape: Shape, value: dict[str, Any], path: Path) -> Any:
+        return super()._map(shape, {str(key): item for key, item in value.items()}, path)
+
+    def _place(self, path: Path) -> str:
+        """Where the deepest key or value on this path was written."""
+        place, value = self._source, self._root
+        for step in path:
+            if isinstance(value, dict):
+                key = next((each for each in value if fold(each) == fold(str(step))), None)
+                if key is None:
+                    return str(getattr(next(iter(value), None), "place", place))
+                place, value = getattr(key, "place", place), value[key]
+            elif isinstance(value, list) and isinstance(step, int) and step < len(value):
+                value = value[step]
+            place = getattr(value, "place", place)
+        return place
+
+
+def _scalar(shape: Shape, text: str) -> Any:
+    members = [member for member in shape.members if member.kind in SCALARS]
+    for member in members:
+        if member.kind is Kind.BOOL and fold(text) in _BOOLEANS:
+            return _BOOLEANS[fold(text)]
+        if member.kind is Kind.CHOICE:
+            for choice in sorted(member.choices, key=lambda choice: choice != text):
+                if fold(str(choice)) == fold(text):
+                    return choice
+        if member.kind in (Kind.INT, Kind.FLOAT):
+            number = scalar_from_text(member, text.strip().replace("_", "").removeprefix("+"))
+            if not isinstance(number, str):
+                return number
+            with suppress(ValueError):
+                if text.startswith("."):
+                    return float(text)
+    return str(text) if isinstance(text, Text) else text
+
+
+def _untyped(value: Any) -> Any:
+    """With no type to go by, a bare scalar is what JSON would take it for."""
+    if isinstance(value, dict):
+        return {str(key): _untyped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_untyped(item) for item in value]
+    if isinstance(value, Text):
+        if not value.quoted:
+            with suppress(msgspec.DecodeError):
+                return msgspec.json.decode(str(value), type=bool | int | float)
+        return str(value)
+    return value
+
+
+def _path(cls: type, value: Any) -> Any:
+    if not issubclass(cls, FilePath):
+        raise TypeError(f"a setting cannot be of the type {cls.__name__}")
+    return cls(value)

@@ -1,0 +1,80 @@
+"""The settings that the core itself reads. Modules and transports declare their own."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from .._marks import Secret
+
+Positive = Annotated[int, Meta(ge=1)]
+_MEGABYTE = 1024 * 1024
+
+
+class Limits(msgspec.Struct, frozen=True):
+    body_bytes: Positive = 64 * _MEGABYTE
+    # The checks recurse, so Python's own limit on recursion bounds this one.
+    json_depth: Annotated[int, Meta(ge=1, le=150)] = 100
+    call_seconds: Annotated[float, Meta(gt=0)] = 600
+    calls_under_way: Positive = 512
+    threads: Positive = 16
+    calls_per_minute: Positive = 60_000
+
+
+class Token(msgspec.Struct, frozen=True):
+    name: str
+    sha256: str
+    capabilities: tuple[str, ...] | None = None
+    tags: tuple[str, ...] | None = None
+    repos: tuple[str, ...] | None = None
+    calls_per_minute: Positive | None = None
+    local: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.sha256) != 64 or self.sha256.lower().strip("0123456789abcdef"):
+            raise ValueError("sha256 is not 64 hex digits; `majordomus auth token NAME` makes one")
+
+
+class Auth(msgspec.Struct, frozen=True):
+    token: Annotated[str | None, Secret] = None
+    tokens: tuple[Token, ...] = ()
+
+    def __post_init__(self) -> None:
+        for attribute in ("name", "sha256"):
+            values = [getattr(token, attribute).lower() for token in self.tokens]
+            if len(set(values)) < len(values):
+                raise ValueError(f"two tokens have the same {attribute}; give each its own")
+        if self.token is not None and not self.token.strip():
+            raise ValueError("auth.token is empty; give it a value, or unset it")
+
+
+class StoreSettings(msgspec.Struct, frozen=True):
+    url: str | None = None
+    timeout_seconds: Annotated[float, Meta(gt=0)] = 0.5
+
+    def __post_init__(self) -> None:
+        if self.url is None:
+            return
+        from importlib.util import find_spec
+
+        if not self.url.startswith(("redis://", "rediss://", "valkey://", "valkeys://", "unix://")):
+            raise ValueError("url is not one of Valkey or Redis; write redis://HOST:6379/0")
+        if find_spec("redis") is None:
+            raise ValueError(
+                "url needs the Redis client; install majordomus with its extra `store`"
+            )
+
+
+class ResultSettings(msgspec.Struct, frozen=True):
+    ttl_seconds: Annotated[float, Meta(gt=0)] = 900
+    max_bytes: Positive = 128 * _MEGABYTE
+    dir: Path | None = None
+
+
+CORE_SECTIONS: dict[str, type] = {
+    "limits": Limits,
+    "auth": Auth,
+    "store": StoreSettings,
+    "results": ResultSettings,
+}

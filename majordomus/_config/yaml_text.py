@@ -1,0 +1,136 @@
+"""YAML as lists, maps and text that remembers its line. Safe on a stranger's file."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NoReturn
+
+import yaml
+
+from .._types.inputs import decode_text
+
+MAX_BYTES = 1024 * 1024
+MAX_DEPTH = 64
+# An alias counts as all that it stands for, which stops a small file from growing without end.
+MAX_VALUES = 200_000
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_NULLS = ("", "~", "null", "Null", "NULL")
+
+
+class DocumentError(Exception):
+    """A file is faulty. Each of `faults` starts with its place."""
+
+    def __init__(self, faults: Iterable[str]) -> None:
+        self.faults = list(faults)
+        super().__init__("; ".join(self.faults))
+
+
+class Text(str):
+    """A scalar as it was written, with its `place`, and the `folder` that a path starts from."""
+
+    place: str
+    folder: str
+    quoted: bool
+
+    @classmethod
+    def at(cls, text: str, place: str, folder: str = "", *, quoted: bool = False) -> "Text":
+        self = cls(text)
+        self.place, self.folder, self.quoted = place, folder, quoted
+        return self
+
+
+def parse_yaml(data: bytes, source: str, folder: str = "") -> Any:
+    if len(data) > MAX_BYTES:
+        raise DocumentError([f"{source}: larger than the limit of {MAX_BYTES:,} bytes; shorten it"])
+    try:
+        text = decode_text(data).removesuffix("\x1a")
+        return _Builder(yaml.parse(text, _LOADER), source, folder).document()
+    except UnicodeError as error:
+        line = data[: getattr(error, "start", 0)].count(b"\n") + 1
+        fault = f"{source}:{line}: not UTF-8; save the file as UTF-8"
+    except yaml.MarkedYAMLError as error:
+        # PyYAML's own message quotes the line, which may hold a credential.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = "indent with spaces, and quote a value that holds ': ' or starts with * ! & % or @"
+        fault = f"{source}:{line}: not valid YAML: {error.problem}; {hint}"
+    except yaml.YAMLError:
+        fault = f"{source}: not valid YAML: it holds a control character; save it as UTF-8 text"
+    raise DocumentError([fault])
+
+
+class _Builder:
+    def __init__(self, events: Iterator[Any], source: str, folder: str) -> None:
+        self._events = events
+        self._source = source
+        self._folder = folder
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._count = 0
+
+    def document(self) -> Any:
+        value = None
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent):
+                node = self._node(event, 0)
+                if value is not None and node is not None:
+                    self._fail(event, "a second document starts here; keep one")
+                value = value if node is None else node
+        return value
+
+    def _node(self, event: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            self._fail(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                self._fail(event, "this alias has no anchor; quote a value that starts with *")
+            value, size = self._anchors[event.anchor]
+            self._grow(event, size)
+            return value
+        if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
+            self._fail(event, "tags are not supported; quote a value that starts with !")
+        before = self._count
+        self._grow(event, 1)
+        if isinstance(event, yaml.ScalarEvent):
+            quoted = bool(event.style or event.tag)
+            value: Any = Text.at(event.value, self._place(event), self._folder, quoted=quoted)
+            if not quoted and value in _NULLS:
+                value = None
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self._node(each, depth + 1) for each in self._until_end()]
+        else:
+            value = self._mapping(depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._count - before
+        return value
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for event in self._until_end():
+            key = self._node(event, depth)
+            value = self._node(next(self._events), depth)
+            if not isinstance(key, str):
+                self._fail(event, "a key must be text")
+            if key in own:
+                self._fail(event, f"the key {str(key)!r} is given twice; remove one")
+            if key != "<<":
+                own[key] = value
+                continue
+            for base in value if isinstance(value, list) else [value]:
+                if not isinstance(base, dict):
+                    self._fail(event, "<< merges only maps")
+                merged = {**base, **merged}
+        return {**merged, **own}
+
+    def _until_end(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _grow(self, event: Any, size: int) -> None:
+        self._count += size
+        if self._count > MAX_VALUES:
+            self._fail(event, f"with its aliases, it has more than {MAX_VALUES:,} values")
+
+    def _place(self, event: Any) -> str:
+        return f"{self._source}:{event.start_mark.line + 1}"
+
+    def _fail(self, event: Any, message: str) -> NoReturn:
+        raise DocumentError([f"{self._place(event)}: {message}"])

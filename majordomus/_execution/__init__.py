@@ -1,0 +1,1 @@
+"""The executor, and the policies that it holds for every transport."""

@@ -1,0 +1,193 @@
+"""A checked, frozen service: its capabilities, their exposures, and its settings."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import msgspec
+
+from ._checks import case_faults, module_faults, option_faults, type_faults
+from ._config.importing import import_modules, import_transport
+from ._config.registry_file import OUR_TRANSPORTS, Blueprint
+from ._config.sections import CORE_SECTIONS
+from ._config.settings import read_settings
+from ._declaration import Capability, Module
+from ._errors import RegistryError, unknown
+from ._transport import DIRECT, Exposure, Transport
+
+SYSTEM_MODULES = {
+    "capabilities": "majordomus.capabilities.catalog",
+    "bench": "majordomus.benchmarks",
+    "perf": "majordomus.capabilities.perf",
+    "results": "majordomus.capabilities.results",
+}
+RESERVED_IDS = {*SYSTEM_MODULES, *CORE_SECTIONS, "serve", "mcp", "http", "init", "gateway"}
+
+_DIRECT_TRANSPORT = "majordomus.transports.direct"
+
+
+class Service(msgspec.Struct, frozen=True):
+    """`exposures` goes by capability id, then by transport. `given` are the settings that the
+    caller passed, which with the blueprint is enough to assemble the service again."""
+
+    blueprint: Blueprint
+    given: Mapping[str, Any]
+    root: Path
+    modules: Mapping[str, Module]
+    capabilities: Mapping[str, Capability[Any, Any]]
+    transports: Mapping[str, Transport]
+    exposures: Mapping[str, Mapping[str, Exposure]]
+    settings: Mapping[str, Any]
+    faults: tuple[str, ...]
+
+
+def assemble(
+    blueprint: Blueprint, root: str | os.PathLike[str], given: Mapping[str, Any]
+) -> Service:
+    """Never raises: what is wrong is in the result's `faults`."""
+    faults = list(blueprint.faults)
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", blueprint.name):
+        faults.append(f"the name {blueprint.name!r} is malformed; use letters, digits, - and _")
+    folder = blueprint.file and blueprint.file.parent
+    transports = {
+        name: transport
+        for name, path in {DIRECT: _DIRECT_TRANSPORT, **blueprint.transports}.items()
+        if (transport := import_transport(path, folder, faults))
+    }
+    modules = _modules(blueprint, faults)
+    all_loaded = not faults
+    capabilities: dict[str, Capability[Any, Any]] = {}
+    exposures: dict[str, Mapping[str, Exposure]] = {}
+    claims = _Claims()
+    for capability in (each for module in modules for each in module.capabilities):
+        own: list[str] = []
+        exposed = _check_and_expose(capability, blueprint, transports, own)
+        faults += [f"{capability.place}: {fault}" for fault in own]
+        if (other := capabilities.setdefault(capability.id, capability)) is not capability:
+            faults.append(_clash(f"the id {capability.id!r}", other, capability))
+            continue
+        faults += claims.take(capability, exposed)
+        exposures[capability.id] = MappingProxyType(exposed)
+    sections = {
+        **{each.id: each.settings_type for each in modules if not any(module_faults(each))},
+        **{name: type_ for each in transports.values() for name, type_ in each.settings.items()},
+        **CORE_SECTIONS,
+    }
+    types = {name: type_ for name, type_ in sections.items() if type_ is not None}
+    settings = read_settings(types, blueprint.settings, given, faults, complete=all_loaded)
+    faults += _token_faults(settings.get("auth"), capabilities) if all_loaded else ()
+    return Service(
+        blueprint=blueprint,
+        given=given,
+        root=Path(os.path.abspath(root)),
+        modules=MappingProxyType({module.id: module for module in modules}),
+        capabilities=MappingProxyType(capabilities),
+        transports=MappingProxyType(transports),
+        exposures=MappingProxyType(exposures),
+        settings=MappingProxyType(settings),
+        faults=tuple(dict.fromkeys(faults)),
+    )
+
+
+def _modules(blueprint: Blueprint, faults: list[str]) -> list[Module]:
+    system = [
+        module for path in SYSTEM_MODULES.values() for module in import_modules(path, None, faults)
+    ]
+    own: list[Module] = []
+    for module in blueprint.modules:
+        if not isinstance(module, Module):
+            faults.append(f"{module!r} is not a Module; pass what `Module(...)` returned")
+        elif module in system:
+            continue
+        elif module.id in RESERVED_IDS:
+            reserved = ", ".join(sorted(RESERVED_IDS))
+            faults.append(
+                f"the module id {module.id!r} ({module.home}) is reserved; "
+                f"rename it. Reserved: {reserved}"
+            )
+        else:
+            faults += module_faults(module)
+            if other := next((each for each in own if each.id == module.id), None):
+                parties = f"by {other.home} and by {module.home}"
+                faults.append(f"the module id {module.id!r} is taken twice: {parties}; rename one")
+            own.append(module)
+    return own + system
+
+
+def _check_and_expose(
+    capability: Capability[Any, Any],
+    blueprint: Blueprint,
+    transports: Mapping[str, Transport],
+    faults: list[str],
+) -> dict[str, Exposure]:
+    faults += option_faults(capability)
+    options: dict[str, Any] = dict(capability.options)
+    broken_types = list(type_faults(capability))
+    faults += broken_types
+    if not broken_types and isinstance(options.get("cases", {}), dict):
+        faults += case_faults(capability)
+    extra = options.get("expose", {})
+    declared = {DIRECT: True, **{name: options.get(name) for name in OUR_TRANSPORTS}}
+    declared |= extra if isinstance(extra, dict) else {}
+    if options.get("resource") and not options.get("mcp"):
+        faults.append("a resource is served by MCP; add mcp=True")
+    exposures = {}
+    for name, value in declared.items():
+        if value is None or value is False:
+            continue
+        if name not in transports:
+            # One of ours that the registry file leaves out is switched off, not misspelt.
+            if name not in OUR_TRANSPORTS and name not in blueprint.transports:
+                faults.append(f"expose=: {unknown('transport', name, transports)}")
+            continue
+        try:
+            exposures[name] = transports[name].expose(capability, value, blueprint.name)
+        except RegistryError as error:
+            faults += [f"{name}={value!r}: {fault}" for fault in error.faults]
+        except (TypeError, NameError, ValueError):
+            if not broken_types:
+                raise
+    return exposures
+
+
+class _Claims:
+    """The names that each transport has given out."""
+
+    def __init__(self) -> None:
+        self._claimed: dict[tuple[str, str], Capability[Any, Any]] = {}
+        self._shared: dict[tuple[str, str], Capability[Any, Any]] = {}
+
+    def take(
+        self, capability: Capability[Any, Any], exposures: Mapping[str, Exposure]
+    ) -> Iterator[str]:
+        for transport, exposure in exposures.items():
+            for name in exposure.claims or (exposure.address,):
+                key = (transport, name)
+                if other := self._claimed.get(key) or self._shared.get(key):
+                    yield _clash(f"on {transport}, {name!r}", other, capability)
+                self._claimed.setdefault(key, capability)
+            for name in exposure.groups:
+                if other := self._claimed.get((transport, name)):
+                    yield _clash(f"on {transport}, {name!r}", other, capability)
+                self._shared.setdefault((transport, name), capability)
+
+
+def _clash(what: str, first: Capability[Any, Any], second: Capability[Any, Any]) -> str:
+    return f"{what} is taken twice: by {first.place} and by {second.place}; rename one"
+
+
+def _token_faults(auth: Any, capabilities: Mapping[str, Capability[Any, Any]]) -> Iterator[str]:
+    """A right that matches nothing is a slip, and would lock its caller out in silence."""
+    from fnmatch import filter as matching
+
+    for token in auth.tokens if auth else ():
+        tags = sorted({tag for each in capabilities.values() for tag in each.tags})
+        for pattern in token.capabilities or ():
+            if not matching(capabilities, pattern):
+                yield f"the token {token.name!r}: {unknown('capability', pattern, capabilities)}"
+        for tag in token.tags or ():
+            if tag not in tags:
+                yield f"the token {token.name!r}: {unknown('tag', tag, tags)}"

@@ -1,0 +1,69 @@
+"""The small interfaces that a transport meets. The core knows no transport but through them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import msgspec
+
+from ._declaration import Capability
+from ._marks import LOCAL_PATH
+from ._types.shapes import format_path
+
+if TYPE_CHECKING:
+    from ._registry import Registry
+
+DIRECT = "direct"
+
+
+class Exposure(msgspec.Struct, frozen=True):
+    """How one transport carries one capability.
+
+    `address` is what a caller uses: a route, a command, a tool name. `claims` are the names
+    that nothing else on the transport may take; without any, that is the address. `groups`
+    are names that may be shared, but not claimed. `bindings` are further names that callers
+    rely on, such as a flag, a header or a resource, each with the input field that it fills.
+    """
+
+    address: str
+    claims: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    bindings: Mapping[str, str] = {}
+
+
+class Client(ABC):
+    """Calls capabilities over one transport, as a real caller would."""
+
+    @abstractmethod
+    def call(self, capability_id: str, input: Mapping[str, Any]) -> Any:
+        """The result as a JSON value, or the `CapabilityError` that the transport reported."""
+
+    def probes(self) -> Mapping[str, Callable[[], object]]:
+        """The transport's own costs, by name, for the benchmark to measure."""
+        return {}
+
+
+class Transport(ABC):
+    """What a registry file's `transports` names: a Python module with one of these, `transport`."""
+
+    settings: ClassVar[Mapping[str, type]] = {}
+    """The sections of the settings that belong to this transport, with their types."""
+
+    @abstractmethod
+    def expose(self, capability: Capability[Any, Any], value: Any, registry_name: str) -> Exposure:
+        """Read a declaration's value for this transport. Raise `RegistryError` if it is wrong."""
+
+    @abstractmethod
+    def connect(self, registry: "Registry") -> AbstractContextManager[Client]:
+        """Start what a client needs, and stop it afterwards."""
+
+
+def local_path_faults(capability: Capability[Any, Any]) -> list[str]:
+    """For a transport whose callers are not on this machine."""
+    return [
+        f"the field {format_path(path)!r} is a LocalPath, and only the direct call and the CLI "
+        "may name the server's files; remove this exposure"
+        for path, shape in capability.input_shape.walk()
+        if LOCAL_PATH in shape.marks
+    ]

@@ -1,0 +1,167 @@
+"""Hold a JSON value against a shape: closed records, JSON's own numbers, exact places."""
+
+import re
+from typing import Any, NoReturn
+
+import msgspec
+from msgspec import inspect as info
+
+from .._errors import InvalidInput, unknown
+from .shapes import Kind, Path, Shape, format_path
+
+_LARGEST_EXACT_INTEGER = 2**53
+_D, _H, _M, _S = "[0-9]{1,8}D", "[0-9]{1,8}H", "[0-9]{1,9}M", r"[0-9]{1,12}(\.[0-9]{1,9})?S"
+
+# msgspec reads more spellings than these. A schema and its check must agree, so both use them.
+PATTERNS: dict[type, tuple[str, str]] = {
+    info.DecimalType: (
+        r"^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,6})?$",
+        'a decimal number in a string, such as "12.50"',
+    ),
+    info.UUIDType: (
+        r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$",
+        "a UUID with its hyphens",
+    ),
+    info.TimeDeltaType: (
+        f"^-?P({_D}|({_D})?T({_H}({_M})?({_S})?|{_M}({_S})?|{_S}))$",
+        "an ISO 8601 duration in days, hours, minutes and seconds, such as P1DT30M",
+    ),
+    **dict.fromkeys(
+        (info.BytesType, info.ByteArrayType),
+        (r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$", "base64"),
+    ),
+}
+INTEGER_KEY = r"^(0|-?[1-9][0-9]{0,17})$"
+
+_NAMES = {
+    type(None): "null",
+    bool: "a boolean",
+    int: "an integer",
+    float: "a number",
+    str: "a string",
+    list: "a list",
+    tuple: "a list",
+    dict: "an object",
+}
+_EXACT = {Kind.NULL: type(None), Kind.BOOL: bool, Kind.INT: int, Kind.TEXT: str}
+
+
+class Conformer:
+    """Walks a value, and returns a copy that `msgspec.convert` reads strictly."""
+
+    noun = "field"
+
+    def fault(self, path: Path, message: str, remedy: str | None = None) -> Any:
+        """Raise, or note the fault and return what stands in for the value."""
+        refuse(path, message, remedy)
+
+    def conform(self, shape: Shape, value: Any, path: Path = ()) -> Any:
+        kind, actual = shape.kind, type(value)
+        if _EXACT.get(kind) is actual:
+            return self._text(shape, value, path) if type(shape.info) in PATTERNS else value
+        if kind is Kind.RECORD and actual is dict:
+            return self.record(shape, value, path)
+        if kind is Kind.ANY or (kind is Kind.FLOAT and actual in (int, float)):
+            return value
+        if kind is Kind.UNION:
+            return self._union(shape, value, path)
+        if kind is Kind.CHOICE:
+            return self._choice(shape, value, path)
+        if kind is Kind.INT and actual is float and value.is_integer():
+            # Past 2**53 a float no longer holds the digits that were written; its shortest
+            # spelling does.
+            return int(value) if abs(value) < _LARGEST_EXACT_INTEGER else _as_written(value)
+        if kind is Kind.MAP and actual is dict:
+            return self._map(shape, value, path)
+        if kind in (Kind.LIST, Kind.TUPLE) and actual in (list, tuple):
+            if kind is Kind.TUPLE and len(value) > len(shape.parts):
+                return self.fault(path, f"expected {len(shape.parts)} items, got {len(value)}")
+            return [self.conform(part, value[i], (*path, i)) for i, part in shape.children(value)]
+        return self._mismatch(shape, value, path)
+
+    def record(self, shape: Shape, value: dict[str, Any], path: Path) -> Any:
+        fields = shape.fields
+        result = {}
+        for key, item in value.items():
+            if key in fields:
+                result[key] = self.conform(fields[key].shape, item, (*path, key))
+            else:
+                self.fault((*path, key), unknown(self.noun, key, fields))
+        if len(result) < len(fields):
+            for name, field in fields.items():
+                if field.required and name not in result:
+                    remedy = f"give {expected(field.shape)}"
+                    self.fault((*path, name), f"this {self.noun} is required", remedy)
+        return result
+
+    def _map(self, shape: Shape, value: dict[str, Any], path: Path) -> Any:
+        keys, values = shape.parts
+        if keys.kind is Kind.INT:
+            for key in value:
+                if not re.fullmatch(INTEGER_KEY, key):
+                    return self.fault((*path, key), "expected an integer as the key")
+        return {key: self.conform(values, item, (*path, key)) for key, item in value.items()}
+
+    def _union(self, shape: Shape, value: Any, path: Path) -> Any:
+        member = shape.member_for(value) or shape.without_null()
+        if member is not shape:
+            return self.conform(member, value, path)
+        records = [each.info for each in shape.parts if each.kind is Kind.RECORD]
+        if records and isinstance(value, dict):
+            name, tags = records[0].tag_field, [record.tag for record in records]
+            if name in value:
+                return self.fault((*path, name), unknown("value", value[name], tags))
+            return self.fault((*path, name), f"this {self.noun} is required", _one_of(tags))
+        return self._mismatch(shape, value, path)
+
+    def _choice(self, shape: Shape, value: Any, path: Path) -> Any:
+        if shape.offers(value):
+            return shape.choices[shape.choices.index(value)]
+        if isinstance(value, str):
+            return self.fault(path, unknown("value", value, shape.choices))
+        return self._mismatch(shape, value, path)
+
+    def _text(self, shape: Shape, value: str, path: Path) -> Any:
+        pattern, meaning = PATTERNS[type(shape.info)]
+        return value if re.fullmatch(pattern, value) else self.fault(path, f"expected {meaning}")
+
+    def _mismatch(self, shape: Shape, value: Any, path: Path) -> Any:
+        actual = _NAMES.get(type(value), type(value).__name__)
+        return self.fault(path, f"expected {expected(shape)}, got {actual}")
+
+
+def expected(shape: Shape) -> str:
+    if shape.kind is Kind.UNION:
+        return " or ".join(dict.fromkeys(expected(member) for member in shape.parts))
+    if shape.kind is Kind.CHOICE:
+        return _one_of(shape.choices)
+    if shape.kind is Kind.FOREIGN:
+        return "a path"
+    if type(shape.info) in PATTERNS:
+        return PATTERNS[type(shape.info)][1]
+    return Kind.MAP.value if shape.kind is Kind.RECORD else shape.kind.value
+
+
+def refuse(path: Path, message: str, remedy: str | None = None) -> NoReturn:
+    field = format_path(path)
+    raise InvalidInput(f"{field or 'input'}: {message}", field=field or None, remedy=remedy)
+
+
+def locate(error: msgspec.ValidationError) -> tuple[Path, str]:
+    """Split msgspec's sentence into a place and a message. It hides a map's key as `[...]`."""
+    message, found, place = str(error).rpartition(" - at `")
+    if not found:
+        message, place = place, ""
+    steps = re.findall(r"\.([^.\[`]+)|\[([0-9]+)\]", place.partition("[...]")[0])
+    path = tuple(name or int(index) for name, index in steps)
+    return path, message[:1].lower() + message[1:].replace("`", "")
+
+
+def _one_of(choices: Any) -> str:
+    return "one of " + ", ".join(msgspec.json.encode(each).decode() for each in choices)
+
+
+def _as_written(number: float) -> int:
+    from decimal import Decimal
+
+    return int(Decimal(repr(number)))

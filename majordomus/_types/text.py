@@ -1,0 +1,77 @@
+"""Values as flags and query strings say them: scalars and lists of scalars bare, the rest JSON."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from .._errors import InvalidInput
+from .inputs import parse_json
+from .shapes import SCALARS, Field, Kind, Shape
+
+_NUMBER = r"-?[0-9]{1,400}(\.[0-9]+)?([eE][-+]?[0-9]+)?"
+_BOOLEANS = {"true": True, "false": False}
+
+
+def scalar_of(shape: Shape) -> Shape | None:
+    """The scalar that a field is, apart from null."""
+    shape = shape.without_null()
+    return shape if shape.kind in SCALARS else None
+
+
+def item_of(shape: Shape) -> Shape | None:
+    """The scalar that a field is a list of, apart from null."""
+    shape = shape.without_null()
+    return scalar_of(shape.parts[0]) if shape.kind is Kind.LIST else None
+
+
+def from_texts(field: Field, texts: Sequence[str]) -> Any:
+    """The JSON value for each occurrence of a flag or a key. The executor then checks it."""
+    if item := item_of(field.shape):
+        return [scalar_from_text(item, text) for text in texts]
+    if len(texts) > 1:
+        raise InvalidInput(
+            f"{field.name}: given {len(texts)} times, but it takes one value",
+            field=field.name,
+            remedy="give it once",
+        )
+    if scalar := scalar_of(field.shape):
+        return scalar_from_text(scalar, texts[0])
+    try:
+        return parse_json(texts[0], field=field.name)
+    except InvalidInput:
+        takes_text = any(each.kind in (Kind.TEXT, Kind.CHOICE) for each in field.shape.members)
+        if takes_text and not texts[0].startswith(("{", "[")):
+            return texts[0]
+        raise
+
+
+def to_texts(field: Field, value: Any) -> list[str] | None:
+    """The texts that `from_texts` reads as exactly this value, or None if there are none."""
+    if item_of(field.shape):
+        if not isinstance(value, list) or not value:
+            return None
+        texts = [scalar_to_text(item) for item in value]
+    elif scalar_of(field.shape):
+        texts = [scalar_to_text(value)]
+    else:
+        return [msgspec.json.encode(value).decode()]
+    same = msgspec.json.encode(from_texts(field, texts)) == msgspec.json.encode(value)
+    return texts if same else None
+
+
+def scalar_to_text(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def scalar_from_text(shape: Shape, text: str) -> Any:
+    """Text that is not of the shape stays text, for the input check to name what is wrong."""
+    if shape.kind is Kind.CHOICE:
+        spelled = (each for each in shape.choices if each is not None)
+        return next((each for each in spelled if scalar_to_text(each) == text), text)
+    if shape.kind is Kind.BOOL:
+        return _BOOLEANS.get(text.lower(), text)
+    if shape.kind in (Kind.INT, Kind.FLOAT) and (number := re.fullmatch(_NUMBER, text)):
+        return float(text) if number.lastindex else int(text)
+    return text

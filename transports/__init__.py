@@ -1,0 +1,1 @@
+"""The transports, one a folder: each converts a protocol and does nothing else."""

@@ -1,0 +1,59 @@
+"""A declaration's `cli=` as a command, and its fields as flags."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from majordomus import Capability, Exposure, RegistryError
+from majordomus._marks import POSITIONAL
+from majordomus._types.shapes import Field, Kind
+from majordomus._types.text import item_of
+
+OWN_COMMANDS = ("serve", "mcp", "init", "auth")
+_OWN_FLAGS = ("json", "input", "help", "result-budget", "verbose")
+
+
+def flag_of(field: Field) -> str:
+    """`max_tokens` and `maxTokens` are `--max-tokens`; `json` is `--field-json`."""
+    spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "-", field.name)
+    name = spaced.strip("-").lower()
+    return f"--field-{name}" if name in _OWN_FLAGS or not name else f"--{name}"
+
+
+def negation_of(field: Field) -> str | None:
+    if field.shape.without_null().kind is Kind.BOOL:
+        return f"--no-{flag_of(field)[2:]}"
+    return None
+
+
+def positional_fields(capability: Capability[Any, Any]) -> list[Field]:
+    fields = capability.input_shape.fields.values()
+    return [field for field in fields if POSITIONAL in field.shape.marks]
+
+
+def expose(capability: Capability[Any, Any], value: Any) -> Exposure:
+    if value is True:
+        words = [capability.module.id.replace("_", "-"), str(capability.name).replace("_", "-")]
+    else:
+        words = value.split() if isinstance(value, str) else []
+        if not words or not all(re.fullmatch("[a-z0-9][a-z0-9_-]*", word) for word in words):
+            raise RegistryError(['write True, or lower-case words such as "notes add"'])
+    if words[0] in OWN_COMMANDS:
+        raise RegistryError([f"the command {words[0]!r} is the program's own; choose another"])
+    bindings: dict[str, str] = {}
+    if faults := list(_bind(capability, bindings)):
+        raise RegistryError(faults)
+    groups = tuple(" ".join(words[:length]) for length in range(1, len(words)))
+    return Exposure(" ".join(words), groups=groups, bindings=bindings)
+
+
+def _bind(capability: Capability[Any, Any], bindings: dict[str, str]) -> Iterator[str]:
+    for field in capability.input_shape.fields.values():
+        for flag in filter(None, (flag_of(field), negation_of(field))):
+            if (other := bindings.setdefault(flag, field.name)) != field.name:
+                yield f"the fields {other!r} and {field.name!r} both need {flag}; rename one"
+    positional = positional_fields(capability)
+    for number, field in enumerate(positional, 1):
+        bindings[f"position {number}"] = field.name
+        if item_of(field.shape) and number < len(positional):
+            yield f"the list {field.name!r} takes all the arguments left; make it the last"

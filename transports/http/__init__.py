@@ -1,0 +1,37 @@
+"""HTTP, on litestar. This file only reads declarations; the server loads on first use."""
+
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar
+
+import msgspec
+
+from majordomus import Capability, Client, Exposure, Registry, Transport
+
+from ..gateway import GatewaySettings
+from .routes import expose
+
+
+class HttpSettings(msgspec.Struct, frozen=True):
+    allowed_hosts: tuple[str, ...] = ()
+    access_log: bool = True
+    shutdown_seconds: int = 60
+
+
+class HttpTransport(Transport):
+    settings: ClassVar = {"http": HttpSettings, "gateway": GatewaySettings}
+
+    def expose(self, capability: Capability[Any, Any], value: Any, registry_name: str) -> Exposure:
+        return expose(capability, value)
+
+    def connect(self, registry: Registry) -> AbstractContextManager[Client]:
+        from .client import connect
+
+        return connect(registry)
+
+    def asgi(self, registry: Registry) -> Any:
+        from .app import build_app
+
+        return build_app(registry)
+
+
+transport = HttpTransport()
