@@ -8,6 +8,8 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 RECORD_VERSION = "1.0"
+# The least limit: every marker fits in this many characters.
+MIN_CHARS = 40
 
 
 class TruncationType(enum.Enum):

@@ -11,9 +11,6 @@ from .records import Cut, CutKept, CutOmitted, CutPosition, CutSize, TruncationT
 
 Shortened = tuple[str, list[Cut]]
 
-# Every marker fits in this many characters, with some text beside it.
-MIN_CHARS = 40
-
 _ERROR_SHARE = 0.7
 _HEAD_SHARE = 0.6
 # Cutting at line ends reads better, and is worth this share of the room.

@@ -1,0 +1,144 @@
+"""Make a conversation fit its model, and account for every cut."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from majordomus import CallContext, Case, Module, Stage
+
+from .message_types import FitInput, Fitted, ProjectInput, Projection
+from .settings import ContextSettings
+from .threshold_types import ModelThresholds, Threshold, ThresholdInput, ThresholdMode
+
+if TYPE_CHECKING:
+    from .summary_cache import SummaryCache
+
+context = Module(
+    "context",
+    settings=ContextSettings,
+    description="Make a conversation fit its model, and account for every cut.",
+)
+
+_TAGS = ("context",)
+_GREETING = [{"role": "user", "content": "Why did the build fail?"}]
+
+
+@context.lifespan
+def _keep_summaries() -> Iterator["SummaryCache"]:
+    from .summary_cache import SummaryCache
+
+    yield SummaryCache()
+
+
+def _project_session(stage: Stage) -> ProjectInput:
+    from .samples import agent_session
+
+    return ProjectInput(messages=agent_session(), x_projection_metadata="structured")
+
+
+def _fit_session(stage: Stage) -> FitInput:
+    from .samples import agent_session
+
+    return FitInput(messages=agent_session(), max_tokens=4000)
+
+
+def _render_threshold(result: Threshold) -> str:
+    from .rendering import render_threshold
+
+    return render_threshold(result)
+
+
+def _render_models(result: ModelThresholds) -> str:
+    from .rendering import render_models
+
+    return render_models(result)
+
+
+@context.query(
+    http=True,
+    cli=True,
+    mcp=True,
+    tags=_TAGS,
+    stability="behaviorally_verified",
+    render=_render_threshold,
+    cases={
+        "reserve": ThresholdInput(
+            mode=ThresholdMode.OUTPUT_RESERVE, context_tokens=200_000, max_output_tokens=64_000
+        ),
+        "catalogue": ThresholdInput(model="gpt-4o"),
+    },
+)
+def threshold(request: ThresholdInput, call: CallContext) -> Threshold:
+    """Say above how many tokens a conversation is compressed, and why.
+
+    The input beats the model's entry in the settings, which beats the module's settings. Limits
+    that none of them gives come from a catalogue of models.
+    """
+    from .thresholds import resolve
+
+    return resolve(request, call.settings)
+
+
+@context.query(
+    http=True,
+    cli=True,
+    mcp=True,
+    tags=_TAGS,
+    stability="behaviorally_verified",
+    render=_render_models,
+    cases={"configured": {}},
+    view={
+        "kind": "bars",
+        "items": "models",
+        "label": "model",
+        "value": "trigger_tokens",
+        "limit": "context_tokens",
+    },
+)
+def models(call: CallContext) -> ModelThresholds:
+    """List the models in the setting `context.models`, each with its threshold."""
+    from .thresholds import resolve_configured
+
+    return resolve_configured(call.settings)
+
+
+@context.query(
+    http="POST",
+    cli=True,
+    mcp=True,
+    tags=_TAGS,
+    stability="behaviorally_verified",
+    cases={"short": ProjectInput(messages=_GREETING), "session": Case(setup=_project_session)},
+)
+def project(request: ProjectInput) -> Projection:
+    """Shrink each message of a conversation to fixed limits.
+
+    Long tool output keeps its head and tail, and JSON stays JSON. No message is dropped. System
+    text, user text and arguments are cut only when `limits` names them.
+    """
+    from .projecting import project_messages
+
+    return project_messages(request)
+
+
+@context.query(
+    http="POST",
+    cli=True,
+    mcp=True,
+    tags=_TAGS,
+    stability="behaviorally_verified",
+    cases={
+        "short": FitInput(messages=_GREETING, model="gpt-4o"),
+        "session": Case(setup=_fit_session),
+    },
+)
+def fit(request: FitInput, call: CallContext) -> Fitted:
+    """Bring a conversation within a token budget, and lose the least.
+
+    Old tool results shrink first, and keep their error lines. Then the oldest steps are dropped
+    or summarised. Recent results shrink last. System messages and the latest user message stay
+    whole, and every call keeps its results. Send the whole history each time: the start of the
+    output then rarely changes, so a provider's prompt cache stays useful.
+    """
+    from .fitting import fit_messages
+
+    return fit_messages(request, call)

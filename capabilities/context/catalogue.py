@@ -1,0 +1,74 @@
+"""Models' token limits, from the shipped extract of models.dev."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+
+_EXTRACT = Path(__file__).parent / "data" / "models.json"
+# Many providers serve one model, with limits of their own. A bare name means the maker's.
+_MAKERS = (
+    *("openai", "anthropic", "google", "mistral", "xai", "deepseek", "cohere"),
+    *("alibaba", "moonshotai", "zai", "minimax", "meta", "llama", "perplexity"),
+)
+_SNAPSHOT = re.compile(r"-(\d{4}-\d\d-\d\d|\d{8}|latest)$")
+
+
+class ModelLimits(NamedTuple):
+    """A row of the extract. Zero means unknown."""
+
+    context: int
+    input: int
+    output: int
+
+
+class _Extract(msgspec.Struct):
+    version: Literal[1]
+    date: str
+    models: dict[str, ModelLimits]
+
+
+def catalogue_date() -> str:
+    return _extract().date
+
+
+def find_limits(model: str) -> ModelLimits | None:
+    """The limits of `provider/model`, `provider:model` or a bare name, in any letter case."""
+    name = model.lower()
+    bare = bare_name(name)
+    index = _index()
+    for key in (name, name.replace(":", "/", 1), bare, _SNAPSHOT.sub("", bare)):
+        if key in index:
+            return index[key]
+    return None
+
+
+def bare_name(model: str) -> str:
+    """A name without its provider. For `ft:BASE:owner::id`, a fine-tuned model, its base."""
+    name = model.lower().rpartition("/")[2].removeprefix("openai:")
+    return name.split(":")[1] if name.startswith("ft:") else name
+
+
+@cache
+def _extract() -> _Extract:
+    return msgspec.json.decode(_EXTRACT.read_bytes(), type=_Extract)
+
+
+@cache
+def _index() -> dict[str, ModelLimits]:
+    rows = {name.lower(): limits for name, limits in _extract().models.items()}
+    offers: dict[str, list[ModelLimits]] = {}
+    makers: dict[str, tuple[int, ModelLimits]] = {}
+    for full_name, limits in rows.items():
+        provider, _, name = full_name.partition("/")
+        for key in {name, name.rpartition("/")[2]}:
+            offers.setdefault(key, []).append(limits)
+        if provider in _MAKERS:
+            rank = _MAKERS.index(provider)
+            if name not in makers or rank < makers[name][0]:
+                makers[name] = (rank, limits)
+    # Without a maker, the median offer: one provider's odd row should not decide.
+    medians = {name: sorted(found)[(len(found) - 1) // 2] for name, found in offers.items()}
+    return medians | {name: limits for name, (_, limits) in makers.items()} | rows
