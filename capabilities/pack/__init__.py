@@ -1,0 +1,193 @@
+"""The `pack` module: a git repository as token-bounded Markdown shards that leak nothing.
+
+The way of a pack: `source` opens the repository and the profile, `selection` chooses the files,
+`measuring` counts and scans them, `planning` cuts the shards, and `building` writes them.
+"""
+
+from collections.abc import Iterator
+
+from majordomus import CallContext, Case, Module, Stage
+
+from . import display
+from .inputs import (
+    PackBuildInput,
+    PackPlanInput,
+    PackProfilesInput,
+    PackReadInput,
+    PackSearchInput,
+    PackSettings,
+    PackTreeInput,
+    PackVerifyInput,
+)
+from .outputs import (
+    PackBuild,
+    PackMatches,
+    PackPlan,
+    PackProfiles,
+    PackText,
+    PackTree,
+    PackVerification,
+)
+
+pack = Module(
+    "pack",
+    settings=PackSettings,
+    description="Cut a git repository into token-bounded shards that leak nothing.",
+)
+
+_TAGS = ("pack", "archive", "review", "privacy")
+
+
+@pack.lifespan
+def _memo() -> Iterator[object]:
+    from .memo import MemoryShelf
+
+    yield MemoryShelf()
+
+
+def _empty_folder(stage: Stage) -> PackBuildInput:
+    return PackBuildInput(out=str(stage.folder / "pack"))
+
+
+def _written_pack(stage: Stage) -> PackVerifyInput:
+    request = _empty_folder(stage)
+    stage.registry.call("pack.build", request)
+    return PackVerifyInput(dir=request.out)
+
+
+@pack.query(
+    http=True,
+    cli=True,
+    mcp=True,
+    tags=_TAGS,
+    stability="behaviorally_verified",
+    cases={"default-profile": PackPlanInput(), "chatgpt": PackPlanInput(profile="chatgpt")},
+    render=display.plan,
+    exit_status=display.plan_status,
+    view={
+        "kind": "bars",
+        "items": "shards",
+        "label": "file",
+        "value": "tokens",
+        "limit": "limits.max_tokens",
+    },
+)
+def plan(request: PackPlanInput, call: CallContext) -> PackPlan:
+    """Say what a profile would pack: the shards, their exact tokens, and what is left out.
+
+    It reads the git index and its blobs, and writes nothing. A credential or a broken limit is a
+    finding. A plan that could not be made has `measured: false` and a `reason`.
+    """
+    from .planning import answer_plan
+
+    return answer_plan(request, call)
+
+
+@pack.command(
+    cli=True,
+    tags=_TAGS,
+    stability="behaviorally_verified",
+    cases={"default-profile": Case(setup=_empty_folder, repeatable=True)},
+    render=display.build,
+)
+def build(request: PackBuildInput, call: CallContext) -> PackBuild:
+    """Write the planned shards, their index and a manifest to a folder.
+
+    Any finding refuses the build before a byte is written. An earlier pack is replaced whole.
+    """
+    from .building import build_pack
+
+    return build_pack(request, call)
+
+
+@pack.query(
+    cli=True,
+    tags=_TAGS,
+    stability="behaviorally_verified",
+    cases={"default-profile": Case(setup=_written_pack, repeatable=True)},
+    render=display.verification,
+    exit_status=display.verification_status,
+)
+def verify(request: PackVerifyInput, call: CallContext) -> PackVerification:
+    """Check that a written pack is whole, within its limits and free of credentials.
+
+    It needs no repository.
+    """
+    from .verifying import verify_pack
+
+    return verify_pack(request, call)
+
+
+@pack.query(
+    http=True,
+    cli=True,
+    mcp=True,
+    tags=_TAGS,
+    stability="behaviorally_verified",
+    cases={"index": PackReadInput(shard=0)},
+    render=display.text,
+)
+def read(request: PackReadInput, call: CallContext) -> PackText:
+    """Read one file of the repository (`path`, with a line range), one shard, or the whole pack.
+
+    It never gives out a file that is not selected, or one that holds a credential.
+    """
+    from .reading import read_text
+
+    return read_text(request, call)
+
+
+@pack.query(
+    http=True,
+    cli=True,
+    mcp=True,
+    tags=_TAGS,
+    stability="behaviorally_verified",
+    cases={"todo": PackSearchInput(pattern="TODO|FIXME", context_lines=1)},
+    render=display.matches,
+)
+def search(request: PackSearchInput, call: CallContext) -> PackMatches:
+    """Find the lines that match a regular expression in the repository's selected files.
+
+    Narrow it with `paths`, then read around a match with `pack.read`. A file that holds a
+    credential is withheld.
+    """
+    from .searching import search_files
+
+    return search_files(request, call)
+
+
+@pack.query(
+    http=True,
+    cli=True,
+    mcp=True,
+    tags=_TAGS,
+    stability="behaviorally_verified",
+    cases={"default-profile": PackTreeInput()},
+    render=display.tree,
+    view={"kind": "treemap", "items": "folders", "path": "path", "value": "tokens"},
+)
+def tree(request: PackTreeInput, call: CallContext) -> PackTree:
+    """Show the repository's tokens by folder, and its heaviest files.
+
+    Start here to learn a repository's layout, or to see what to exclude.
+    """
+    from .weighing import weigh_tree
+
+    return weigh_tree(request, call)
+
+
+@pack.query(
+    http=True,
+    cli=True,
+    mcp=True,
+    tags=_TAGS,
+    stability="behaviorally_verified",
+    cases={"all": PackProfilesInput()},
+    render=display.profiles,
+)
+def profiles(request: PackProfilesInput, call: CallContext) -> PackProfiles:
+    """List the profiles in force, with their limits and where each came from."""
+    from .source import list_profiles
+
+    return list_profiles(request, call)

@@ -1,0 +1,31 @@
+"""Whether bytes are text that a pack can carry."""
+
+import codecs
+
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "UTF-32 with BOM",
+    codecs.BOM_UTF32_BE: "UTF-32 with BOM",
+    codecs.BOM_UTF16_LE: "UTF-16 with BOM",
+    codecs.BOM_UTF16_BE: "UTF-16 with BOM",
+}
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/v1"
+_LONGEST_LFS_POINTER = 1024
+
+
+class NotText(Exception):
+    """The message says what the bytes are instead."""
+
+
+def as_text(content: bytes) -> str:
+    if content.startswith(tuple(_BYTE_ORDER_MARKS)):
+        marks = _BYTE_ORDER_MARKS.items()
+        raise NotText(next(name for mark, name in marks if content.startswith(mark)))
+    if b"\0" in content:
+        raise NotText("NUL byte")
+    is_short = len(content) < _LONGEST_LFS_POINTER
+    if is_short and content.startswith(_LFS_POINTER) and b"\noid sha256:" in content:
+        raise NotText("Git LFS pointer")
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        raise NotText("not UTF-8") from None

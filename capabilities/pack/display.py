@@ -1,0 +1,191 @@
+"""Results as a person reads them in a terminal."""
+
+import sys
+
+from .outputs import (
+    FolderWeight,
+    PackBuild,
+    PackFinding,
+    PackMatches,
+    PackPlan,
+    PackProfiles,
+    PackText,
+    PackTree,
+    PackVerification,
+    ShardLimits,
+    ShardPlan,
+)
+
+_EXIT_FINDINGS = 10
+_EXIT_NOT_MEASURED = 12
+
+_MOST_SHARDS = 12
+_MOST_FINDINGS = 20
+_MOST_WARNINGS = 5
+_MOST_FOLDERS = 30
+_BAR_WIDTH = 20
+_PATH_WIDTH = 36
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def plan_status(result: PackPlan) -> int:
+    if not result.measured:
+        return _EXIT_NOT_MEASURED
+    return 0 if result.passes else _EXIT_FINDINGS
+
+
+def verification_status(result: PackVerification) -> int:
+    return 0 if result.passes else _EXIT_FINDINGS
+
+
+def plan(result: PackPlan) -> str:
+    if not result.measured:
+        return f"Not measured: {result.reason}"
+    at = f"at {result.commit[:12]}" if result.commit else "before the first commit"
+    staged = "" if result.index_matches_head else ", with staged changes"
+    since = f", changes since {result.merge_base[:12]}" if result.merge_base else ""
+    lines = [
+        f"Profile {result.profile} {at}{staged}{since}",
+        f"Selected  {result.selected:,} of {plural(result.tracked, 'file')}: "
+        f"{plural(result.tokens, 'token')} ({result.tokenizer}), {plural(result.bytes, 'byte')}",
+    ]
+    if result.dropped:
+        counts = (f"{count:,} {reason}" for reason, count in result.dropped.items())
+        lines.append(f"Dropped   {', '.join(counts)}")
+    lines.append(f"Limits    {_limits(result.limits)}")
+    lines += _shards(result.shards)
+    lines += _warnings(result.warnings) + _findings(result.findings)
+    if result.passes:
+        lines += ["", f"Passes: {plural(len(result.shards), 'shard')} and an index."]
+    else:
+        lines += ["", f"Does not pass: {plural(len(result.findings), 'finding')}."]
+    return "\n".join(lines)
+
+
+def build(result: PackBuild) -> str:
+    return "\n".join(
+        [
+            f"Wrote {plural(result.selected, 'file')} to {result.out}, profile {result.profile}",
+            *_shards(result.shards),
+            *_warnings(result.warnings),
+            "",
+            f"Upload the {len(result.upload)} .md files ({plural(result.tokens, 'token')}); "
+            "keep pack.json for `pack verify`.",
+        ]
+    )
+
+
+def verification(result: PackVerification) -> str:
+    if result.passes:
+        return f"Verified: {plural(result.files, 'file')} in {plural(result.shards, 'shard')}."
+    verdict = f"Does not pass: {plural(len(result.findings), 'finding')}."
+    return "\n".join([*_findings(result.findings)[1:], "", verdict])
+
+
+def text(result: PackText) -> str | bytes:
+    # A pipe gets the exact bytes. A terminal must not obey a file's escape sequences.
+    if sys.stdout.isatty():
+        return result.text.replace("\r\n", "\n").removesuffix("\n")
+    return result.text.encode()
+
+
+def matches(result: PackMatches) -> str:
+    found: dict[str, dict[int, str]] = {}
+    for match in result.matches:
+        rows = found.setdefault(match.path, {})
+        around = [*match.before, match.text, *match.after]
+        for number, line in enumerate(around, match.line - len(match.before)):
+            rows.setdefault(number, f"{match.path}-{number}-{line}")
+        rows[match.line] = f"{match.path}:{match.line}:{match.text}"
+    lines = [rows[number] for rows in found.values() for number in sorted(rows)]
+    if not lines:
+        lines.append(f"No match in {plural(result.searched, 'file')}.")
+    if result.truncated:
+        lines += ["", "More lines match: raise --max-matches, or narrow with --paths."]
+    if result.withheld:
+        lines += ["", f"Not searched (see `pack plan`): {', '.join(result.withheld)}"]
+    return "\n".join(lines + _warnings(result.warnings))
+
+
+def tree(result: PackTree) -> str:
+    lines = [
+        f"{plural(result.tokens, 'token')} in {plural(result.selected, 'file')}, "
+        f"profile {result.profile}"
+    ]
+    shown = result.folders[:_MOST_FOLDERS]
+    if shown:
+        lines += ["", *_folders(shown, "", result.tokens)]
+    if result.total_folders > len(shown):
+        lighter = plural(result.total_folders - len(shown), "lighter folder")
+        lines.append(f"… and {lighter}; look inside one with --paths")
+    if result.heaviest_files:
+        lines += ["", "Heaviest files"]
+        lines += [_bar(file.tokens, result.tokens, file.path) for file in result.heaviest_files]
+    return "\n".join(lines + _warnings(result.warnings))
+
+
+def profiles(result: PackProfiles) -> str:
+    lines = []
+    for profile in result.profiles:
+        default = ", the default" if profile.id == result.default else ""
+        lines.append(
+            f"{profile.id} (from the {profile.origin}{default}): {_limits(profile.limits)}"
+        )
+        lines += [f"    {words}" for words in (profile.summary, profile.note) if words]
+    return "\n".join(lines)
+
+
+def _limits(limits: ShardLimits | None) -> str:
+    if limits is None:
+        return "no limits"
+    each = f"{plural(limits.max_count, 'file')} of {plural(limits.max_tokens, 'token')}"
+    return f"{each}, {limits.max_total_tokens:,} in all" if limits.max_total_tokens else each
+
+
+def _shards(shards: list[ShardPlan]) -> list[str]:
+    lines = [
+        f"  {shard.file} {shard.tokens:>10,} tokens {shard.files:>6,} files  "
+        f"{_tail(shard.first)} → {_tail(shard.last)}"
+        for shard in shards[:_MOST_SHARDS]
+    ]
+    return ["", *lines, *_more(len(shards) - _MOST_SHARDS, "shard")] if lines else []
+
+
+def _tail(path: str) -> str:
+    return path if len(path) <= _PATH_WIDTH else "…" + path[1 - _PATH_WIDTH :]
+
+
+def _findings(findings: list[PackFinding]) -> list[str]:
+    lines = []
+    for finding in findings[:_MOST_FINDINGS]:
+        lines += ["", f"{finding.code}: {finding.message}"]
+        lines += [f"  {line}" for line in finding.remedy.splitlines()]
+    return lines + _more(len(findings) - _MOST_FINDINGS, "finding")
+
+
+def _warnings(warnings: list[PackFinding]) -> list[str]:
+    lines = [f"warning: {warning.message}" for warning in warnings[:_MOST_WARNINGS]]
+    return ["", *lines, *_more(len(warnings) - _MOST_WARNINGS, "warning")] if lines else []
+
+
+def _more(count: int, noun: str) -> list[str]:
+    return [f"  … and {plural(count, f'more {noun}')} (--json lists all)"] if count > 0 else []
+
+
+def _folders(folders: list[FolderWeight], parent: str, total: int) -> list[str]:
+    lines = []
+    for folder in folders:
+        above, _, name = folder.path.rpartition("/")
+        if above == parent:
+            lines.append(_bar(folder.tokens, total, f"{'  ' * folder.path.count('/')}{name}/"))
+            lines += _folders(folders, folder.path, total)
+    return lines
+
+
+def _bar(tokens: int, total: int, label: str) -> str:
+    share = tokens / total if total else 0
+    filled = round(share * _BAR_WIDTH)
+    return f"{'█' * filled}{'·' * (_BAR_WIDTH - filled)} {share:>4.0%} {tokens:>11,}  {label}"

@@ -1,0 +1,20 @@
+"""Reading git, and only reading: through libgit2, else through the `git` program."""
+
+from pathlib import Path
+
+from ..failures import Absent
+from .repository import Repository
+
+
+def open_repository(root: Path) -> Repository:
+    """The repository that holds the folder `root`."""
+    from .library import open_with_library
+
+    if not root.is_dir():
+        raise Absent("there is no git repository: its folder does not exist", remedy="check -C")
+    repository = open_with_library(root)
+    if repository is not None:
+        return repository
+    from .program import ProgramRepository
+
+    return ProgramRepository(root)

@@ -1,0 +1,145 @@
+"""A repository read through libgit2, which runs no command that a configuration names."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import pygit2
+from pygit2.ffi import C, ffi
+
+from ..failures import Unusable
+from ..names import decode_path
+from .repository import PUBLISHED_REFS, Entry, absent_object, no_repository, unmerged
+
+_STAGE = 0x3000
+_INTENT_TO_ADD = 1 << 13
+_SKIP_WORKTREE = 1 << 14
+_MEBIBYTE = 1024 * 1024
+_GIT_ERRORS = (pygit2.GitError, KeyError, ValueError, OSError)
+
+
+def open_with_library(root: Path) -> "LibraryRepository | None":
+    """None if libgit2 does not know the format of this repository or of its index."""
+    _configure()
+    try:
+        found = pygit2.discover_repository(str(root))
+        repository = None if found is None else LibraryRepository(pygit2.Repository(found))
+    except _GIT_ERRORS:
+        return None
+    if repository is None:
+        raise no_repository()
+    return repository
+
+
+@cache
+def _configure() -> None:
+    # Mapped pack files count as our memory, and by default libgit2 maps gigabytes of them.
+    pygit2.settings.mwindow_size = 4 * _MEBIBYTE
+    pygit2.settings.mwindow_mapped_limit = 16 * _MEBIBYTE
+    # `Snapshot.content` checks each blob's hash itself, faster and without holding the GIL.
+    pygit2.settings.enable_strict_hash_verification(False)
+
+
+class LibraryRepository:
+    def __init__(self, repository: pygit2.Repository) -> None:
+        self._repository = repository
+        self._index = repository.index
+        self._objects = repository.odb
+        self.git_dir = Path(repository.path)
+        self.workdir = None if repository.is_bare else Path(repository.workdir)
+
+    def index(self) -> list[Entry]:
+        # pygit2's own entries leave out the flags and the stat data.
+        entries = []
+        for position in range(len(self._index)):
+            raw = C.git_index_get_byindex(self._index._index, position)  # type: ignore[attr-defined]
+            path = decode_path(ffi.string(raw.path))
+            if raw.flags & _STAGE:
+                raise unmerged(path)
+            flags, mtime = raw.flags_extended, raw.mtime
+            entry = Entry(
+                path,
+                raw.mode,
+                ffi.buffer(raw.id.id)[:].hex(),
+                intent_to_add=bool(flags & _INTENT_TO_ADD),
+                sparse=bool(flags & _SKIP_WORKTREE),
+                mtime_ns=mtime.seconds * 10**9 + mtime.nanoseconds,
+                size=raw.file_size,
+            )
+            entries.append(entry)
+        return entries
+
+    def index_matches(self, commit: str, entries: list[Entry]) -> bool:
+        intended = {entry.path for entry in entries if entry.intent_to_add}
+        try:
+            diff = self._index.diff_to_tree(self._repository[commit].peel(pygit2.Tree))
+        except _GIT_ERRORS:
+            raise absent_object("a tree of HEAD") from None
+        return all(decode_path(delta.new_file.raw_path) in intended for delta in diff.deltas)
+
+    def tree(self, commit: str) -> list[Entry]:
+        try:
+            return list(self._walk(self._repository[commit].peel(pygit2.Tree)))
+        except _GIT_ERRORS:
+            raise absent_object(f"a tree of {commit[:12]}") from None
+
+    def resolve(self, ref: str) -> str | None:
+        try:
+            return str(self._repository.revparse_single(ref).peel(pygit2.Commit).id)
+        except _GIT_ERRORS:
+            return None
+
+    def is_reachable(self, commit: str) -> bool:
+        names = map(decode_path, self._repository.raw_listall_references())
+        published = ["HEAD", *(name for name in names if name.startswith(PUBLISHED_REFS))]
+        tips = dict.fromkeys(tip for tip in map(self.resolve, published) if tip)
+        try:
+            return commit in tips or any(
+                self._repository.descendant_of(tip, commit) for tip in tips
+            )
+        except _GIT_ERRORS:
+            raise absent_object("a commit of the history") from None
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        try:
+            base = self._repository.merge_base(one, other)
+        except _GIT_ERRORS:
+            return None
+        return None if base is None else str(base)
+
+    def has(self, oid: str) -> bool:
+        return self._objects.exists(oid)
+
+    def size(self, oid: str) -> int | None:
+        try:
+            return self._objects.read_header(oid)[1]
+        except KeyError:
+            return None
+        except _GIT_ERRORS:
+            raise _damaged(oid) from None
+
+    def read(self, oid: str) -> bytes | None:
+        try:
+            return self._objects.read(oid)[1]
+        except KeyError:
+            return None
+        except _GIT_ERRORS:
+            raise _damaged(oid) from None
+
+    def close(self) -> None:
+        self._repository.free()
+
+    def _walk(self, root: pygit2.Tree) -> Iterator[Entry]:
+        pending = [("", root)]
+        while pending:
+            prefix, tree = pending.pop()
+            for item in tree:
+                path = prefix + decode_path(item.raw_name or b"")
+                if isinstance(item, pygit2.Tree):
+                    pending.append((path + "/", item))
+                else:
+                    yield Entry(path, int(item.filemode), str(item.id))
+
+
+def _damaged(oid: str) -> Unusable:
+    return Unusable(f"the blob {oid[:12]} cannot be read", remedy="run `git fsck`")

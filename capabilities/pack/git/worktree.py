@@ -1,0 +1,50 @@
+"""Tracked files in the working tree, reached through no symbolic link."""
+
+import errno
+import os
+import stat
+from pathlib import Path
+from typing import BinaryIO
+
+from ..names import encode_path
+
+
+class LinkInTheWay(Exception):
+    """The file, or a folder above it, is a symbolic link."""
+
+
+def open_working_file(workdir: Path, path: str) -> BinaryIO | None:
+    """None if no regular file is there."""
+    steps = [os.fsdecode(step) for step in encode_path(path).split(b"/")]
+    # Git writes no such path, but anyone can write an index.
+    if any(step.lower() in ("", ".", "..", ".git") for step in steps):
+        return None
+    try:
+        descriptor = _descend(workdir, steps)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if stat.S_ISREG(os.fstat(descriptor).st_mode):
+        return os.fdopen(descriptor, "rb")
+    os.close(descriptor)
+    return None
+
+
+def _descend(workdir: Path, steps: list[str]) -> int:
+    if os.open not in os.supports_dir_fd:
+        file = workdir.resolve().joinpath(*steps)
+        if file.resolve() != file:
+            raise LinkInTheWay
+        return os.open(file, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    # Each step is opened from the one before, so a link cannot be slipped in meanwhile.
+    descriptor = os.open(workdir, os.O_RDONLY)
+    for step in steps:
+        above = descriptor
+        try:
+            descriptor = os.open(step, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=above)
+        except OSError as error:
+            if error.errno in (errno.ELOOP, errno.EMLINK):
+                raise LinkInTheWay from None
+            raise
+        finally:
+            os.close(above)
+    return descriptor

@@ -1,0 +1,131 @@
+"""What the pack capabilities take: their settings and their inputs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from majordomus import LocalPath
+from majordomus._marks import Piped
+
+Positive = Annotated[int, Meta(ge=1)]
+
+
+class PackSettings(Struct, frozen=True):
+    profiles: Annotated[
+        Path | None,
+        Meta(description="A profile file, used in place of the repository's share/archive.yaml."),
+    ] = None
+    repos: Annotated[
+        dict[str, Path], Meta(description="Repositories by name, for the input `repo`.")
+    ] = {}
+    deny: Annotated[
+        list[str], Meta(description="Patterns of files that no input or profile can re-admit.")
+    ] = []
+    repo_waivers: Annotated[
+        bool, Meta(description="Whether `allow` lists in a repository's own profile file count.")
+    ] = True
+    remote_inputs: Annotated[
+        bool,
+        Meta(description="Let callers on the network use `ref`, `since`, `unstaged`, `include`."),
+    ] = False
+    cache_dir: Annotated[
+        Path | None, Meta(description="A folder that keeps token counts from one run to the next.")
+    ] = None
+    max_file_bytes: Annotated[
+        Positive, Meta(description="A larger file is a finding, and is never read.")
+    ] = 16 * 1024 * 1024
+
+
+class PackProfilesInput(Struct, kw_only=True):
+    repo: Annotated[
+        str | None, Meta(description="A repository named in the setting `pack.repos`.")
+    ] = None
+
+
+class PackSelection(PackProfilesInput, kw_only=True):
+    profile: Annotated[
+        str | None, Meta(description="The profile to apply; without it, the default profile.")
+    ] = None
+    paths: Annotated[
+        list[str] | None,
+        Piped,
+        Meta(description="Only these. A tracked file or folder is literal; the rest are patterns."),
+    ] = None
+    exclude: Annotated[
+        list[str], Meta(description="Gitignore patterns of files to leave out.")
+    ] = []
+    include: Annotated[
+        list[str], Meta(description="Gitignore patterns that re-admit derived or excluded files.")
+    ] = []
+    max_tokens: Annotated[
+        Positive | None, Meta(description="The most tokens in one file, in place of the profile's.")
+    ] = None
+    max_count: Annotated[
+        Positive | None,
+        Meta(description="The most files in the pack, index included, in place of the profile's."),
+    ] = None
+    ref: Annotated[
+        str | None,
+        Meta(description="A commit to read in place of the index: on HEAD, a branch or a tag."),
+    ] = None
+    since: Annotated[
+        str | None,
+        Meta(
+            description="Review: the files changed since the merge base with this ref, and a diff."
+        ),
+    ] = None
+    unstaged: Annotated[
+        bool, Meta(description="Read tracked files from the working tree, with unstaged edits.")
+    ] = False
+
+
+class PackPlanInput(PackSelection, kw_only=True):
+    pass
+
+
+class PackBuildInput(PackSelection, kw_only=True):
+    out: Annotated[
+        LocalPath,
+        Meta(description="The folder to write: a new or empty one, or an earlier pack."),
+    ]
+
+
+class PackVerifyInput(Struct, kw_only=True):
+    dir: Annotated[LocalPath, Meta(description="The folder of a written pack.")]
+
+
+class PackReadInput(PackSelection, kw_only=True):
+    shard: Annotated[
+        Annotated[int, Meta(ge=0)] | None,
+        Meta(description="Read this shard, counted from 1; 0 is the pack's index."),
+    ] = None
+    path: Annotated[str | None, Meta(description="Read this one file of the repository.")] = None
+    start_line: Annotated[
+        Positive | None, Meta(description="With `path`: the first line, counted from 1.")
+    ] = None
+    end_line: Annotated[Positive | None, Meta(description="With `path`: the last line.")] = None
+    line_numbers: Annotated[
+        bool, Meta(description="With `path`: put its number before each line.")
+    ] = False
+
+
+class PackSearchInput(PackSelection, kw_only=True):
+    pattern: Annotated[
+        str, Meta(min_length=1, description="An RE2 regular expression, matched within each line.")
+    ]
+    ignore_case: Annotated[bool, Meta(description="Match either letter case.")] = False
+    context_lines: Annotated[
+        int, Meta(ge=0, le=100, description="How many lines to give before and after a match.")
+    ] = 0
+    max_matches: Annotated[
+        int, Meta(ge=1, le=10_000, description="Stop after this many matching lines.")
+    ] = 50
+
+
+class PackTreeInput(PackSelection, kw_only=True):
+    depth: Annotated[
+        Positive | None, Meta(description="How many levels of folders; without it, all of them.")
+    ] = None
+    max_folders: Annotated[Positive, Meta(description="How many of the heaviest folders.")] = 200
+    max_files: Annotated[int, Meta(ge=0, description="How many of the heaviest files.")] = 15

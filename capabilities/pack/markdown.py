@@ -1,0 +1,111 @@
+"""The block that carries one file in a shard: how it is written, counted and read back.
+
+    ## `src/main.rs`
+
+    ```rust
+    fn main() {}
+    ```
+
+The fence is longer than any run of backticks in the content. Content that does not end a line gets
+a line break, and the opening fence says `no-final-newline`. A shard is its blocks and nothing else.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from majordomus._tokens import count_tokens
+
+_SHORTEST_FENCE = 3
+_NO_FINAL_NEWLINE = " no-final-newline"
+_OPENING = re.compile(rb"## `([^`\n]+)`\n\n(`{3,})[a-z]+(%b)?\n" % _NO_FINAL_NEWLINE.encode())
+
+# No piece of the tokenizer spans a seam, so counts add up across one. A match ends at a seam:
+# after a line break, before a visible character but `/`; or at the end of an ASCII word.
+_AFTER_WORD = r"[\x00-&(-/:-@\[-`{-\x7f]"
+_SEAM = re.compile(rf"\n(?=[!-.0-~])|[A-Za-z0-9](?={_AFTER_WORD})")
+_EDGE = 512
+
+_LANGUAGES = {
+    **{name: name for name in "c cpp css diff go html java json jsx lua php rst scala".split()},
+    **{name: name for name in "scss sql svelte swift toml tsx vue xml yaml zig".split()},
+    "cc": "cpp",
+    "cs": "csharp",
+    "ex": "elixir",
+    "h": "c",
+    "hpp": "cpp",
+    "js": "javascript",
+    "kt": "kotlin",
+    "md": "markdown",
+    "mjs": "javascript",
+    "py": "python",
+    "pyi": "python",
+    "rb": "ruby",
+    "rs": "rust",
+    "sh": "bash",
+    "ts": "typescript",
+    "yml": "yaml",
+}
+
+
+def fence_length(content: bytes) -> int:
+    if b"```" not in content:
+        return _SHORTEST_FENCE
+    return max(map(len, re.findall(rb"```+", content))) + 1
+
+
+def is_open_ended(content: bytes) -> bool:
+    return bool(content) and not content.endswith(b"\n")
+
+
+def opening(name: str, fence: int, open_ended: bool) -> str:
+    """A block up to its first line break. It ends in a letter, so a seam follows it."""
+    language = _LANGUAGES.get(name.rpartition(".")[2].lower(), "text")
+    return f"## `{name}`\n\n{'`' * fence}{language}{_NO_FINAL_NEWLINE if open_ended else ''}"
+
+
+def closing(fence: int, open_ended: bool) -> str:
+    return ("\n" if open_ended else "") + "`" * fence + "\n\n"
+
+
+def block(name: str, content: bytes) -> bytes:
+    fence, open_ended = fence_length(content), is_open_ended(content)
+    start, end = opening(name, fence, open_ended), closing(fence, open_ended)
+    return b"%b\n%b%b" % (start.encode(), content, end.encode())
+
+
+def count_body(text: str, tokens: int, end: str) -> int:
+    """The tokens of a block after its opening, given those of `text`: only its edges are counted."""
+    first = _SEAM.search("\n" + text[:_EDGE])
+    start = max(len(text) - _EDGE, 0)
+    ending = text[start:] + end[0]
+    last = len(ending) - 1 if ending.endswith("\n`") else _last_seam(ending)
+    if first is None or last is None or first.end() - 1 > start + last:
+        return count_tokens("\n" + text + end)
+    head, tail = text[: first.end() - 1], text[start + last :]
+    inner = tokens - _count_edge(head) - _count_edge(tail)
+    return _count_edge("\n" + head) + inner + _count_edge(tail + end)
+
+
+def read_blocks(shard: bytes) -> Iterator[tuple[str, bytes]]:
+    """Each file's name and exact bytes. Raises `ValueError` where the shard is not well formed."""
+    position = 0
+    while position < len(shard):
+        start = _OPENING.match(shard, position)
+        end = -1 if start is None else shard.find(b"\n%b\n\n" % start[2], start.end() - 1)
+        if start is None or end < 0:
+            line = shard.count(b"\n", 0, position) + 1
+            raise ValueError(f"line {line} does not start a whole block")
+        yield start[1].decode(), shard[start.end() : end if start[3] else end + 1]
+        position = end + len(start[2]) + 3
+
+
+def _last_seam(text: str) -> int | None:
+    return max((seam.end() for seam in _SEAM.finditer(text)), default=None)
+
+
+def _count_edge(text: str) -> int:
+    return _count_short(text) if len(text) <= _EDGE else count_tokens(text)
+
+
+_count_short = lru_cache(maxsize=1024)(count_tokens)

@@ -1,0 +1,181 @@
+"""What the pack capabilities answer. Paths are shown as `names.show` escapes them."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from majordomus import Varies, Whole
+
+Count = Annotated[int, Meta(ge=0)]
+
+
+class DropReason(StrEnum):
+    """Why a tracked path is not carried: the first of these that applies."""
+
+    WORKTREE = "worktree"
+    LINK = "link"
+    ARTIFACT = "artifact"
+    BINARY = "binary"
+    DERIVED = "derived"
+    EXCLUDED = "excluded"
+
+
+class DroppedFile(Struct, omit_defaults=True):
+    path: Annotated[str, Meta(description="The path in the repository.")]
+    reason: Annotated[DropReason, Meta(description="Why it is not carried.")]
+    detail: Annotated[str | None, Meta(description="More about the reason.")] = None
+
+
+class PackFinding(Struct, omit_defaults=True):
+    code: Annotated[str, Meta(description="The kind of finding, such as `pack.leak`.")]
+    message: Annotated[str, Meta(description="What is wrong. It never holds a credential.")]
+    remedy: Annotated[str, Meta(description="What to do about it.")]
+    path: Annotated[str | None, Meta(description="The file that it concerns, if one does.")] = None
+    rule: Annotated[str | None, Meta(description="For a leak: the rule that matched.")] = None
+    line: Annotated[int | None, Meta(description="For a leak: its first line.")] = None
+
+
+class ShardLimits(Struct, omit_defaults=True):
+    max_count: Annotated[Count, Meta(description="The most files, the index included.")]
+    max_tokens: Annotated[Count, Meta(description="The most tokens in one file.")]
+    max_total_tokens: Annotated[
+        Count | None, Meta(description="The most tokens in all files together.")
+    ] = None
+
+
+class ShardPlan(Struct):
+    file: Annotated[str, Meta(description="The shard's file name.")]
+    files: Annotated[Count, Meta(description="How many files it carries.")]
+    first: Annotated[str, Meta(description="The first path in it.")]
+    last: Annotated[str, Meta(description="The last path in it.")]
+    bytes: Annotated[Count, Meta(description="The bytes of the content that it carries.")]
+    tokens: Annotated[Count, Meta(description="Its tokens as written, with headings and fences.")]
+
+
+Findings = Annotated[list[PackFinding], Meta(description="What must be put right.")]
+Warnings = Annotated[list[PackFinding], Meta(description="What is worth a look; none blocks.")]
+ProfileId = Annotated[str, Meta(description="The profile that was applied.")]
+Commit = Annotated[str | None, Meta(description="HEAD, or the commit of `ref`; null if none yet.")]
+
+
+class PackPlan(Struct, kw_only=True):
+    measured: Annotated[bool, Meta(description="False when no plan could be made; see `reason`.")]
+    passes: Annotated[bool, Meta(description="Measured, with no finding.")]
+    reason: Annotated[str | None, Meta(description="Why the plan was not measured.")] = None
+    profile: ProfileId
+    commit: Commit = None
+    merge_base: Annotated[
+        str | None, Meta(description="With `since`: the commit that the diff starts from.")
+    ] = None
+    index_matches_head: Annotated[bool, Meta(description="False when something is staged.")]
+    tracked: Annotated[Count, Meta(description="Tracked paths: `selected` plus all `dropped`.")]
+    selected: Annotated[Count, Meta(description="Tracked files that the pack carries.")]
+    bytes: Annotated[Count, Meta(description="The bytes of the carried content.")]
+    tokens: Annotated[Count, Meta(description="The exact tokens of the carried content.")]
+    tokenizer: Annotated[str, Meta(description="The encoding that tokens are counted in.")]
+    limits: Annotated[ShardLimits | None, Meta(description="The limits in force, if any.")] = None
+    findings: Findings
+    warnings: Warnings = []
+    shards: Annotated[list[ShardPlan], Meta(description="The shards, in path order.")]
+    dropped: Annotated[
+        dict[str, Count], Whole, Meta(description="How many paths are left out, by reason.")
+    ]
+    dropped_files: Annotated[
+        list[DroppedFile], Meta(description="The paths left out, but for the `derived` ones.")
+    ]
+
+
+class PackBuild(Struct, kw_only=True):
+    out: Annotated[str, Varies, Meta(description="The folder that was written.")]
+    profile: ProfileId
+    commit: Commit
+    selected: Annotated[Count, Meta(description="Tracked files that the pack carries.")]
+    tokens: Annotated[Count, Meta(description="The tokens of the index and the shards together.")]
+    upload: Annotated[list[str], Meta(description="The files to give a reader, the index first.")]
+    shards: Annotated[list[ShardPlan], Meta(description="The shards, as planned and written.")]
+    warnings: Warnings
+
+
+class PackVerification(Struct, kw_only=True):
+    passes: Annotated[bool, Meta(description="The pack is as it was written, with no finding.")]
+    profile: Annotated[str | None, Meta(description="The profile that its manifest names.")] = None
+    commit: Annotated[str | None, Meta(description="The commit that its manifest names.")] = None
+    shards: Annotated[Count, Meta(description="How many shards were checked.")] = 0
+    files: Annotated[Count, Meta(description="How many carried files were checked.")] = 0
+    findings: Findings
+
+
+class PackText(Struct, kw_only=True, omit_defaults=True):
+    path: Annotated[str | None, Meta(description="With `path`: the file that was read.")] = None
+    start_line: Annotated[int | None, Meta(description="With `path`: the first line given.")] = None
+    end_line: Annotated[int | None, Meta(description="With `path`: the last line given.")] = None
+    total_lines: Annotated[int | None, Meta(description="With `path`: the file's lines.")] = None
+    shard: Annotated[int | None, Meta(description="With `shard`: its number.")] = None
+    total_shards: Annotated[int | None, Meta(description="Without `path`: how many exist.")] = None
+    text: Annotated[str, Meta(description="The text, exactly.")]
+
+
+class SearchMatch(Struct, omit_defaults=True):
+    path: Annotated[str, Meta(description="The file.")]
+    line: Annotated[int, Meta(description="The line's number, counted from 1.")]
+    text: Annotated[str, Meta(description="The line; of a very long one, the part that matches.")]
+    before: Annotated[list[str], Meta(description="The lines before it.")] = []
+    after: Annotated[list[str], Meta(description="The lines after it.")] = []
+
+
+class PackMatches(Struct, kw_only=True):
+    truncated: Annotated[bool, Meta(description="More lines match than `max_matches`.")]
+    searched: Annotated[Count, Meta(description="How many files were searched.")]
+    matches: Annotated[list[SearchMatch], Meta(description="The matching lines, in path order.")]
+    withheld: Annotated[
+        list[str], Meta(description="Selected files not searched: they leak, or are too large.")
+    ]
+    warnings: Warnings
+
+
+class FolderWeight(Struct):
+    path: Annotated[str, Meta(description="The folder.")]
+    files: Annotated[Count, Meta(description="Selected files in it, at any depth.")]
+    tokens: Annotated[Count, Meta(description="Their tokens.")]
+
+
+class FileWeight(Struct):
+    path: Annotated[str, Meta(description="The file.")]
+    bytes: Annotated[Count, Meta(description="Its size.")]
+    tokens: Annotated[Count, Meta(description="Its tokens.")]
+
+
+class PackTree(Struct, kw_only=True):
+    profile: ProfileId
+    selected: Annotated[Count, Meta(description="Tracked files that the pack carries.")]
+    tokens: Annotated[Count, Meta(description="The exact tokens of the carried content.")]
+    total_folders: Annotated[Count, Meta(description="How many folders exist within `depth`.")]
+    folders: Annotated[
+        list[FolderWeight], Meta(description="The heaviest folders; each follows its parent.")
+    ]
+    heaviest_files: Annotated[list[FileWeight], Meta(description="The heaviest files.")]
+    warnings: Warnings
+
+
+class ProfileOrigin(StrEnum):
+    PACKAGE = "package"
+    SETTING = "setting"
+    REPOSITORY = "repository"
+
+
+class ProfileSummary(Struct, kw_only=True):
+    id: Annotated[str, Meta(description="The name to give as `profile`.")]
+    origin: Annotated[ProfileOrigin, Meta(description="Whose profile file defines it.")]
+    title: Annotated[str | None, Meta(description="Its name for people.")]
+    summary: Annotated[str | None, Meta(description="What it is for.")]
+    note: Annotated[str | None, Meta(description="Where its limits come from, and their date.")]
+    extends: Annotated[str | None, Meta(description="The profile that it builds on.")]
+    limits: Annotated[ShardLimits | None, Meta(description="Its limits, if it has them.")]
+    exclude: Annotated[list[str], Meta(description="The patterns that it leaves out.")]
+    include: Annotated[list[str], Meta(description="The patterns that it re-admits.")]
+
+
+class PackProfiles(Struct):
+    default: Annotated[str, Meta(description="The profile that applies when none is named.")]
+    profiles: Annotated[list[ProfileSummary], Meta(description="The profiles in force, by id.")]

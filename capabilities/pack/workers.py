@@ -1,0 +1,49 @@
+"""Work on every core. Counting, scanning and hashing all free the GIL, so threads are enough."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from majordomus import CallContext
+
+T = TypeVar("T")
+
+# Past this many, threads only wait for the GIL, and each holds a blob in memory.
+_MOST_THREADS = 32
+
+
+def for_each(items: Sequence[T], work: Callable[[T], object], call: CallContext) -> None:
+    """Run `work` on each item. Of several failures, that of the earliest item is raised."""
+    pending = enumerate(items)
+    lock = threading.Lock()
+    failures: dict[int, BaseException] = {}
+
+    def drain() -> None:
+        position = len(items)
+        try:
+            while not failures:
+                with lock:
+                    job = next(pending, None)
+                if job is None:
+                    return
+                position, item = job
+                call.check_cancelled()
+                work(item)
+        except BaseException as failure:
+            failures[position] = failure
+
+    others = [threading.Thread(target=drain) for _ in range(min(_cores(), len(items)) - 1)]
+    for thread in others:
+        thread.start()
+    drain()
+    for thread in others:
+        thread.join()
+    if failures:
+        raise failures[min(failures)]
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return min(len(os.sched_getaffinity(0)), _MOST_THREADS)
+    return min(os.cpu_count() or 1, _MOST_THREADS)
