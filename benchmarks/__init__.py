@@ -1,4 +1,71 @@
 """Benchmarks of every capability on every transport that it declares."""
-from majordomus import Module
 
-bench = Module("bench")
+import math
+
+from majordomus import CallContext, Case, Module, Waived
+from majordomus._matrix import Coverage
+from majordomus._matrix import coverage as coverage_of
+
+from .reports import BenchSettings, Run, RunInput
+
+bench = Module(
+    "bench",
+    settings=BenchSettings,
+    description="Measure every capability on every transport that it declares.",
+)
+
+_EXIT_FAILED = 1
+_EXIT_NO = 10
+
+
+def _render_run(run: Run) -> str:
+    from .rendering import render_run
+
+    return render_run(run)
+
+
+def _render_coverage(coverage: Coverage) -> str:
+    from .rendering import render_coverage
+
+    return render_coverage(coverage)
+
+
+def _run_status(run: Run) -> int:
+    if run.failures:
+        return _EXIT_FAILED
+    comparison = run.comparison
+    return _EXIT_NO if comparison and comparison.same_host and comparison.regressions else 0
+
+
+@bench.command(
+    cli=True,
+    timeout=math.inf,
+    benchmark=Waived("it starts benchmarks itself"),
+    render=_render_run,
+    exit_status=_run_status,
+)
+def run(request: RunInput, call: CallContext) -> Run:
+    """Measure each case of each capability on each of its transports.
+
+    The calls are real: a loopback socket, an MCP child on stdio, a new process for each CLI
+    call. The exit status is 1 if a call fails, and 10 on a regression against a baseline.
+    """
+    from .runner import run_benchmarks
+
+    return run_benchmarks(request, call)
+
+
+@bench.query(
+    http=True,
+    cli=True,
+    mcp=True,
+    cases={"all": Case()},
+    render=_render_coverage,
+    exit_status=lambda coverage: _EXIT_NO if coverage.missing else 0,
+)
+def coverage(call: CallContext) -> Coverage:
+    """Count the benchmark targets, and list those that are missing or waived.
+
+    It measures nothing. The exit status is 10 if a target is missing.
+    """
+    return coverage_of(call.registry, call.caller)

@@ -1,0 +1,64 @@
+"""The matrix as a pytest-benchmark test, with one item for each target."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import pytest
+
+from majordomus import Registry
+from majordomus._matrix import Target, Unmeasured, coverage, targets_of
+from majordomus._rehearsal import case_input
+
+from .connections import Connections, connections
+
+
+def benchmark_suite(
+    registry: Registry | str | os.PathLike[str] | None = None,
+) -> Callable[..., None]:
+    """A test function that measures every target. Give it a name that starts with `test_`.
+
+    `registry` is a registry or its file; the default is that of `Registry.load`. A target
+    that has no case is an item too, and fails.
+    """
+    loaded = registry if isinstance(registry, Registry) else Registry.load(registry)
+    targets = [each for one in loaded.capabilities.values() for each in targets_of(loaded, one)]
+    key = pytest.StashKey[Connections]()
+
+    @pytest.mark.parametrize("target", [*targets, *coverage(loaded).missing], ids=_item_id)
+    def test_benchmarks(
+        request: pytest.FixtureRequest, benchmark: Any, target: Target | Unmeasured
+    ) -> None:
+        if isinstance(target, Unmeasured):
+            pytest.fail(f"{target.capability} has no benchmark: {target.reason}", pytrace=False)
+        benchmark.group = f"{target.capability} [{target.case}]"
+        benchmark.extra_info.update(
+            capability=target.capability, transport=target.transport, case=target.case
+        )
+        links = _shared_connections(request.node.parent, key, loaded)
+        client = links.client(target.transport)
+        case = loaded.capabilities[target.capability].cases[target.case]
+        with case_input(links.registry, case) as input:
+            if benchmark.enabled:
+                client.call(target.capability, input)  # the cold call is no sample
+            benchmark(client.call, target.capability, input)
+
+    return test_benchmarks
+
+
+def _item_id(target: Target | Unmeasured) -> str:
+    case = target.case if isinstance(target, Target) else "missing"
+    return f"{target.capability}-{target.transport}-{case}"
+
+
+def _shared_connections(
+    file: pytest.Collector, key: pytest.StashKey[Connections], registry: Registry
+) -> Connections:
+    """The servers last for the test file. A fixture would need a third line in it."""
+    if key not in file.stash:
+        stack = ExitStack()
+        file.addfinalizer(stack.close)
+        file.stash[key] = stack.enter_context(connections(registry))
+        stack.callback(file.stash.__delitem__, key)
+    return file.stash[key]
