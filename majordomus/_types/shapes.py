@@ -156,7 +156,7 @@ class Field(msgspec.Struct, eq=False):
     name: str
     shape: Shape
     required: bool
-    default: Any = msgspec.NODEFAULT
+    default: Any
 
     @property
     def description(self) -> str:
@@ -210,7 +210,7 @@ def _record(type_: Any, records: dict[int, Shape]) -> Shape:
     shape = records[id(type_)] = Shape(Kind.TUPLE if as_array else Kind.RECORD, type_)
     if tag_field := getattr(type_, "tag_field", None):
         tag = Shape(Kind.CHOICE, info.LiteralType((type_.tag,)), choices=(type_.tag,))
-        shape.fields[tag_field] = Field(tag_field, tag, required=True)
+        shape.fields[tag_field] = Field(tag_field, tag, required=True, default=msgspec.NODEFAULT)
     for field in type_.fields:
         default = field.default
         if field.default_factory in (list, dict, set):
