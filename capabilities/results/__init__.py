@@ -1,3 +1,63 @@
-from majordomus import Module
+"""The system module `results`: the rest of a result that a budget cut."""
 
-results = Module("results")
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from majordomus import CallContext, Case, Module, Stage
+
+results = Module("results", description="Read the rest of a result that a budget cut.")
+
+_CASE_ROWS = 1000
+_CASE_OFFSET = 900
+
+
+class ReadInput(msgspec.Struct):
+    handle: Annotated[str, Meta(description="The kept result, from a cut's `resume`.")]
+    path: Annotated[
+        str, Meta(description="The value within it, as in `rows[0].text`. Empty: all of it.")
+    ] = ""
+    offset: Annotated[
+        int, Meta(ge=0, description="The first item, key or character to give, from 0.")
+    ] = 0
+
+
+class Part(msgspec.Struct):
+    """A stretch of one list, object or string of a kept result."""
+
+    value: Annotated[Any, Meta(description="The items, keys or characters from the offset on.")]
+    next_offset: Annotated[
+        int | None, Meta(description="The offset of the next part, or null after the last.")
+    ]
+
+
+def _keep_rows(stage: Stage) -> ReadInput:
+    from majordomus import Unavailable
+    from majordomus._budget.handles import keep
+    from majordomus._call import LOCAL_USER
+    from majordomus._registry import executor_of
+
+    rows = [{"path": f"src/file_{number}.py", "tokens": number} for number in range(_CASE_ROWS)]
+    body = msgspec.json.encode({"rows": rows})
+    handle = keep(executor_of(stage.registry), LOCAL_USER, read.id, body)
+    if not isinstance(handle, str):
+        raise Unavailable(f"the case cannot keep its result: {handle.value}")
+    return ReadInput(handle, "rows", _CASE_OFFSET)
+
+
+@results.query(http=True, cli=True, mcp=True, cases={"last_rows": Case(setup=_keep_rows)})
+def read(request: ReadInput, call: CallContext) -> Part:
+    """Get what a result budget cut from an earlier result.
+
+    Give the `handle`, `path` and `offset` that the cut names. `value` has as many of the next
+    items, keys or characters as this call's budget allows. Call again with `next_offset` until it
+    is null. An item that is over the budget by itself is cut in turn, and names its own rest.
+    """
+    from majordomus._budget.handles import fetch
+    from majordomus._budget.parts import read_part
+    from majordomus._call import budget_of
+    from majordomus._registry import executor_of
+
+    body = fetch(executor_of(call.registry), call.caller, request.handle)
+    return Part(*read_part(body, request.path, request.offset, budget_of(call)))

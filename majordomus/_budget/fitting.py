@@ -1,0 +1,170 @@
+"""A reply that is over its budget becomes a cut one, with its records and its notice."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from .._cutting.records import CutLocation, CutResume, report
+from .._errors import TooLarge
+from .._execution.entry import Entry
+from .._execution.invocation import Invocation, Reply
+from .._tokens import count_tokens
+from .._transport import DIRECT
+from .._types.shapes import Path
+from .handles import READ, NoHandle, keep
+from .measuring import is_within, tokens_of, widest
+from .nodes import Form, Node, Rules, encode
+from .notice import how_to_raise, write_notice
+from .parts import place_in_result
+from .paths import write_path
+from .shrinking import Omission, Shrunk, shrink
+
+if TYPE_CHECKING:
+    from .._execution.executor import Executor
+
+_MOST_CUTS = 8
+_FEWEST_CUTS = 2
+_TOKENS_FOR_A_CUT = 1000
+# The records get at most one part in this many of the budget.
+_RECORDS_SHARE = 5
+_USUAL_BYTES_A_TOKEN = 4
+
+
+def fit_reply(executor: "Executor", entry: Entry, invocation: Invocation, reply: Reply) -> Reply:
+    """The reply as it is if it fits, or else cut. Raises `TooLarge` if nothing valid fits."""
+    if is_within(reply.body, invocation.budget):
+        return reply
+    fitting = _Fitting(executor, entry, invocation, reply)
+    try:
+        return fitting.cut(spare_checked=False)
+    except msgspec.ValidationError:
+        # A class's own `__post_init__` has refused what its schema allows.
+        return fitting.cut(spare_checked=True)
+
+
+class _Fitting:
+    def __init__(
+        self, executor: "Executor", entry: Entry, invocation: Invocation, reply: Reply
+    ) -> None:
+        self._executor = executor
+        self._entry = entry
+        self._invocation = invocation
+        self._reply = reply
+        # A part of a kept result is not kept again: its cuts point into that result.
+        self._is_part = entry.capability.id == READ
+        self._handle: str | NoHandle | None = invocation.input["handle"] if self._is_part else None
+
+    def cut(self, *, spare_checked: bool) -> Reply:
+        root = self._tree(spare_checked)
+        budget = self._invocation.budget
+        most_cuts = max(_FEWEST_CUTS, min(_MOST_CUTS, budget // _TOKENS_FOR_A_CUT))
+
+        @cache
+        def attempt(room: int) -> tuple[Shrunk, int]:
+            shrunk = shrink(root, room, most_cuts)
+            return shrunk, tokens_of(shrunk.body)
+
+        def best_within(tokens: int) -> tuple[Shrunk, int]:
+            step = self._invocation.budget * _USUAL_BYTES_A_TOKEN
+            room = widest(lambda room: attempt(room)[1] <= tokens, root.floor, root.size, step)
+            return attempt(room)
+
+        if self._invocation.lenient and root.floor == root.size:
+            return self._reply
+        least = attempt(root.floor)[1]
+        if least > budget:
+            if not self._invocation.lenient:
+                raise self._too_large(root, least)
+            budget += least
+            if root.size - root.floor <= budget - least or is_within(self._reply.body, budget):
+                return self._reply
+        shrunk = self._with_room_for_account(best_within, budget)
+        value = self._entry.codec.decode(shrunk.body)
+        if not shrunk.omissions:  # it only lost the blanks of some raw JSON
+            return Reply(value, shrunk.body)
+        return Reply(value, shrunk.body, *self._account(shrunk.omissions))
+
+    def _tree(self, spare_checked: bool) -> Node:
+        shape = self._entry.capability.output_shape
+        if not self._is_part:
+            return Node(self._reply.body, shape, (), Rules(spare_checked=spare_checked))
+        # A part is over its budget only when its one entry is. That entry must stay, or the
+        # reader would get no further; and a string of any length may be what is too large.
+        root = Node(self._reply.body, shape, (), Rules(long_string_chars=0))
+        value = root.child(0)
+        if value.form is Form.COLLECTION:
+            value.least = len(value.entries)
+        return root
+
+    def _with_room_for_account(
+        self, best_within: Callable[[int], tuple[Shrunk, int]], budget: int
+    ) -> Shrunk:
+        """Leave room for the notice and the records, else for the notice, else for neither."""
+        alone = best_within(budget)
+        if self._invocation.transport == DIRECT or not alone[0].omissions:
+            return alone[0]
+        for records_room in (self._invocation.budget // _RECORDS_SHARE, 0):
+            shrunk, tokens = alone
+            reserved = 0
+            while tokens <= budget - reserved:
+                meta, notice = self._account(shrunk.omissions)
+                account = count_tokens(notice) + min(records_room, tokens_of(encode(meta)))
+                if tokens + account <= budget:
+                    return shrunk
+                reserved = account
+                shrunk, tokens = best_within(budget - reserved)
+        return alone[0]
+
+    def _account(self, omissions: list[Omission]) -> tuple[dict[str, Any], str]:
+        """The records and the notice."""
+        invocation = self._invocation
+        if self._handle is None:
+            owner = invocation.caller, invocation.capability_id
+            self._handle = keep(self._executor, *owner, self._reply.body)
+        handle = self._handle
+        sources = [self._source(omission.path) for omission in omissions]
+        cuts = []
+        for omission, source in zip(omissions, sources, strict=True):
+            cut = msgspec.structs.replace(
+                omission.cut, location=CutLocation(path=write_path(omission.path))
+            )
+            if isinstance(handle, str):
+                resume = CutResume(handle, write_path(source), omission.kept)
+                cut = msgspec.structs.replace(cut, resume=resume)
+            cuts.append(cut)
+        meta = msgspec.json.decode(encode(report(cuts)))
+        if invocation.transport == DIRECT:
+            return meta, ""
+        placed = [each._replace(path=path) for each, path in zip(omissions, sources, strict=True)]
+        exposure = self._executor.service.exposures[READ].get(invocation.transport)
+        return meta, write_notice(placed, handle, invocation, exposure)
+
+    def _source(self, path: Path) -> Path:
+        """Where the value at `path` stands in the kept result."""
+        return place_in_result(self._invocation.input, path) if self._is_part else path
+
+    def _too_large(self, root: Node, least: int) -> TooLarge:
+        invocation = self._invocation
+        largest = _largest_fixed(root)
+        where = f", most of all for {write_path(largest, ascii_only=True)[:80]}" if largest else ""
+        return TooLarge(
+            f"the result of {invocation.capability_id} cannot be cut to {invocation.budget:,} "
+            f"tokens: what must stay needs {least:,}{where}"
+            # A caller that took this for a refusal would do the same thing twice.
+            + ("; the command itself was done" if self._entry.capability.kind == "command" else ""),
+            remedy=f"{how_to_raise(invocation.transport)} to at least {least}",
+            data={"budget": invocation.budget, "least_tokens": least},
+        )
+
+
+def _largest_fixed(node: Node) -> Path:
+    """The place that makes up most of the floor, if one does."""
+    while node.form is Form.STRUCTURE and node.entries:
+        children = (node.child(index) for index in range(len(node.entries)))
+        largest = max(children, key=lambda child: child.floor)
+        if 2 * largest.floor < node.floor:
+            break
+        node = largest
+    return node.path
