@@ -40,7 +40,7 @@ class Blueprint(msgspec.Struct, frozen=True):
 
 
 def find_registry_file(path: str | os.PathLike[str] | None) -> Path:
-    """Never the current folder's: the file names code to run, and the folder may be a stranger's."""
+    """Never the current folder's: it names code to run, and the folder may be a stranger's."""
     if chosen := path or os.environ.get(REGISTRY_VARIABLE):
         return Path(os.path.abspath(os.path.expanduser(chosen)))
     package = Path(__file__).parent.parent
@@ -109,3 +109,9 @@ def _read_keys(file: Path, faults: list[str]) -> dict[str, Any]:
         )
         return {}
     return keys
+
+
+def read_name(file: Path) -> str | None:
+    """The registry's name alone, with no code imported."""
+    name = _read_keys(file, []).get("name")
+    return name and str(name)

@@ -169,7 +169,7 @@ class Executor:
         request = check_input(
             capability.signature.input,
             capability.input_shape,
-            invocation.input,
+            invocation.input() if callable(invocation.input) else invocation.input,
             self.limits.json_depth,
         )
         context = entry.settings, caller, entry.seconds, invocation.progress, invocation.budget

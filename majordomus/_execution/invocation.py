@@ -8,8 +8,11 @@ from .._call import LOCAL_USER, Caller, ProgressListener
 
 
 class Invocation(msgspec.Struct):
-    """`input` is a JSON value. `budget` is in tokens, 0 for none. A budget that the caller
-    did not ask for is `lenient`: what cannot be cut then goes through."""
+    """`input` is a JSON value, or a function that decodes one once the caller is admitted.
+
+    `budget` is in tokens, 0 for none. A budget that nobody asked for is `lenient`: what cannot
+    be cut then goes through.
+    """
 
     capability_id: str
     input: Any

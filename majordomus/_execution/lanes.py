@@ -76,7 +76,7 @@ def _settle(future: "asyncio.Future[Any]", setter: Callable[[Any], None], outcom
 
 
 class BackgroundLoop:
-    """Runs async handlers for sync callers. One loop lasts, since a module's state belongs to it."""
+    """Runs async handlers for sync callers. It lasts, since a module's state belongs to it."""
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()

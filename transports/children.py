@@ -1,0 +1,78 @@
+"""The child processes that the transports' clients talk to."""
+
+import subprocess
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+
+from majordomus import Exposure, NotFound, Registry, Unavailable
+from majordomus._rehearsal import Launch
+
+_START_SECONDS = 120
+_STOP_SECONDS = 5
+
+
+class Child:
+    """A server whose standard error is drained, with its last lines kept for an error."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self.stdin, self.stdout, self._stderr = process.stdin, process.stdout, process.stderr
+        self._last_lines: deque[str] = deque(maxlen=10)
+        self._early_lines: SimpleQueue[str | None] | None = SimpleQueue()
+        self._drain = threading.Thread(target=self._read_log, daemon=True)
+        self._drain.start()
+
+    def wait_for(self, prefix: str) -> str:
+        """The rest of the first line of its log that starts so."""
+        lines = self._early_lines
+        with suppress(Empty):
+            while lines and (line := lines.get(timeout=_START_SECONDS)) is not None:
+                if line.startswith(prefix):
+                    self._early_lines = None
+                    return line.removeprefix(prefix)
+        raise self.failure()
+
+    def failure(self) -> Unavailable:
+        self._drain.join(1)
+        return Unavailable(f"the child process stopped: {' '.join(self._last_lines) or 'no log'}")
+
+    def _read_log(self) -> None:
+        with self._stderr:
+            for raw in self._stderr:
+                self._last_lines.append(line := raw.decode(errors="replace").strip())
+                if lines := self._early_lines:
+                    lines.put(line)
+        if lines := self._early_lines:
+            lines.put(None)
+
+
+@contextmanager
+def child(start: Launch, *arguments: str) -> Iterator[Child]:
+    """Our servers end with their standard input, so they do not outlive even a killed parent."""
+    pipe = subprocess.PIPE
+    process = subprocess.Popen(
+        [*start.argv, *arguments], env=start.env, stdin=pipe, stdout=pipe, stderr=pipe
+    )
+    try:
+        running = Child(process)
+        try:
+            yield running
+        finally:
+            with suppress(OSError):
+                running.stdin.close()
+            running.stdout.close()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_STOP_SECONDS)
+    finally:
+        process.kill()
+        process.wait()
+
+
+def exposure_on(registry: Registry, capability_id: str, transport: str) -> Exposure:
+    exposures = registry.exposures(capability_id)
+    if transport not in exposures:
+        raise NotFound(f"{capability_id} is not on {transport}; it is on {', '.join(exposures)}")
+    return exposures[transport]

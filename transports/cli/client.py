@@ -1,0 +1,55 @@
+"""A client for the command line: a new process for each call."""
+
+import subprocess
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import msgspec
+
+from majordomus import Client, Registry, Unavailable
+from majordomus._errors import error_from_json
+from majordomus._rehearsal import Launch, launch
+
+from ..children import exposure_on
+from .options import to_flags
+
+
+@contextmanager
+def connect(registry: Registry) -> Iterator[Client]:
+    with launch(registry) as start:
+        yield CliClient(registry, start)
+
+
+class CliClient(Client):
+    def __init__(self, registry: Registry, start: Launch) -> None:
+        self._registry = registry
+        self._start = start
+
+    def call(self, capability_id: str, input: Mapping[str, Any]) -> Any:
+        words = exposure_on(self._registry, capability_id, "cli").address.split()
+        flags, rest = to_flags(self._registry.capabilities[capability_id], input)
+        if rest:
+            flags += ["--input", "-"]
+        # An answer that says no has an exit status too, so the output tells which this is.
+        return msgspec.json.decode(self._run([*words, "--json", *flags], rest))
+
+    def probes(self) -> Mapping[str, Callable[[], object]]:
+        return {"--help": lambda: self._run(["--help"], {})}
+
+    def _run(self, arguments: list[str], piped: Mapping[str, Any]) -> bytes:
+        done = subprocess.run(
+            [*self._start.argv, *arguments],
+            env=self._start.env,
+            input=msgspec.json.encode(piped) if piped else b"",
+            capture_output=True,
+            check=False,
+        )
+        if done.stdout:
+            return done.stdout
+        # What a handler printed comes first, and may not have ended its line.
+        last = done.stderr.rstrip().rpartition(b"\n")[2]
+        with suppress(msgspec.DecodeError, UnicodeError):
+            raise error_from_json(msgspec.json.decode(last[last.find(b'{"code"') :], type=dict))
+        shown = last.decode(errors="replace")
+        raise Unavailable(f"the command ended with status {done.returncode}: {shown}")

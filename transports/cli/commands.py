@@ -1,0 +1,154 @@
+"""A capability as a click command: flags to an invocation, and its reply to standard output."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from majordomus import Capability, CapabilityError, InternalError, InvalidInput, TooLarge
+from majordomus._execution.invocation import Invocation, Reply
+from majordomus._marks import PIPED
+from majordomus._registry import executor_of
+from majordomus._types.inputs import decode_text, parse_object
+from majordomus._types.shapes import Field
+from majordomus._types.text import from_texts, item_of, scalar_to_text
+
+from .naming import positional_fields
+from .options import common_options, examples, field_option
+from .streams import ProgressBar, output_diverted, print_note, print_result
+from .workspace import Workspace
+
+_STANDARD_INPUT = "-"
+
+
+def capability_command(
+    name: str, capability: Capability[Any, Any], workspace: Workspace
+) -> click.Command:
+    return _CapabilityCommand(name, capability, workspace)
+
+
+class _CapabilityCommand(click.Command):
+    def __init__(self, name: str, capability: Capability[Any, Any], workspace: Workspace) -> None:
+        state = "" if capability.runs else f"[{capability.stability}] "
+        super().__init__(name, help=state + capability.description)
+        self._capability = capability
+        self._workspace = workspace
+        self._fields = list(capability.input_shape.fields.values())
+        self._positional = positional_fields(capability)
+        self.params = [field_option(f"f{i}", field) for i, field in enumerate(self._fields)]
+        self.params += common_options()
+        if self._positional:
+            names = (
+                each.name.upper() + "..." * bool(item_of(each.shape)) for each in self._positional
+            )
+            metavar = " ".join(f"[{each}]" for each in names)
+            self.params.append(click.Argument(["positional"], nargs=-1, metavar=metavar))
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if lines := examples(self._capability):
+            with formatter.section("Examples"):
+                for line in lines:
+                    formatter.write(f"  {ctx.command_path} {line}".rstrip() + "\n")
+
+    def invoke(self, ctx: click.Context) -> int:
+        capability, given = self._capability, ctx.params
+        registry = self._workspace.registry_to_run(capability)
+        executor = executor_of(registry)
+        executor.outlives_call = False
+        executor.logs_tracebacks = given["verbose"]
+        if given["verbose"]:
+            import logging
+
+            logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
+        value = self._input(given, executor.limits.body_bytes)
+        with output_diverted(), registry, ProgressBar() as progress:
+            invocation = Invocation(
+                capability.id, value, "cli", progress=progress, budget=given["result_budget"]
+            )
+            reply = executor.run(invocation)
+        output, status = self._present(reply, as_json=given["json"], verbose=given["verbose"])
+        print_result(output)
+        if reply.notice:
+            print_note(reply.notice)
+        return status
+
+    def _input(self, given: dict[str, Any], most: int) -> dict[str, Any]:
+        value = parse_object(_read(given["input"], most)) if given["input"] is not None else {}
+        by_position = self._by_position(list(given.get("positional", ())))
+        for number, field in enumerate(self._fields):
+            flagged = given[f"f{number}"]
+            texts = [*map(scalar_to_text, flagged), *by_position.get(field.name, ())]
+            if PIPED in field.shape.marks and _STANDARD_INPUT in texts:
+                value[field.name] = _with_piped(field, texts, given["input"], most)
+            elif texts:
+                value[field.name] = from_texts(field, texts)
+        return value
+
+    def _by_position(self, texts: list[str]) -> dict[str, list[str]]:
+        taken = {}
+        for field in self._positional:
+            count = len(texts) if item_of(field.shape) else 1
+            taken[field.name], texts = texts[:count], texts[count:]
+        if texts:
+            raise InvalidInput(
+                f"{len(texts)} more arguments than this command takes by position",
+                remedy="quote a value that has spaces; --help lists the flags",
+            )
+        return taken
+
+    def _present(self, reply: Reply, *, as_json: bool, verbose: bool) -> tuple[str | bytes, int]:
+        options = self._capability.options
+        try:
+            status = int(options["exit_status"](reply.value)) if "exit_status" in options else 0
+            if as_json:
+                return reply.body + b"\n", status
+            if "render" in options:
+                return options["render"](reply.value), status
+        except CapabilityError:
+            raise
+        except Exception as error:
+            if verbose:
+                sys.excepthook(type(error), error, error.__traceback__)
+            raise InternalError(
+                f"{self._capability.id} ran, but showing its result failed: {type(error).__name__}",
+                remedy="--verbose shows the traceback, and --json the result",
+            ) from error
+        return msgspec.json.format(reply.body, indent=2) + b"\n", status
+
+
+def _read(source: str, most: int) -> bytes:
+    try:
+        if source == _STANDARD_INPUT:
+            data = sys.stdin.buffer.read(most + 1) if sys.stdin else b""
+        else:
+            with Path(source).open("rb") as file:
+                data = file.read(most + 1)
+    except OSError as error:
+        shown = "the file" if source.lstrip().startswith("{") else source
+        raise InvalidInput(
+            f"--input: cannot read {shown}: {error.strerror}",
+            remedy="name a file that holds the input as JSON, or pipe it in with `--input -`",
+        ) from None
+    if len(data) > most:
+        raise TooLarge(
+            f"the input is over the limit of {most:,} bytes",
+            remedy="send less, or raise the setting limits.body_bytes",
+        )
+    return data
+
+
+def _with_piped(field: Field, texts: list[str], input_source: str | None, most: int) -> Any:
+    """One item a line, or ended by NUL as `git ls-files -z` and `find -print0` write them."""
+    if input_source == _STANDARD_INPUT:
+        raise InvalidInput("standard input is asked for twice", remedy="give --input a file")
+    data = _read(_STANDARD_INPUT, most)
+    try:
+        text = decode_text(data)
+    except UnicodeError:
+        detail = f"{field.name}: standard input is not UTF-8"
+        raise InvalidInput(detail, field=field.name, remedy="pipe it in as UTF-8") from None
+    items = text.split("\0") if "\0" in text else text.replace("\r\n", "\n").split("\n")
+    others = [each for each in texts if each != _STANDARD_INPUT]
+    return from_texts(field, [*others, *filter(None, items)])

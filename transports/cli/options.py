@@ -1,0 +1,126 @@
+"""The options of a capability's command, and the flags that say a given input."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import click
+import msgspec
+
+from majordomus import Capability
+from majordomus._marks import LOCAL_PATH, PIPED
+from majordomus._types.inputs import to_json
+from majordomus._types.shapes import Field, Kind
+from majordomus._types.text import item_of, scalar_of, scalar_to_text, to_texts
+
+from .naming import flag_of, negation_of
+
+_METAVARS = {
+    Kind.INT: "INTEGER",
+    Kind.FLOAT: "NUMBER",
+    Kind.BOOL: "[true|false]",
+    Kind.TEXT: "TEXT",
+}
+_LONGEST_EXAMPLE = 200
+# Systems bound the length of one argument, and of all together.
+_LONGEST_FLAGS = 4096
+
+
+def field_option(name: str, field: Field) -> click.Option:
+    """click only collects the text, however often it is given. The executor checks it, so that
+    its errors are those of every transport, and the struct's own defaults apply."""
+    settings: dict[str, Any] = {"multiple": True, "help": _help(field)}
+    if negation := negation_of(field):
+        return click.Option([f"{flag_of(field)}/{negation}", name], default=(), **settings)
+    scalar = scalar_of(field.shape) or item_of(field.shape)
+    if scalar is None:
+        settings["metavar"] = "JSON"
+    elif scalar.kind is Kind.CHOICE:
+        choices = [scalar_to_text(each) for each in scalar.choices if each is not None]
+        settings["metavar"] = f"[{'|'.join(choices)}]"
+        settings["shell_complete"] = lambda _, __, start: [
+            c for c in choices if c.startswith(start)
+        ]
+    elif LOCAL_PATH in field.shape.marks or LOCAL_PATH in scalar.marks:
+        settings |= {"metavar": "PATH", "type": click.Path(readable=False)}
+    else:
+        settings["metavar"] = _METAVARS[scalar.kind]
+    return click.Option([flag_of(field), name], **settings)
+
+
+def common_options() -> list[click.Option]:
+    return [
+        click.Option(["--json"], is_flag=True, help="Print the result, or the error, as JSON."),
+        click.Option(
+            ["--input"],
+            metavar="FILE",
+            type=click.Path(readable=False, allow_dash=True),
+            help="The whole input as JSON; `-` is standard input. Flags win over it.",
+        ),
+        click.Option(
+            ["--result-budget"],
+            metavar="TOKENS",
+            type=click.IntRange(min=0),
+            default=0,
+            help="Cut the result to this many tokens.",
+        ),
+        click.Option(["--verbose"], is_flag=True, help="Show the log, with any traceback."),
+    ]
+
+
+def to_flags(
+    capability: Capability[Any, Any], value: Mapping[str, Any]
+) -> tuple[list[str], dict[str, Any]]:
+    """The flags that say the input, and the part of it that only `--input` can."""
+    flags, rest = [], {}
+    for name, item in value.items():
+        field = capability.input_shape.fields.get(name)
+        if field and (said := _flags(field, item)):
+            flags += said
+        else:
+            rest[name] = item
+    return flags, rest
+
+
+def examples(capability: Capability[Any, Any]) -> list[str]:
+    """The arguments of each case that fits on a line."""
+    import shlex
+
+    lines = []
+    for name, case in capability.cases.items():
+        if case.setup is None:
+            fields = capability.input_shape.fields
+            value = to_json(case.input)
+            set_apart = {key: value[key] for key in value if value[key] != _default(fields[key])}
+            flags, rest = to_flags(capability, set_apart)
+            if not rest and len(line := shlex.join(flags)) <= _LONGEST_EXAMPLE:
+                lines.append(f"{line}  # {name}".lstrip())
+    return lines
+
+
+def _flags(field: Field, value: Any) -> list[str] | None:
+    if negation := negation_of(field):
+        return [flag_of(field) if value else negation] if isinstance(value, bool) else None
+    texts = to_texts(field, value)
+    if not texts or sum(len(text) + 20 for text in texts) > _LONGEST_FLAGS:
+        return None
+    if any("\0" in text or (text == "-" and PIPED in field.shape.marks) for text in texts):
+        return None
+    return [word for text in texts for word in (flag_of(field), text)]
+
+
+def _default(field: Field) -> Any:
+    if field.default is msgspec.NODEFAULT:
+        return field.default
+    return msgspec.to_builtins(field.default, str_keys=True)
+
+
+def _help(field: Field) -> str:
+    notes = [field.description]
+    if item_of(field.shape):
+        piped = "; `-` reads a list from standard input" if PIPED in field.shape.marks else ""
+        notes.append(f"[repeatable{piped}]")
+    if field.required:
+        notes.append("[required]")
+    elif (default := _default(field)) not in (msgspec.NODEFAULT, None, "", (), [], {}):
+        notes.append(f"[default: {scalar_to_text(default)}]")
+    return " ".join(filter(None, notes))

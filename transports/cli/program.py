@@ -1,0 +1,171 @@
+"""The program: its global options, its tree of commands, and how it ends."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from majordomus import CapabilityError, InvalidInput, NotFound, RegistryError
+from majordomus._errors import error_to_json, unknown
+from majordomus._version import VERSION
+
+from .commands import capability_command
+from .naming import OWN_COMMANDS
+from .own import own_command
+from .streams import print_error
+from .workspace import Workspace
+
+EXIT_STATUSES = {
+    "internal": 1,
+    "invalid_input": 2,
+    "too_large": 2,
+    "not_found": 4,
+    "refused": 10,
+    "unauthenticated": 11,
+    "forbidden": 11,
+    "rate_limited": 12,
+    "unavailable": 12,
+}
+_GLOBAL_FLAGS = ("-C", "--registry", "--set")
+_SIGNALLED = 128
+_BROKEN_PIPE = 141
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, raised like Ctrl-C so that what was opened is closed."""
+
+
+def run(own_registry: str | os.PathLike[str] | None) -> int:
+    """The exit status of the command that `sys.argv` gives."""
+    signal.signal(signal.SIGTERM, _terminate)
+    workspace = Workspace(own_registry)
+    try:
+        return _dispatch(workspace)
+    except click.UsageError as error:
+        return _fail(_from_usage(error))
+    except CapabilityError as error:
+        return _fail(error)
+    except RegistryError as error:
+        members = {"code": "invalid_input", "detail": "the registry does not load"}
+        print_error(members | {"data": {"faults": error.faults}}, str(error))
+        return EXIT_STATUSES["invalid_input"]
+    except KeyboardInterrupt as stop:
+        return _SIGNALLED + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT)
+    except BrokenPipeError:
+        # The reader has all that it wants. Python would complain once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return _BROKEN_PIPE
+
+
+def _dispatch(workspace: Workspace) -> int:
+    """click's own `main`, but for the errors, which we print."""
+    program = _Group(workspace, (), params=_global_options(workspace))
+    name = workspace.program_name()
+    variable = f"_{name.replace('-', '_').upper()}_COMPLETE"
+    if instruction := os.environ.get(variable):
+        from click.shell_completion import shell_complete
+
+        return shell_complete(program, {}, name, variable, instruction)
+    try:
+        with program.make_context(name, sys.argv[1:], max_content_width=100) as context:
+            return program.invoke(context) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+        return EXIT_STATUSES["invalid_input"]
+    except click.exceptions.Exit as done:
+        return done.exit_code
+
+
+def _global_options(workspace: Workspace) -> list[click.Parameter]:
+    def option(flag: str, name: str, **settings: Any) -> click.Option:
+        def keep(_: click.Context, __: click.Parameter, value: Any) -> None:
+            setattr(workspace, name, value)
+
+        return click.Option(
+            [flag, name], is_eager=True, expose_value=False, callback=keep, **settings
+        )
+
+    def show_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+        if wanted and not context.resilient_parsing:
+            click.echo(f"majordomus {VERSION}")
+            context.exit()
+
+    folder = click.Path(readable=False, path_type=Path)
+    return [
+        option("-C", "root", metavar="ROOT", type=folder, help="Work on this folder, not on `.`."),
+        option("--registry", "file", metavar="FILE", type=folder, help="Serve this registry file."),
+        option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Give a setting."),
+        click.Option(
+            ["--version"],
+            is_flag=True,
+            expose_value=False,
+            callback=show_version,
+            help="Show the version and exit.",
+        ),
+    ]
+
+
+class _Group(click.Group):
+    """The commands that start with `words`. Only the one that is asked for gets built."""
+
+    def __init__(self, workspace: Workspace, words: tuple[str, ...], **settings: Any) -> None:
+        super().__init__(words[-1] if words else None, **settings)
+        self._workspace = workspace
+        self._words = words
+
+    def get_help_option(self, ctx: click.Context) -> click.Option | None:
+        option = super().get_help_option(ctx)
+        if option is not None:
+            option.is_eager = False  # the help depends on --registry, wherever that stands
+        return option
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        own = () if self._words else OWN_COMMANDS
+        return [*self._workspace.next_words(self._words), *own]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        words = (*self._words, cmd_name)
+        if not self._words and cmd_name in OWN_COMMANDS:
+            return own_command(cmd_name, self._workspace)
+        if capability := self._workspace.commands.get(words):
+            return capability_command(cmd_name, capability, self._workspace)
+        if self._workspace.next_words(words):
+            return _Group(self._workspace, words, help=self._workspace.about(words))
+        return None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        command = self.get_command(ctx, args[0])
+        if command is None and not ctx.resilient_parsing:
+            self._workspace.checked_registry()
+            raise NotFound(unknown("command", args[0], self.list_commands(ctx)))
+        return command and args[0], command, args[1:]
+
+    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if not self._words:
+            name = self._workspace.checked_registry().name
+            self.help = f"The capabilities of {name}, on the command line, HTTP and MCP."
+        super().format_help(ctx, formatter)
+
+
+def _from_usage(error: click.UsageError) -> InvalidInput:
+    flag = getattr(error, "option_name", None)
+    remedy = f"see `{error.ctx.command_path} --help`" if error.ctx else "see --help"
+    if flag in _GLOBAL_FLAGS and isinstance(error, click.NoSuchOption):
+        remedy = f"{flag} goes before the command"
+    field = flag.lstrip("-").replace("-", "_") if flag else None
+    return InvalidInput(error.format_message(), field=field, remedy=remedy)
+
+
+def _fail(error: CapabilityError) -> int:
+    remedy = f"\nremedy: {error.remedy}" if error.remedy else ""
+    print_error(error_to_json(error), error.detail + remedy)
+    return EXIT_STATUSES.get(error.code, 1)
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated

@@ -1,0 +1,145 @@
+"""`serve`: uvicorn on a socket, in one process or in several."""
+
+import gc
+import ipaddress
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import uvicorn
+
+from majordomus import Refused, Registry, Unavailable
+from majordomus._registry import executor_of, service_of, with_settings
+
+from .logs import configure_logging, log_request
+
+_WORKER_VARIABLE = "_MAJORDOMUS_WORKER"
+_BACKLOG = 2048
+# Longer than the 60 s after which proxies drop an idle connection, so that we never close one
+# that a proxy is about to use.
+_KEEP_ALIVE_SECONDS = 75
+# A thread that is busy in Python keeps the loop waiting this long at each turn; 5 ms by default.
+_SWITCH_SECONDS = 0.0002
+
+
+def serve(registry: Registry, host: str, port: int, workers: int, *, open_access: bool) -> None:
+    if "http" not in registry.transports:
+        raise Refused("the transport http is switched off", remedy="add it to `transports`")
+    with _listen(registry, host, port, open_access=open_access) as listener:
+        settings = service_of(registry).settings["http"]
+        shown = f"[{host}]" if ":" in host else host
+        named = {"http.allowed_hosts": [*settings.allowed_hosts, shown]} if _is_name(host) else {}
+        registry = with_settings(registry, named) if named else registry
+        app = _app(registry)  # with workers too, so that a fault shows once, here
+        print(f"listening on http://{shown}:{listener.getsockname()[1]}", file=sys.stderr)
+        if workers > 1:
+            _supervise(registry, listener, workers)
+            return
+        # uvicorn raises the signal again once it has shut down. By then it has been obeyed.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: None)
+        uvicorn.Server(_config(registry, app, 1)).run([listener])
+
+
+def worker_app() -> Any:
+    file, root, settings, parent = msgspec.json.decode(os.environ.pop(_WORKER_VARIABLE))
+    _stop_after(lambda: _wait_for_end_of(parent))
+    return _app(Registry.load(file, root, settings))
+
+
+def stop_when_input_ends() -> None:
+    """For a server that another program started, and that must not outlive it."""
+    _stop_after(lambda: os.read(0, 1))
+
+
+def _stop_after(wait: Callable[[], object]) -> None:
+    def watch() -> None:
+        wait()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _wait_for_end_of(parent: int) -> None:
+    while os.getppid() == parent:
+        threading.Event().wait(1)
+
+
+def _app(registry: Registry) -> Any:
+    from .app import build_app
+
+    configure_logging()
+    app = build_app(registry, log_request)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.freeze()  # so that a full collection need not look at all that was imported
+    return app
+
+
+def _supervise(registry: Registry, listener: socket.socket, workers: int) -> None:
+    from uvicorn.supervisors import Multiprocess
+
+    service = service_of(registry)
+    given = {str(key): _plain(value) for key, value in service.given.items()}
+    with tempfile.TemporaryDirectory(prefix="majordomus-") as folder:
+        if not service.settings["store"].url and not service.settings["results"].dir:
+            # A handle must be good on whichever worker takes the next request.
+            given["results.dir"] = os.path.join(folder, "results")
+        worker = [str(service.blueprint.file), str(registry.root), given, os.getpid()]
+        os.environ[_WORKER_VARIABLE] = msgspec.json.encode(worker).decode()
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        # Workers start as `python -c`, which would put the current folder on the path.
+        os.environ["PYTHONSAFEPATH"] = "1"
+        config = _config(registry, f"{__name__}:worker_app", workers)
+        Multiprocess(config, sockets=[listener]).run()
+
+
+def _plain(value: Any) -> Any:
+    return str(value) if isinstance(value, str) else value
+
+
+def _config(registry: Registry, app: Any, workers: int) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        factory=isinstance(app, str),
+        workers=workers,
+        interface="asgi3",
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        backlog=_BACKLOG,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=service_of(registry).settings["http"].shutdown_seconds,
+        timeout_worker_healthcheck=60,
+    )
+
+
+def _listen(registry: Registry, host: str, port: int, *, open_access: bool) -> socket.socket:
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        is_loopback = ipaddress.ip_address(address[0]).is_loopback
+        if not (is_loopback or open_access or executor_of(registry).access.requires_token):
+            raise Refused(
+                f"{host} is not a loopback address, and no token is set: anyone who can reach "
+                "this machine could call every capability",
+                remedy="set MAJORDOMUS_AUTH_TOKEN or auth.tokens, or pass --allow-anonymous",
+            )
+        return socket.create_server(address, family=family, backlog=_BACKLOG)
+    except (OSError, UnicodeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise Unavailable(
+            f"cannot listen on {host}, port {port}: {cause}",
+            remedy="choose another --host or --port; port 0 takes any that is free",
+        ) from None
+
+
+def _is_name(host: str) -> bool:
+    return host != "localhost" and ":" not in host and not host.replace(".", "").isdigit()

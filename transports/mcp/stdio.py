@@ -1,0 +1,147 @@
+"""`majordomus mcp`: the server on standard input and output."""
+
+import asyncio
+import gc
+import os
+import re
+import sys
+from collections.abc import AsyncIterator
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from majordomus import Refused, Registry, TooLarge
+from majordomus._call import LOCAL_USER
+from majordomus._errors import error_to_json
+from majordomus._registry import executor_of
+
+from .pipes import LineReader, Writer, open_writer
+
+if TYPE_CHECKING:
+    from .server import McpServer
+
+_INVALID_REQUEST = -32600
+# After the input ends: how long a request that reached no handler may take to be answered.
+_PATIENCE_SECONDS = 2.0
+
+
+class _Params(msgspec.Struct):
+    requestId: Any = None
+
+
+class _Envelope(msgspec.Struct):
+    id: int | str | None = None
+    method: str | None = None
+    params: _Params | None = None
+
+
+_read_envelope = msgspec.json.Decoder(_Envelope).decode
+
+
+def serve_stdio(registry: Registry) -> None:
+    if "mcp" not in registry.transports:
+        raise Refused("the transport mcp is switched off", remedy="add it to `transports`")
+    wire_in, wire_out = _take_standard_streams()
+    # The SDK makes a great many objects as it loads, and none of them is garbage.
+    gc.disable()
+    from .server import McpServer
+
+    server = McpServer(registry, lambda _: LOCAL_USER)
+    gc.freeze()
+    gc.enable()
+    try:
+        from uvloop import new_event_loop
+    except ImportError:
+        from asyncio import new_event_loop  # type: ignore[assignment]
+    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        runner.run(_serve(registry, server, wire_in, wire_out))
+
+
+def _take_standard_streams() -> tuple[int, int]:
+    """From here on, what a handler or its children print or read is not the protocol's."""
+    sys.stdout.flush()
+    wires = os.dup(0), os.dup(1)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return wires
+
+
+async def _serve(registry: Registry, server: "McpServer", wire_in: int, wire_out: int) -> None:
+    from mcp.server.stdio import stdio_server
+
+    most = executor_of(registry).limits.body_bytes
+    writer = await open_writer(wire_out)
+    wire: Any = _Wire(LineReader(wire_in, most), writer, server, most)
+    async with registry, stdio_server(wire, wire) as (incoming, outgoing):
+        await server.sdk.run(incoming, outgoing, server.sdk.create_initialization_options())
+    await writer.close()
+
+
+class _Wire:
+    """The SDK's two files. It drops the replies under way when its input ends, so the input
+    ends here only once every request has been answered."""
+
+    def __init__(self, reader: LineReader, writer: Writer, server: "McpServer", most: int) -> None:
+        self._reader = reader
+        self._writer = writer
+        self._server = server
+        self._most = most
+        self._unanswered: set[int | str | None] = set()
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        while (line := await self._reader.next()) is not None:
+            if len(line) > self._most:
+                self._refuse(line)
+            elif line := line.removeprefix(b"\xef\xbb\xbf").strip():
+                self._note(line)
+                yield line.decode(errors="replace")
+        deadline = monotonic() + _PATIENCE_SECONDS
+        while self._unanswered and monotonic() < deadline and not self._writer.is_broken:
+            await asyncio.sleep(0.005)
+            if self._server.under_way:
+                deadline = monotonic() + _PATIENCE_SECONDS
+
+    async def write(self, text: str) -> None:
+        data = text.encode()
+        self._writer.write(data)
+        if (message := _envelope(data)).method is None:
+            self._unanswered.discard(message.id)
+
+    async def flush(self) -> None:
+        """`write` holds nothing back."""
+
+    def _note(self, line: bytes) -> None:
+        message = _envelope(line)
+        if message.method and message.id is not None:
+            self._unanswered.add(message.id)
+        elif message.method == "notifications/cancelled" and message.params:
+            cancelled = message.params.requestId
+            self._unanswered.discard(cancelled if isinstance(cancelled, int | str) else None)
+
+    def _refuse(self, start: bytes) -> None:
+        error = TooLarge(
+            f"the message is over the limit of {self._most:,} bytes",
+            remedy="send less, or raise the setting limits.body_bytes",
+        )
+        head = start[:200].partition(b'"params"')[0]
+        found = re.search(rb'"id"\s*:\s*([0-9]+|"[\w-]*")', head)
+        reply = {
+            "jsonrpc": "2.0",
+            "id": msgspec.Raw(found[1]) if found else None,
+            "error": {
+                "code": _INVALID_REQUEST,
+                "message": str(error),
+                "data": error_to_json(error),
+            },
+        }
+        self._writer.write(msgspec.json.encode(reply) + b"\n")
+
+
+def _envelope(line: bytes) -> _Envelope:
+    try:
+        return _read_envelope(line)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return _Envelope()  # the SDK answers what is malformed
