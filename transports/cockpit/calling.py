@@ -1,0 +1,70 @@
+"""What the page must know, beyond a description, to write a call out for each transport."""
+
+from enum import StrEnum
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+import majordomus
+from majordomus import Capability, Registry
+from majordomus._marks import PIPED
+from majordomus._registry import service_of
+from majordomus._types.shapes import Field
+from majordomus._types.text import item_of, scalar_of
+
+_OUR_PROGRAM = "majordomus"
+
+
+class Spelling(StrEnum):
+    """How a flag or a query key says a field's value."""
+
+    SCALAR = "scalar"
+    REPEATED = "repeated"
+    JSON = "json"
+
+
+class Calling(msgspec.Struct, frozen=True):
+    """`registry_file` is a bare name, as the server's folders are not the caller's business.
+    It is None for the package's own registry. In `piped` fields, the CLI reads `-` as its input."""
+
+    program: list[str]
+    registry_file: str | None
+    spellings: dict[str, Spelling]
+    piped: list[str]
+
+
+def calling_of(registry: Registry, capability: Capability[Any, Any]) -> Calling:
+    file = _registry_file(registry)
+    if file is None:
+        program = [_OUR_PROGRAM]
+    elif registry.name != _OUR_PROGRAM and _is_installed(registry.name):
+        program = [registry.name]
+    else:
+        program = [_OUR_PROGRAM, "--registry", file]
+    fields = capability.input_shape.fields
+    spellings = {name: _spelling(field) for name, field in fields.items()}
+    piped = [name for name, field in fields.items() if PIPED in field.shape.marks]
+    return Calling(program, file, spellings, piped)
+
+
+def _registry_file(registry: Registry) -> str | None:
+    file = service_of(registry).blueprint.file
+    if file is None:
+        return "registry.yaml"
+    package = Path(majordomus.__file__).parent
+    is_ours = registry.name == _OUR_PROGRAM and file.parent in (package, package.parent)
+    return None if is_ours else file.name
+
+
+@cache
+def _is_installed(command: str) -> bool:
+    return bool(entry_points(group="console_scripts", name=command))
+
+
+def _spelling(field: Field) -> Spelling:
+    if item_of(field.shape):
+        return Spelling.REPEATED
+    return Spelling.SCALAR if scalar_of(field.shape) else Spelling.JSON

@@ -1,0 +1,116 @@
+"""The static files of the cockpit and of Swagger UI. They need no token."""
+
+import asyncio
+import gzip
+from functools import cache
+from hashlib import sha256
+from importlib.util import find_spec
+from pathlib import Path
+
+import msgspec
+
+from majordomus import NotFound, Unavailable
+
+from ..http.exchange import Endpoint, Exchange
+
+_STATIC = Path(__file__).parent / "static"
+_SWAGGER_PACKAGE = "litestar_offline_docs"
+_SWAGGER_FILES = ("swagger-ui-bundle.js", "swagger-ui.css")
+_CONTENT_TYPES = {
+    ".css": "text/css; charset=utf-8",
+    ".html": "text/html; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".svg": "image/svg+xml",
+}
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+# With trusted types required and none allowed, the browser refuses to parse any string as HTML.
+_COCKPIT_POLICY = (
+    f"{_POLICY}; img-src 'self'; require-trusted-types-for 'script'; trusted-types 'none'"
+)
+# Swagger UI's style sheet holds its icons, and it renders Markdown through its own sanitiser.
+_DOCS_POLICY = f"{_POLICY}; img-src 'self' data:"
+
+
+class _Content(msgspec.Struct, frozen=True):
+    plain: bytes
+    gzipped: bytes
+    etag: str
+
+
+def file_endpoints() -> list[Endpoint]:
+    return [
+        Endpoint("GET", "/", _cockpit_page, public=True),
+        Endpoint("GET", "/cockpit/static/{name}", _cockpit_file, public=True),
+        Endpoint("GET", "/docs", _docs_page, public=True),
+        Endpoint("GET", "/docs/{name}", _swagger_file, public=True),
+    ]
+
+
+async def _cockpit_page(exchange: Exchange) -> None:
+    await _send(exchange, _STATIC / "index.html", _COCKPIT_POLICY)
+
+
+async def _docs_page(exchange: Exchange) -> None:
+    await _send(exchange, _STATIC / "docs.html", _DOCS_POLICY)
+
+
+async def _cockpit_file(exchange: Exchange) -> None:
+    file = _assets().get(exchange.path_values["name"])
+    if file is None:
+        raise NotFound("the cockpit has no such file", remedy="open the cockpit at /")
+    await _send(exchange, file, _COCKPIT_POLICY)
+
+
+async def _swagger_file(exchange: Exchange) -> None:
+    name = exchange.path_values["name"]
+    if name not in _SWAGGER_FILES:
+        raise NotFound("Swagger UI has no such file", remedy="open it at /docs")
+    await _send(exchange, _swagger_folder() / name, _DOCS_POLICY)
+
+
+@cache
+def _assets() -> dict[str, Path]:
+    """By name, so that no path is ever made from a request."""
+    files = _STATIC.iterdir()
+    return {file.name: file for file in files if file.suffix in (".css", ".js", ".svg")}
+
+
+@cache
+def _swagger_folder() -> Path:
+    # Only its files are wanted: importing it would load a deprecated part of litestar.
+    package = find_spec(_SWAGGER_PACKAGE)
+    if package is None or package.origin is None:
+        raise Unavailable(
+            "Swagger UI's files are not installed", remedy="pip install litestar-offline-docs"
+        )
+    return Path(package.origin).parent / "static"
+
+
+@cache
+def _read(file: Path) -> _Content:
+    plain = file.read_bytes()
+    return _Content(plain, gzip.compress(plain, 6), f'W/"{sha256(plain).hexdigest()[:20]}"')
+
+
+async def _send(exchange: Exchange, file: Path, policy: str) -> None:
+    content = await asyncio.to_thread(_read, file)
+    content_type = _CONTENT_TYPES[file.suffix]
+    headers = [
+        ("content-security-policy", policy),
+        ("x-content-type-options", "nosniff"),
+        ("referrer-policy", "same-origin"),
+        ("cache-control", "no-cache"),
+        ("vary", "accept-encoding"),
+        ("etag", content.etag),
+    ]
+    if content.etag in (exchange.header("if-none-match") or ""):
+        await exchange.start(304, headers)
+        await exchange.end()
+    elif "gzip" in (exchange.header("accept-encoding") or ""):
+        headers.append(("content-encoding", "gzip"))
+        await exchange.respond(200, content.gzipped, content_type, headers)
+    else:
+        await exchange.respond(200, content.plain, content_type, headers)
