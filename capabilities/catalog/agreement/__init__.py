@@ -1,0 +1,1 @@
+"""Parity: generate inputs, ask every transport, compare, and shrink what differs."""

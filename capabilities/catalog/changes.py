@@ -1,0 +1,99 @@
+"""Two contracts, compared: each change, and whether it can break a caller."""
+
+from collections.abc import Iterator
+
+from majordomus._declaration import NEVER_RUN
+
+from .reports import Address, Change, ChangeKind, Contract, Diff, Promise
+from .schema_changes import Move, compare_schemas
+
+_BREAKING, _SAFE = True, False
+
+# An input is closed, so even an optional field's removal refuses the callers who send it.
+_INPUT = {
+    Move.NARROWED: (_BREAKING, ChangeKind.INPUT_NARROWED),
+    Move.WIDENED: (_SAFE, ChangeKind.INPUT_WIDENED),
+    Move.FIELD_ADDED: (_SAFE, ChangeKind.INPUT_FIELD_ADDED),
+    Move.FIELD_REMOVED: (_BREAKING, ChangeKind.INPUT_FIELD_REMOVED),
+    Move.REQUIRED_FIELD_ADDED: (_BREAKING, ChangeKind.INPUT_REQUIRED),
+    Move.MADE_REQUIRED: (_BREAKING, ChangeKind.INPUT_REQUIRED),
+    Move.DEFAULT_CHANGED: (_BREAKING, ChangeKind.DEFAULT_CHANGED),
+}
+_OUTPUT = {
+    Move.NARROWED: (_SAFE, ChangeKind.OUTPUT_NARROWED),
+    Move.WIDENED: (_BREAKING, ChangeKind.OUTPUT_WIDENED),
+    Move.FIELD_ADDED: (_SAFE, ChangeKind.OUTPUT_FIELD_ADDED),
+    Move.FIELD_REMOVED: (_BREAKING, ChangeKind.OUTPUT_FIELD_REMOVED),
+    Move.REQUIRED_FIELD_ADDED: (_SAFE, ChangeKind.OUTPUT_FIELD_ADDED),
+    Move.MADE_REQUIRED: (_SAFE, ChangeKind.OUTPUT_NARROWED),
+    Move.DEFAULT_CHANGED: (_SAFE, ChangeKind.DEFAULT_CHANGED),
+}
+
+# Whether it breaks, its kind, its place, and words for it.
+Verdict = tuple[bool, ChangeKind, str | None, str]
+
+
+def compare_contracts(old: Contract, new: Contract) -> Diff:
+    breaking: list[Change] = []
+    safe: list[Change] = []
+    if old.name != new.name:
+        detail = f"the registry, and so its command, was {old.name}, and is {new.name}"
+        breaking.append(Change(None, ChangeKind.REGISTRY_RENAMED, None, detail))
+    for id in sorted({*old.capabilities, *new.capabilities}):
+        before, after = old.capabilities.get(id), new.capabilities.get(id)
+        had_callers = before is not None and before.stability not in NEVER_RUN
+        for breaks, kind, place, detail in _verdicts(before, after):
+            (breaking if breaks and had_callers else safe).append(Change(id, kind, place, detail))
+    # A changed pattern counts as a narrowing and as a widening; the half that breaks says it all.
+    said = {(each.capability, each.place, each.detail) for each in breaking}
+    safe = [each for each in safe if (each.capability, each.place, each.detail) not in said]
+    return Diff(passes=not breaking, breaking=breaking, safe=safe)
+
+
+def _verdicts(old: Promise | None, new: Promise | None) -> Iterator[Verdict]:
+    if old and new:
+        yield from _nature(old, new)
+        for transport in dict.fromkeys([*old.exposures, *new.exposures]):
+            yield from _exposure(
+                transport, old.exposures.get(transport), new.exposures.get(transport)
+            )
+        yield from _schemas(old, new)
+    elif old:
+        addresses = ", ".join(each.address for each in old.exposures.values())
+        yield _BREAKING, ChangeKind.CAPABILITY_REMOVED, None, f"it is gone: {addresses}"
+    elif new:
+        yield _SAFE, ChangeKind.CAPABILITY_ADDED, None, f"a new {new.kind}"
+
+
+def _nature(old: Promise, new: Promise) -> Iterator[Verdict]:
+    if old.kind != new.kind:
+        detail = f"it was a {old.kind}, and is a {new.kind}"
+        yield new.kind == "command", ChangeKind.KIND_CHANGED, None, detail
+    if old.stability != new.stability:
+        detail = f"it was {old.stability}, and is {new.stability}"
+        yield new.stability in NEVER_RUN, ChangeKind.STABILITY_CHANGED, None, detail
+
+
+def _exposure(transport: str, old: Address | None, new: Address | None) -> Iterator[Verdict]:
+    if old and (new is None or new.address != old.address):
+        yield _BREAKING, ChangeKind.EXPOSURE_REMOVED, transport, f"{old.address} is gone"
+    if new and (old is None or new.address != old.address):
+        yield _SAFE, ChangeKind.EXPOSURE_ADDED, transport, f"{new.address} is new"
+    if old is None or new is None:
+        return
+    for name, field in old.bindings.items():
+        if name not in new.bindings:
+            yield _BREAKING, ChangeKind.BINDING_REMOVED, transport, f"{name} is gone"
+        elif new.bindings[name] != field:
+            detail = f"{name} filled {field}, and now fills {new.bindings[name]}"
+            yield _BREAKING, ChangeKind.BINDING_REMOVED, transport, detail
+    for name in new.bindings:
+        if name not in old.bindings:
+            yield _SAFE, ChangeKind.BINDING_ADDED, transport, f"{name} is new"
+
+
+def _schemas(old: Promise, new: Promise) -> Iterator[Verdict]:
+    for move, place, detail in compare_schemas(old.input_schema, new.input_schema, "input"):
+        yield *_INPUT[move], place, detail
+    for move, place, detail in compare_schemas(old.output_schema, new.output_schema, "output"):
+        yield *_OUTPUT[move], place, detail

@@ -1,0 +1,155 @@
+"""The module's results as a person reads them in a terminal."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from majordomus._declaration import NEVER_RUN
+from majordomus._description import CapabilityDescription, CapabilitySummary
+
+from .reports import (
+    Change,
+    Checked,
+    Diff,
+    Difference,
+    Docs,
+    Listing,
+    Parity,
+    ReferenceState,
+    Validation,
+)
+from .wording import counted, measured_on, policies_of
+
+_LONGEST_VALUE = 300
+_STATES = {
+    ReferenceState.WRITTEN: "was written",
+    ReferenceState.CURRENT: "is current",
+    ReferenceState.STALE: "is stale; run the same command without --check",
+    ReferenceState.MISSING: "is missing; run the same command without --check",
+}
+
+
+def listing(result: Listing) -> str:
+    blocks = ["\n".join([_headline(each), *_exposures(each)]) for each in result.capabilities]
+    total = counted(len(blocks), "capability", "capabilities")
+    return "\n\n".join([*blocks, f"{result.name}: {total}. For one: capabilities describe ID"])
+
+
+def description(result: CapabilityDescription) -> str:
+    facts = [("stability", result.stability), ("tags", ", ".join(result.tags) or "none")]
+    cases = [
+        (
+            case.name,
+            "made by a setup" if case.input is None else _json(case.input),
+            f"measured on {measured_on(result, case.name)}",
+        )
+        for case in result.cases
+    ]
+    blocks = [
+        [f"{result.id} ({result.kind})"],
+        result.description.splitlines(),
+        ["Exposures", *_exposures(result, bindings=True)],
+        *_schema("Input", result.input_schema),
+        *_schema("Output", result.output_schema),
+        ["Policies", *_columns([*facts, *policies_of(result).items()])],
+        ["Cases", *(_columns(cases) or ["  none"])],
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def validation(result: Validation) -> str:
+    if result.valid:
+        return "The registry is valid."
+    heading = f"The registry has {counted(len(result.faults), 'fault')}:"
+    return "\n  - ".join([heading, *result.faults])
+
+
+def diff(result: Diff) -> str:
+    if not result.breaking and not result.safe:
+        return "No change."
+    lines = []
+    for heading, changes in (("Breaking", result.breaking), ("Safe", result.safe)):
+        if changes:
+            lines += [heading, *map(_change, changes), ""]
+    lines.append(f"{len(result.breaking)} breaking, {len(result.safe)} safe.")
+    lines.append("To accept them, replace the file with the output of `capabilities export`.")
+    return "\n".join(lines)
+
+
+def docs(result: Docs) -> str:
+    return f"{result.path} {_STATES[result.state]}."
+
+
+def parity(result: Parity) -> str:
+    failed = {each.capability for each in result.differences}
+    rows = [
+        ("DIFFERS" if each.capability in failed else "agrees", each.capability, _agreed(each))
+        for each in result.checked
+    ]
+    rows += [("skipped", each.capability, each.reason) for each in result.skipped]
+    lines = _columns(rows)
+    for difference in result.differences:
+        lines += ["", *_difference(difference)]
+    total = counted(len(result.checked), "capability", "capabilities")
+    verdict = "Parity holds for" if result.passes else f"Parity fails for {len(failed)} of"
+    return "\n".join([*lines, "", f"{verdict} {total} (seed {result.seed})."])
+
+
+def _headline(capability: CapabilitySummary) -> str:
+    state = f", {capability.stability}" if capability.stability in NEVER_RUN else ""
+    return f"{capability.id} ({capability.kind}{state})  {capability.summary}".rstrip()
+
+
+def _exposures(capability: CapabilitySummary, *, bindings: bool = False) -> list[str]:
+    rows = []
+    for each in capability.exposures:
+        bound = f"  ({', '.join(each.bindings)})" if bindings and each.bindings else ""
+        rows.append((each.transport, (each.address or "not exposed") + bound))
+    return _columns(rows)
+
+
+def _schema(side: str, schema: dict[str, Any]) -> Iterator[list[str]]:
+    from .field_tables import tables_of
+
+    for number, table in enumerate(tables_of(schema)):
+        lines = [f"{side}: {table.name}" if number else side]
+        for row in table.rows:
+            stated = row.presence in ("required", "optional")
+            lines.append(f"  {row.name}: {row.type}{', ' if stated else ' = '}{row.presence}")
+            if row.description:
+                lines.append(f"      {' '.join(row.description.split())}")
+        yield lines if table.rows else [*lines, f"  {table.type or 'no fields'}"]
+
+
+def _change(change: Change) -> str:
+    subject = " ".join(filter(None, [change.capability, change.place])) or "registry"
+    return f"  {subject}: {change.detail}"
+
+
+def _agreed(checked: Checked) -> str:
+    outcomes = [counted(checked.results, "result")]
+    outcomes += [f"{number} {code}" for code, number in checked.errors.items()]
+    return f"{', '.join(outcomes)} on {', '.join(checked.transports)}"
+
+
+def _difference(difference: Difference) -> list[str]:
+    place = f" at {difference.field}" if difference.field else ""
+    rows = [("input", msgspec.json.encode(difference.input).decode())]
+    rows += [
+        (each.transport, f"{each.error}: {each.detail}" if each.error else _json(each.result))
+        for each in difference.outcomes
+    ]
+    heading = f"{difference.capability}: {' and '.join(difference.transports)} differ{place}"
+    return [heading, *_columns(rows), f"  {difference.remedy}"]
+
+
+def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    padded = (map(str.ljust, row, widths) for row in rows)
+    return [f"  {'  '.join(cells)}".rstrip() for cells in padded]
+
+
+def _json(value: Any) -> str:
+    text = msgspec.json.encode(value).decode()
+    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "…"

@@ -1,0 +1,193 @@
+"""The inputs and outputs of the `capabilities` module."""
+
+import enum
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from majordomus import LocalPath, Positional
+from majordomus._declaration import Stability
+from majordomus._description import CapabilitySummary
+
+DEFAULT_REFERENCE = "docs/reference.md"
+
+
+class ListInput(msgspec.Struct):
+    module: Annotated[str | None, Meta(description="Only the capabilities of this module.")] = None
+    tag: Annotated[str | None, Meta(description="Only those with this tag.")] = None
+    transport: Annotated[str | None, Meta(description="Only those on this transport.")] = None
+
+
+class Listing(msgspec.Struct):
+    name: Annotated[str, Meta(description="The registry's name.")]
+    capabilities: Annotated[list[CapabilitySummary], Meta(description="In the declared order.")]
+
+
+class DescribeInput(msgspec.Struct):
+    id: Annotated[str, Positional, Meta(description="A capability's id: MODULE.NAME.")]
+
+
+class Validation(msgspec.Struct):
+    valid: Annotated[bool, Meta(description="Whether the registry would load now.")]
+    faults: Annotated[list[str], Meta(description="Every fault, each with its place and remedy.")]
+
+
+class Address(msgspec.Struct):
+    """How one transport carries a capability."""
+
+    address: Annotated[str, Meta(description="The route, command or tool name.")]
+    bindings: Annotated[
+        dict[str, str],
+        Meta(description="Flags, positions, headers and resources, each with the field it fills."),
+    ]
+
+
+class Promise(msgspec.Struct):
+    """What the callers of one capability rely on."""
+
+    kind: Annotated[
+        Literal["query", "command"], Meta(description="A query reads; a command changes something.")
+    ]
+    stability: Annotated[Stability, Meta(description="Planned and unsupported are never run.")]
+    exposures: Annotated[dict[str, Address], Meta(description="By transport.")]
+    input_schema: Annotated[dict[str, Any], Meta(description="The JSON Schema of its input.")]
+    output_schema: Annotated[dict[str, Any], Meta(description="The JSON Schema of its output.")]
+
+
+class Contract(msgspec.Struct):
+    version: Annotated[int, Meta(description="The version of this format.")]
+    name: Annotated[str, Meta(description="The registry's name.")]
+    capabilities: Annotated[dict[str, Promise], Meta(description="By id, sorted.")]
+
+
+class DiffInput(msgspec.Struct):
+    against: Annotated[LocalPath, Meta(description="A file that `capabilities export` printed.")]
+
+
+class ChangeKind(enum.Enum):
+    """What changed."""
+
+    REGISTRY_RENAMED = "registry_renamed"
+    CAPABILITY_ADDED = "capability_added"
+    CAPABILITY_REMOVED = "capability_removed"
+    KIND_CHANGED = "kind_changed"
+    STABILITY_CHANGED = "stability_changed"
+    EXPOSURE_ADDED = "exposure_added"
+    EXPOSURE_REMOVED = "exposure_removed"
+    BINDING_ADDED = "binding_added"
+    BINDING_REMOVED = "binding_removed"
+    INPUT_FIELD_ADDED = "input_field_added"
+    INPUT_FIELD_REMOVED = "input_field_removed"
+    INPUT_REQUIRED = "input_required"
+    INPUT_NARROWED = "input_narrowed"
+    INPUT_WIDENED = "input_widened"
+    DEFAULT_CHANGED = "default_changed"
+    OUTPUT_FIELD_ADDED = "output_field_added"
+    OUTPUT_FIELD_REMOVED = "output_field_removed"
+    OUTPUT_NARROWED = "output_narrowed"
+    OUTPUT_WIDENED = "output_widened"
+
+
+class Change(msgspec.Struct, frozen=True):
+    """One difference between two contracts."""
+
+    capability: Annotated[str | None, Meta(description="Its id; null for the whole registry.")]
+    kind: Annotated[ChangeKind, Meta(description="What changed.")]
+    place: Annotated[
+        str | None, Meta(description="A transport, or a field such as `output.rows[].name`.")
+    ]
+    detail: Annotated[str, Meta(description="The change, in words.")]
+
+
+class Diff(msgspec.Struct):
+    passes: Annotated[bool, Meta(description="True if no change is breaking.")]
+    breaking: Annotated[list[Change], Meta(description="Changes that can break a caller.")]
+    safe: Annotated[list[Change], Meta(description="Changes that no caller can trip over.")]
+
+
+class DocsInput(msgspec.Struct):
+    out: Annotated[LocalPath, Meta(description="The Markdown file.")] = DEFAULT_REFERENCE
+    check: Annotated[bool, Meta(description="Write nothing, and fail if the file is stale.")] = (
+        False
+    )
+    modules: Annotated[list[str], Meta(description="Only these modules; by default, all.")] = []
+
+
+class ReferenceState(enum.Enum):
+    """The reference file, after the call."""
+
+    WRITTEN = "written"
+    CURRENT = "current"
+    STALE = "stale"
+    MISSING = "missing"
+
+
+class Docs(msgspec.Struct):
+    passes: Annotated[bool, Meta(description="True if the file now matches the registry.")]
+    state: Annotated[ReferenceState, Meta(description="What was found, or done.")]
+    path: Annotated[str, Meta(description="The file, as it was named.")]
+    capabilities: Annotated[int, Meta(description="How many the reference covers.")]
+
+
+class ParityInput(msgspec.Struct):
+    ids: Annotated[
+        list[str],
+        Positional,
+        Meta(description="Ids, or patterns such as notes.*; by default, all."),
+    ] = []
+    inputs: Annotated[
+        int, Meta(ge=0, le=100_000, description="Inputs to generate for each capability.")
+    ] = 20
+    seed: Annotated[int, Meta(description="The same seed generates the same inputs.")] = 0
+    commands: Annotated[
+        bool, Meta(description="Call commands too, for real, once on each transport.")
+    ] = False
+
+
+class Outcome(msgspec.Struct):
+    """What one transport answered."""
+
+    transport: Annotated[str, Meta(description="The transport's name.")]
+    result: Annotated[Any, Meta(description="The result; null after an error.")] = None
+    error: Annotated[
+        str | None, Meta(description="The error's code, or `crash` if the transport itself failed.")
+    ] = None
+    detail: Annotated[str | None, Meta(description="The error's text. It is not compared.")] = None
+
+
+class Difference(msgspec.Struct):
+    """The smallest input found on which two transports differ."""
+
+    capability: Annotated[str, Meta(description="The capability's id.")]
+    input: Annotated[dict[str, Any], Meta(description="The input.")]
+    transports: Annotated[tuple[str, str], Meta(description="The two that differ.")]
+    field: Annotated[
+        str | None, Meta(description="The first output field that differs; null for the whole.")
+    ]
+    outcomes: Annotated[list[Outcome], Meta(description="What each transport answered.")]
+    remedy: Annotated[str, Meta(description="Where to look.")]
+
+
+class Checked(msgspec.Struct):
+    """The inputs on which a capability's transports agreed."""
+
+    capability: Annotated[str, Meta(description="The capability's id.")]
+    transports: Annotated[list[str], Meta(description="The transports compared.")]
+    results: Annotated[int, Meta(description="Inputs that gave the same result.")]
+    errors: Annotated[dict[str, int], Meta(description="Inputs that gave the same error, by code.")]
+
+
+class Skipped(msgspec.Struct):
+    """A capability that was not called."""
+
+    capability: Annotated[str, Meta(description="The capability's id.")]
+    reason: Annotated[str, Meta(description="Why.")]
+
+
+class Parity(msgspec.Struct):
+    passes: Annotated[bool, Meta(description="True if no two transports differed.")]
+    seed: Annotated[int, Meta(description="The seed that repeats this run.")]
+    checked: Annotated[list[Checked], Meta(description="One entry for each capability called.")]
+    skipped: Annotated[list[Skipped], Meta(description="The others that the ids match.")]
+    differences: Annotated[list[Difference], Meta(description="At most one for each capability.")]

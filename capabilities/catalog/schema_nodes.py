@@ -1,0 +1,111 @@
+"""The part of JSON Schema that a contract uses, typed, with its unions laid flat."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+JsonType = Literal["null", "boolean", "integer", "number", "string", "array", "object"]
+Scalar = str | int | bool | None
+
+_DEFINITIONS = "#/$defs/"
+_TYPE_OF: dict[type, JsonType] = {
+    type(None): "null",
+    bool: "boolean",
+    int: "integer",
+    str: "string",
+}
+
+
+class Node(msgspec.Struct, rename="camel", eq=False):
+    ref: str | None = msgspec.field(default=None, name="$ref")
+    definitions: "dict[str, Node]" = msgspec.field(default_factory=dict, name="$defs")
+    any_of: "list[Node] | None" = None
+    type: JsonType | list[JsonType] | None = None
+    title: str = ""
+    description: str = ""
+    default: Any = msgspec.UNSET
+    enum: list[Scalar] | None = None
+    minimum: int | float | None = None
+    maximum: int | float | None = None
+    exclusive_minimum: int | float | None = None
+    exclusive_maximum: int | float | None = None
+    multiple_of: Annotated[int, Meta(gt=0)] | Annotated[float, Meta(gt=0)] | None = None
+    min_length: int = 0
+    max_length: int | None = None
+    pattern: str | None = None
+    format: str | None = None
+    content_encoding: str | None = None
+    items: "Node | None" = None
+    prefix_items: "list[Node]" = []
+    min_items: int = 0
+    max_items: int | None = None
+    unique_items: bool = False
+    properties: "dict[str, Node] | None" = None
+    required: list[str] = []
+    additional_properties: "Node | bool" = True
+    property_names: "Node | None" = None
+    min_properties: int = 0
+    max_properties: int | None = None
+
+    @property
+    def values(self) -> "Node":
+        """What a map holds."""
+        return self.additional_properties if isinstance(self.additional_properties, Node) else ANY
+
+    def item(self, index: int) -> "Node":
+        return self.prefix_items[index] if index < len(self.prefix_items) else self.items or ANY
+
+    @property
+    def tag(self) -> Scalar:
+        """What tells this struct from the others of a union. The tag is always written first."""
+        first = next(iter([*(self.properties or {}).values(), *self.prefix_items]), None)
+        return first.enum[0] if first and first.enum and len(first.enum) == 1 else None
+
+
+ANY = Node()
+
+
+def read_schema(schema: dict[str, Any]) -> Node:
+    """Raises `ValueError`, or `RecursionError` for a reference that leads only to itself."""
+    root = msgspec.convert(schema, Node)
+    for node in _walk(root):
+        alternatives(node, root)
+    return root
+
+
+def alternatives(node: Node, root: Node) -> list[Node]:
+    """Nodes of one type each, which together admit what `node` does. No type means any value."""
+    if node.ref is not None:
+        name = node.ref.removeprefix(_DEFINITIONS)
+        if name not in root.definitions:
+            raise ValueError(f"the reference {node.ref} leads nowhere")
+        return alternatives(root.definitions[name], root)
+    if node.any_of is not None:
+        return [each for member in node.any_of for each in alternatives(member, root)]
+    if node.enum is not None:
+        choices: dict[JsonType, list[Scalar]] = {}
+        for choice in node.enum:
+            choices.setdefault(_TYPE_OF[type(choice)], []).append(choice)
+        return [replace(node, type=name, enum=values) for name, values in choices.items()]
+    if isinstance(node.type, list):
+        return [replace(node, type=name) for name in node.type]
+    return [node]
+
+
+def _walk(node: Node) -> Iterator[Node]:
+    yield node
+    children = [
+        *node.definitions.values(),
+        *(node.any_of or ()),
+        *node.prefix_items,
+        *(node.properties or {}).values(),
+        node.items,
+        node.additional_properties,
+        node.property_names,
+    ]
+    for child in children:
+        if isinstance(child, Node):
+            yield from _walk(child)

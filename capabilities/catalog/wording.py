@@ -1,0 +1,26 @@
+"""Phrases that the terminal and the reference share."""
+
+from majordomus._description import CapabilityDescription
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def policies_of(capability: CapabilityDescription) -> dict[str, str]:
+    policies = capability.policies
+    cache = "off"
+    if policies.cache:
+        life = "for ever" if policies.cache.ttl is None else f"for {policies.cache.ttl:g} s"
+        cache = f"{counted(policies.cache.max_entries, 'result')}, {life}"
+    waiver = policies.benchmark.reason
+    return {
+        "cache": cache,
+        "timeout": "none" if policies.timeout is None else f"{policies.timeout:g} s",
+        "benchmark": "required" if policies.benchmark.required else f"waived: {waiver}",
+    }
+
+
+def measured_on(capability: CapabilityDescription, case: str) -> str:
+    transports = [each.transport for each in capability.benchmark_targets if each.case == case]
+    return ", ".join(transports) or "none"
