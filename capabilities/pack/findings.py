@@ -1,6 +1,6 @@
 """The codes of findings and warnings, and the refusal that findings make."""
 
-from typing import Final
+from enum import StrEnum
 
 import msgspec
 
@@ -12,29 +12,29 @@ from .outputs import PackFinding
 _MOST_TOLD = 5
 
 
-class Code:
-    """Plain strings, since a finding's `code` is an open set in the published schema."""
+class Code(StrEnum):
+    """Of plans, of written packs, and of warnings. The published schema leaves the set open."""
 
-    EMPTY: Final = "pack.empty"
-    FILE_TOO_LARGE: Final = "pack.file_too_large"
-    INDEX_TOO_LARGE: Final = "pack.index_too_large"
-    LEAK: Final = "pack.leak"
-    NO_LIMITS: Final = "pack.no_limits"
-    TOO_MANY_SHARDS: Final = "pack.too_many_shards"
-    TOTAL_TOO_LARGE: Final = "pack.total_too_large"
+    EMPTY = "pack.empty"
+    FILE_TOO_LARGE = "pack.file_too_large"
+    INDEX_TOO_LARGE = "pack.index_too_large"
+    LEAK = "pack.leak"
+    NO_LIMITS = "pack.no_limits"
+    TOO_MANY_SHARDS = "pack.too_many_shards"
+    TOTAL_TOO_LARGE = "pack.total_too_large"
 
-    FORBIDDEN_PATH: Final = "pack.forbidden_path"
-    MANIFEST: Final = "pack.manifest"
-    MISSING: Final = "pack.missing"
-    NOT_TEXT: Final = "pack.not_text"
-    OVER_BUDGET: Final = "pack.over_budget"
-    STRAY: Final = "pack.stray"
-    TAMPERED: Final = "pack.tampered"
+    FORBIDDEN_PATH = "pack.forbidden_path"
+    MANIFEST = "pack.manifest"
+    MISSING = "pack.missing"
+    NOT_TEXT = "pack.not_text"
+    OVER_BUDGET = "pack.over_budget"
+    STRAY = "pack.stray"
+    TAMPERED = "pack.tampered"
 
-    INDEX_ABRIDGED: Final = "pack.index_abridged"
-    NOT_CARRIED: Final = "pack.not_carried"
-    UNMATCHED_PATTERN: Final = "pack.unmatched_pattern"
-    UNSTAGED: Final = "pack.unstaged"
+    INDEX_ABRIDGED = "pack.index_abridged"
+    NOT_CARRIED = "pack.not_carried"
+    UNMATCHED_PATTERN = "pack.unmatched_pattern"
+    UNSTAGED = "pack.unstaged"
 
 
 def refusal(outcome: str, findings: list[PackFinding]) -> Refused:

@@ -44,6 +44,12 @@ class Inventory:
     def tokens(self) -> int:
         return sum(item.facts.tokens for item in self.items)
 
+    def content(self, item: Item, contents: Contents) -> bytes:
+        if item.entry is not None:
+            return contents.read(item.entry)
+        assert self.diff is not None
+        return self.diff.content
+
 
 def take_inventory(source: Source, contents: Contents | None = None) -> Inventory:
     base = find_base(source)
@@ -73,8 +79,7 @@ def take_inventory(source: Source, contents: Contents | None = None) -> Inventor
     elif diff is not None:
         items.append(Item(diff.name, measure_content(source, diff.content), None))
         items.sort(key=lambda item: encode_path(item.entry.path if item.entry else item.name))
-        for path, leak in diff.leaks:
-            judge.judge(path, [leak], diff.name)
+        judge.judge_diff(diff)
     judge.judge_names([item.entry.path for item in items if item.entry])
 
     warnings = [*pattern_warnings(rules), *_surprises(rules, dropped)]

@@ -91,13 +91,16 @@ PLACEHOLDER_PASSWORD = (
     r"|admin|changeme|example|guest|mysql|postgres|redacted|root|test|user"
 )
 
-GENERIC_USERS = frozenset(
-    "admin app appuser build builder ci circleci codespace default dev developer docker ec2-user "
-    "example foo git jenkins jovyan linuxbrew me myuser name node public runner runneradmin "
-    "shared test travis ubuntu user username vagrant vscode www you yourname".split()
-)
+_GENERIC_USERS = """
+    admin app appuser build builder ci circleci codespace default dev developer docker ec2-user
+    example foo git jenkins jovyan linuxbrew me myuser name node public runner runneradmin
+    shared test travis ubuntu user username vagrant vscode www you yourname
+"""
+GENERIC_USERS = frozenset(_GENERIC_USERS.split())
+
 # A folder right under the root, like /app or /root, is generic too.
-GENERIC_FOLDERS = frozenset(
-    "/github/home /github/workspace /go/src /opt/app /srv/app /srv/www /tmp/repo /usr/local/src "
-    "/usr/sbin /usr/src /usr/src/app /var/empty /var/root /var/task /var/www /var/www/html".split()
-)
+_GENERIC_FOLDERS = """
+    /github/home /github/workspace /go/src /opt/app /srv/app /srv/www /usr/local/src /usr/sbin
+    /usr/src /usr/src/app /var/empty /var/root /var/task /var/www /var/www/html
+"""
+GENERIC_FOLDERS = frozenset(_GENERIC_FOLDERS.split())

@@ -26,9 +26,9 @@ _AFTER_WORD = r"[\x00-&(-/:-@\[-`{-\x7f]"
 _SEAM = re.compile(rf"\n(?=[!-.0-~])|[A-Za-z0-9](?={_AFTER_WORD})")
 _EDGE = 512
 
+_OWN_NAMES = "c cpp css diff go html java json jsx lua php rst scss sql swift toml tsx vue xml yaml"
 _LANGUAGES = {
-    **{name: name for name in "c cpp css diff go html java json jsx lua php rst scala".split()},
-    **{name: name for name in "scss sql svelte swift toml tsx vue xml yaml zig".split()},
+    **{name: name for name in _OWN_NAMES.split()},
     "cc": "cpp",
     "cs": "csharp",
     "ex": "elixir",
@@ -46,6 +46,14 @@ _LANGUAGES = {
     "ts": "typescript",
     "yml": "yaml",
 }
+
+
+class Malformed(Exception):
+    """From `position` on, the shard is not made of whole blocks."""
+
+    def __init__(self, position: int) -> None:
+        super().__init__(position)
+        self.position = position
 
 
 def fence_length(content: bytes) -> int:
@@ -68,14 +76,14 @@ def closing(fence: int, open_ended: bool) -> str:
     return ("\n" if open_ended else "") + "`" * fence + "\n\n"
 
 
-def block(name: str, content: bytes) -> bytes:
-    fence, open_ended = fence_length(content), is_open_ended(content)
+def block(name: str, content: bytes, fence: int) -> bytes:
+    open_ended = is_open_ended(content)
     start, end = opening(name, fence, open_ended), closing(fence, open_ended)
     return b"%b\n%b%b" % (start.encode(), content, end.encode())
 
 
 def count_body(text: str, tokens: int, end: str) -> int:
-    """The tokens of a block after its opening, given those of `text`: only its edges are counted."""
+    """A block's tokens after its opening, given those of `text`: only its edges are counted."""
     first = _SEAM.search("\n" + text[:_EDGE])
     start = max(len(text) - _EDGE, 0)
     ending = text[start:] + end[0]
@@ -88,15 +96,14 @@ def count_body(text: str, tokens: int, end: str) -> int:
 
 
 def read_blocks(shard: bytes) -> Iterator[tuple[str, bytes]]:
-    """Each file's name and exact bytes. Raises `ValueError` where the shard is not well formed."""
+    """Each file's name and exact bytes."""
     position = 0
     while position < len(shard):
         start = _OPENING.match(shard, position)
         end = -1 if start is None else shard.find(b"\n%b\n\n" % start[2], start.end() - 1)
         if start is None or end < 0:
-            line = shard.count(b"\n", 0, position) + 1
-            raise ValueError(f"line {line} does not start a whole block")
-        yield start[1].decode(), shard[start.end() : end if start[3] else end + 1]
+            raise Malformed(position)
+        yield start[1].decode(errors="replace"), shard[start.end() : end if start[3] else end + 1]
         position = end + len(start[2]) + 3
 
 

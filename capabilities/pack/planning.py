@@ -13,7 +13,7 @@ from .failures import Absent, Unusable
 from .findings import Code
 from .index_page import index_page
 from .inputs import PackPlanInput
-from .inventory import Inventory, Item, take_inventory
+from .inventory import Inventory, take_inventory
 from .measuring import Contents, count_texts
 from .memo import memo_for
 from .names import show
@@ -82,19 +82,20 @@ def lay_out(source: Source, contents: Contents | None = None) -> Layout:
         warnings.append(_abridged(index_tokens))
         [index_tokens] = count_texts(memo, [index])
 
-    findings = [*inventory.leaks.findings, *(unread(source, item) for item in inventory.unread)]
+    findings = list(inventory.leaks.findings)
+    findings += [too_large_to_read(source, item.name) for item in inventory.unread]
     if not items and not inventory.unread:
         findings.append(_empty(source, inventory))
     findings += _broken_limits(source, budget, shards, index_tokens)
     return Layout(inventory, budget.limits(), shards, index, index_tokens, findings, warnings)
 
 
-def unread(source: Source, item: Item) -> PackFinding:
+def too_large_to_read(source: Source, name: str) -> PackFinding:
     return PackFinding(
         Code.FILE_TOO_LARGE,
-        f"{item.name} is larger than {plural(source.snapshot.max_file_bytes, 'byte')}",
+        f"{name} is larger than {plural(source.snapshot.max_file_bytes, 'byte')}",
         "Exclude it, or raise the setting pack.max_file_bytes.",
-        item.name,
+        name,
     )
 
 

@@ -1,4 +1,4 @@
-"""What a call works on: its repository, its snapshot and its profile, as the caller may have them."""
+"""What a call works on, as far as its caller may: a repository, a snapshot and a profile."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

@@ -11,6 +11,7 @@ from .names import encode_path, show
 from .outputs import PackFinding, ProfileOrigin
 from .patterns import Patterns, literal_pattern
 from .profile_file import PROFILE_FILE, Waiver
+from .review import Diff
 from .source import Source
 
 _WHAT = {
@@ -45,6 +46,10 @@ class LeakJudge:
             what = _WHAT.get(leak.rule, "a credential")
             message = f"{subject}, {lines}: {what} (rule {leak.rule})"
             self._decide(path, name, leak.rule, message, leak.lines[0], diff)
+
+    def judge_diff(self, diff: Diff) -> None:
+        for path, leak in diff.leaks:
+            self.judge(path, [leak], diff.name)
 
     def judge_names(self, paths: list[str]) -> None:
         """A pack shows the names of files, those that it leaves out too."""
