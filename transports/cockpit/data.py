@@ -18,7 +18,7 @@ from ..http.exchange import Endpoint, Exchange
 from .calling import calling_of
 from .saved_run import saved_run_of
 
-_HEADERS = (("cache-control", "no-store"), ("x-content-type-options", "nosniff"))
+_HEADERS = [("cache-control", "no-store")]
 
 
 def data_endpoints(registry: Registry) -> list[Endpoint]:
@@ -64,7 +64,7 @@ def _needs_token(registry: Registry) -> bool:
 
 def _capability(registry: Registry, exchange: Exchange) -> object:
     usable = _usable(registry, exchange.caller)
-    id = exchange.path_values["id"]
+    id = exchange.path_values[0]
     if id not in usable:
         raise NotFound(unknown("capability", id, usable))
     return {

@@ -58,14 +58,14 @@ async def _docs_page(exchange: Exchange) -> None:
 
 
 async def _cockpit_file(exchange: Exchange) -> None:
-    file = _assets().get(exchange.path_values["name"])
+    file = _assets().get(exchange.path_values[0])
     if file is None:
         raise NotFound("the cockpit has no such file", remedy="open the cockpit at /")
     await _send(exchange, file, _COCKPIT_POLICY)
 
 
 async def _swagger_file(exchange: Exchange) -> None:
-    name = exchange.path_values["name"]
+    name = exchange.path_values[0]
     if name not in _SWAGGER_FILES:
         raise NotFound("Swagger UI has no such file", remedy="open it at /docs")
     await _send(exchange, _swagger_folder() / name, _DOCS_POLICY)
@@ -100,7 +100,6 @@ async def _send(exchange: Exchange, file: Path, policy: str) -> None:
     content_type = _CONTENT_TYPES[file.suffix]
     headers = [
         ("content-security-policy", policy),
-        ("x-content-type-options", "nosniff"),
         ("referrer-policy", "same-origin"),
         ("cache-control", "no-cache"),
         ("vary", "accept-encoding"),

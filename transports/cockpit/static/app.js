@@ -1,0 +1,86 @@
+// The entry point: it loads the catalogue, and shows the page that the address names.
+
+import { get, setToken } from "./api.js";
+import { benchmarksPage } from "./benchmarks-page.js";
+import { capabilityPage } from "./capability-page.js";
+import { catalogPage } from "./catalog-page.js";
+import { button, fill, h } from "./dom.js";
+import { problemView } from "./problem.js";
+import { getSignedIn } from "./sign-in.js";
+
+const main = document.getElementById("main");
+// A capability's page is kept, so that going back finds its form and its result.
+const visited = new Map();
+let latestVisit = 0;
+
+function route() {
+  const [, path, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
+  const [section, id] = path.split("/");
+  return { section, id, query: new URLSearchParams(query) };
+}
+
+async function pageFor({ section, id, query }, catalog) {
+  if (section === "benchmarks") {
+    return benchmarksPage(await get("cockpit/benchmarks.json"), catalog);
+  }
+  if (section !== "capabilities" || !id) return catalogPage(catalog, query);
+  if (!visited.has(id)) {
+    const capability = await get(`cockpit/capabilities/${encodeURIComponent(id)}`);
+    visited.set(id, capabilityPage(capability, catalog));
+  }
+  return visited.get(id);
+}
+
+function failurePage(error) {
+  if (error.detail === undefined) throw error;
+  const again = button("Try again", () => location.reload());
+  const back = h("a", { href: "#/" }, "All capabilities");
+  return h("div.stack", h("h1", "Nothing to show"), problemView(error), h("p.row", again, back));
+}
+
+async function show(catalog) {
+  const visit = ++latestVisit;
+  const place = route();
+  const page = await pageFor(place, catalog).catch(failurePage);
+  if (visit !== latestVisit) return;
+  fill(main, page);
+  document.title = `${page.querySelector("h1").textContent} · ${catalog.name}`;
+  const current = place.section === "benchmarks" ? "to-benchmarks" : "to-catalog";
+  for (const link of document.querySelectorAll(".masthead nav a")) {
+    link.ariaCurrent = link.id === current ? "page" : null;
+  }
+  if (visit > 1) main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+function offerSignOut(catalog) {
+  const signOut = document.getElementById("sign-out");
+  signOut.hidden = !catalog.needs_token;
+  signOut.title = `Signed in as ${catalog.caller}`;
+  signOut.addEventListener("click", () => {
+    setToken(null);
+    location.reload();
+  });
+}
+
+function focusSearch(event) {
+  const search = document.getElementById("search");
+  if (event.key !== "/" || !search || event.target.matches("input, textarea, select")) return;
+  event.preventDefault();
+  search.focus();
+}
+
+async function start() {
+  document.getElementById("skip").addEventListener("click", (event) => {
+    event.preventDefault();
+    main.focus();
+  });
+  const catalog = await getSignedIn("cockpit/catalog.json", main);
+  fill(document.getElementById("name"), catalog.name);
+  offerSignOut(catalog);
+  addEventListener("keydown", focusSearch);
+  addEventListener("hashchange", () => show(catalog));
+  await show(catalog);
+}
+
+start().catch((error) => fill(main, failurePage(error)));

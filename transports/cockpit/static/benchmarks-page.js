@@ -1,0 +1,103 @@
+// The benchmark matrix, its coverage, and a saved run.
+
+import { Unreadable } from "./controls.js";
+import { button, fill, h, scroller } from "./dom.js";
+import { counted, duration, exact, inline, transportName } from "./format.js";
+import { runChart } from "./run-chart.js";
+import { readRunFile, resultsOf } from "./saved-run.js";
+import { badge } from "./widgets.js";
+
+const NO_RUN =
+  "No run is saved. Make one with `bench run --save FILE`, then open it here, " +
+  "or name it in the setting `bench.saved_run`.";
+
+export function benchmarksPage({ coverage, targets, saved }, catalog) {
+  const matrixPlace = h("div");
+  const chartPlace = h("div");
+  const source = h("span.note");
+  const picker = h("input", { type: "file", accept: ".json,application/json", hidden: true, onchange });
+
+  function showNoRun(content) {
+    fill(source);
+    fill(chartPlace, content);
+    fill(matrixPlace, matrix(targets, coverage, [], catalog.transports));
+  }
+
+  function showFault(error) {
+    if (!(error instanceof Unreadable)) throw error;
+    showNoRun(h("p.callout.bad", { role: "alert" }, inline(error.message)));
+  }
+
+  async function showRun(run, origin) {
+    const results = resultsOf(run);
+    const commit = typeof run.commit === "string" ? `, at commit ${run.commit.slice(0, 10)}` : "";
+    fill(source, origin + commit);
+    fill(chartPlace, runChart(results, catalog.transports));
+    fill(matrixPlace, matrix(targets, coverage, results, catalog.transports));
+  }
+
+  function onchange() {
+    const [file] = picker.files;
+    if (file) readRunFile(file).then((run) => showRun(run, file.name)).catch(showFault);
+    picker.value = "";
+  }
+
+  if (saved.run) showRun(saved.run, "From the server").catch(showFault);
+  else if (saved.fault) showFault(new Unreadable(saved.fault));
+  else showNoRun(h("p.empty", inline(NO_RUN)));
+  return h(
+    "div.stack",
+    h(
+      "header.page-head",
+      h("div", h("h1", "Benchmarks"), h("p.muted", "Each case of each capability, on every transport that it declares.")),
+    ),
+    h("section.card", h("h2", "Coverage"), coverageFacts(coverage), matrixPlace),
+    h(
+      "section.card",
+      h("div.row.apart", h("div.row", h("h2", "Saved run"), source), button("Open a run…", () => picker.click()), picker),
+      chartPlace,
+    ),
+  );
+}
+
+function coverageFacts({ required, covered, missing, waived }) {
+  const figures = { Required: required, Covered: covered, Missing: missing.length, Waived: waived.length };
+  const tile = ([name, figure]) => h("div", h("dt", name), h("dd", exact(figure)));
+  return h("dl.facts", Object.entries(figures).map(tile));
+}
+
+function matrix(targets, coverage, results, transports) {
+  const key = (each) => JSON.stringify([each.capability, each.case, each.transport]);
+  const medians = new Map(results.map((each) => [key(each), each.p50_ms]));
+  const measured = (target) =>
+    medians.has(key(target)) ? duration(medians.get(key(target))) : h("span.yes", "covered");
+  const byCase = (each) => JSON.stringify([each.capability, each.case]);
+  const byCapability = (each) => each.capability;
+
+  function rows(entries, grouping, cell) {
+    return [...Map.groupBy(entries, grouping).values()].map((group) => {
+      const [first] = group;
+      const cells = transports.map((name) => {
+        const entry = group.find((each) => each.transport === name);
+        return h("td.number", entry ? cell(entry) : h("span.muted", { title: "Not exposed" }, "–"));
+      });
+      const link = h("a", { href: `#/capabilities/${first.capability}` }, first.capability);
+      const about = first.case ?? h("span.muted", first.reason);
+      return h("tr", h("th", { scope: "row" }, link), h("td", about), cells);
+    });
+  }
+
+  const heads = transports.map((name) => h("th.number", { scope: "col" }, transportName(name)));
+  const body = h(
+    "tbody",
+    rows(coverage.missing, byCapability, () => badge("missing", "bad")),
+    rows(targets, byCase, measured),
+    rows(coverage.waived, byCapability, () => badge("waived")),
+  );
+  const timed = targets.filter((target) => medians.has(key(target))).length;
+  const head = h("tr", h("th", { scope: "col" }, "Capability"), h("th", { scope: "col" }, "Case"), heads);
+  return [
+    scroller("Benchmark matrix", h("table.matrix", h("thead", head), body)),
+    timed > 0 && h("p.note.pager", `The saved run gives the median of ${counted(timed, "target")}.`),
+  ];
+}

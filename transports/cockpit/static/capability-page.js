@@ -1,0 +1,38 @@
+// One capability: what it is, where it is exposed, a place to run it, and its reference.
+
+import { h } from "./dom.js";
+import { prose, transportName } from "./format.js";
+import { reference } from "./reference.js";
+import { badge } from "./widgets.js";
+import { workbench } from "./workbench.js";
+
+export function capabilityPage(capability, catalog) {
+  const tagLink = (tag) => h("a.chip", { href: `#/?${new URLSearchParams({ tag })}` }, tag);
+  return h(
+    "article.stack",
+    h(
+      "header.capability-head",
+      h(
+        "div.row",
+        h("h1", capability.id),
+        badge(capability.kind, capability.kind === "command" ? "warn" : "good"),
+        badge(capability.stability.replaceAll("_", " ")),
+        h("span.row.chips", capability.tags.map(tagLink)),
+      ),
+      h("div.prose", prose(capability.description)),
+    ),
+    h("dl.card.exposures", { "aria-label": "Exposures" }, capability.exposures.map(exposure)),
+    workbench(capability, catalog.needs_token),
+    reference(capability),
+  );
+}
+
+function exposure({ transport, address, bindings }) {
+  const others = Object.keys(bindings).filter((name) => /^(header|resource) /.test(name));
+  return h(
+    "div",
+    h("dt", transportName(transport)),
+    address ? h("dd", address) : h("dd.absent", "not exposed"),
+    others.map((name) => h("dd.muted", name)),
+  );
+}

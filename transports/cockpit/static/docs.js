@@ -1,0 +1,36 @@
+// Swagger UI, on the service's OpenAPI document and with the cockpit's token.
+
+import { authorization, BASE } from "./api.js";
+import { fill, h } from "./dom.js";
+import { problemView } from "./problem.js";
+import { getSignedIn } from "./sign-in.js";
+
+const main = document.getElementById("main");
+
+function withToken(request) {
+  if (request.url.startsWith(BASE)) request.headers = { ...authorization(), ...request.headers };
+  return request;
+}
+
+async function start() {
+  const openapi = await getSignedIn("openapi.json", main);
+  const domNode = h("div.swagger");
+  fill(document.getElementById("name"), openapi.info.title);
+  fill(main, domNode);
+  SwaggerUIBundle({
+    domNode,
+    // Only the browser knows the prefix that a proxy has put the service under.
+    spec: { ...openapi, servers: [{ url: BASE.slice(0, -1) }] },
+    requestInterceptor: withToken,
+    // Its curl line would otherwise show the token.
+    showMutatedRequest: false,
+    validatorUrl: null,
+    deepLinking: true,
+    defaultModelsExpandDepth: 0,
+  });
+}
+
+start().catch((error) => {
+  if (error.detail === undefined) throw error;
+  fill(main, problemView(error));
+});

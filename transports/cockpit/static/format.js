@@ -1,0 +1,53 @@
+// Values as words for people.
+
+import { h } from "./dom.js";
+
+const EXACT = new Intl.NumberFormat("en", { maximumFractionDigits: 20 });
+const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const THREE_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const TRANSPORTS = new Map([
+  ["direct", "Python"],
+  ["http", "HTTP"],
+  ["cli", "CLI"],
+  ["mcp", "MCP"],
+]);
+
+export function exact(number) {
+  return number !== 0 && Math.abs(Number(number)) < 1e-4 ? String(number) : EXACT.format(number);
+}
+
+export const short = (number) => SHORT.format(number);
+export const transportName = (name) => TRANSPORTS.get(name) ?? name;
+
+export function duration(milliseconds) {
+  if (milliseconds >= 1000) return `${THREE_DIGITS.format(milliseconds / 1000)} s`;
+  if (milliseconds >= 1) return `${THREE_DIGITS.format(milliseconds)} ms`;
+  return `${THREE_DIGITS.format(milliseconds * 1000)} µs`;
+}
+
+export function percent(part, whole) {
+  const share = whole ? (100 * part) / whole : 0;
+  return share > 0 && share < 1 ? "<1%" : `${Math.round(share)}%`;
+}
+
+export function counted(count, noun, plural = `${noun}s`) {
+  return `${exact(count)} ${count === 1 ? noun : plural}`;
+}
+
+/** `dropped_files` is "Dropped files". */
+export function title(name) {
+  const words = name.replaceAll("_", " ").trim();
+  return words.charAt(0).toUpperCase() + words.slice(1);
+}
+
+/** A line of documentation. Its only markup is code between backticks. */
+export function inline(text) {
+  const parts = String(text ?? "").split(/`([^`\n]+)`/);
+  return parts.map((part, index) => (index % 2 ? h("code", part) : part));
+}
+
+/** A docstring. A paragraph that is indented, or a list, keeps its lines. */
+export function prose(text) {
+  const paragraphs = text.split(/\n\s*\n/).filter((each) => each.trim());
+  return paragraphs.map((each) => h(/^( |[-*] )/m.test(each) ? "p.lines" : "p", inline(each)));
+}

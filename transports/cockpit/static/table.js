@@ -1,0 +1,61 @@
+// A table that sorts, filters and pages. A column has `label`, `value(row)` and `render(value)`.
+
+import { button, fill, h, scroller } from "./dom.js";
+import { asText, isNumber } from "./json.js";
+import { paged } from "./widgets.js";
+
+const FEW_ROWS = 12;
+const WORDS = new Intl.Collator("en", { numeric: true });
+
+export function table(rows, columns) {
+  const isNumeric = columns.map((column) =>
+    rows.every((row) => column.value(row) == null || isNumber(column.value(row))),
+  );
+  const alignment = (index) => ({ class: isNumeric[index] && "number" });
+  const heads = columns.map(({ label, hint }, index) =>
+    h("th", { scope: "col", title: hint, ...alignment(index) }, button(label, () => sortBy(index))),
+  );
+  const body = h("tbody");
+  const foot = h("div");
+  const filter = h("input.filter", {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter the rows",
+    oninput: draw,
+  });
+  let sorted = rows;
+
+  function sortBy(index) {
+    // Of numbers, the largest are usually the ones looked for.
+    const previous = heads[index].ariaSort;
+    const isDescending = previous ? previous === "ascending" : isNumeric[index];
+    const { value } = columns[index];
+    sorted = rows.toSorted((a, b) => compare(value(a), value(b), isDescending ? -1 : 1));
+    for (const head of heads) head.ariaSort = null;
+    heads[index].ariaSort = isDescending ? "descending" : "ascending";
+    draw();
+  }
+
+  function rowView(row) {
+    return h("tr", columns.map((each, index) => h("td", alignment(index), each.render(each.value(row)))));
+  }
+
+  function draw() {
+    const wanted = filter.value.toLowerCase();
+    const matches = (row) =>
+      columns.some((each) => asText(each.value(row) ?? "").toLowerCase().includes(wanted));
+    const found = wanted ? sorted.filter(matches) : sorted;
+    fill(foot, paged(body, found, rowView), !found.length && h("p.muted.pager", "No row matches."));
+  }
+
+  draw();
+  const grid = h("table", h("thead", h("tr", heads)), body);
+  return h("div.table", rows.length > FEW_ROWS && filter, scroller("Table", grid), foot);
+}
+
+/** Absent values go last, whatever the direction. */
+function compare(one, other, direction) {
+  if (one == null || other == null) return (one == null) - (other == null);
+  if (isNumber(one) && isNumber(other)) return direction * ((one > other) - (one < other));
+  return direction * WORDS.compare(asText(one), asText(other));
+}

@@ -1,0 +1,97 @@
+// The hint `treemap`: folders as tiles. A tile opens its folder; Escape goes back up.
+
+import { button, fill, h } from "./dom.js";
+import { ancestry, folderTree } from "./folders.js";
+import { exact, percent, short } from "./format.js";
+import { at, isNumber } from "./json.js";
+import { squarify } from "./squarify.js";
+
+const COLOURS = 8;
+const LABEL_HEIGHT = 26;
+// In square pixels. Smaller tiles could not be read or hit, so they share one that opens.
+const SMALLEST_TILE = 1600;
+
+export function treemapView(items, hint) {
+  const entries = items
+    .map((item) => ({ path: at(item, hint.path), value: at(item, hint.value) }))
+    .filter(({ path, value }) => typeof path === "string" && isNumber(value))
+    .map(({ path, value }) => ({ path, value: Number(value) }));
+  const unit = hint.value.split(".").at(-1).replaceAll("_", " ");
+  const trail = h("nav.trail", { "aria-label": "Folder" });
+  const total = h("span.muted", { role: "status" });
+  const map = h("div.treemap", { role: "group", "aria-label": "Treemap", tabindex: -1 });
+  let current = folderTree(entries);
+
+  function open(node) {
+    current = node;
+    draw();
+    map.focus({ preventScroll: true });
+  }
+
+  function draw() {
+    const step = (node) =>
+      node === current
+        ? h("strong", { "aria-current": "location" }, node.name)
+        : button(node.name, () => open(node), "button.quiet");
+    fill(trail, ancestry(current).map(step));
+    fill(total, `${exact(current.value)} ${unit}`);
+    const { clientWidth: width, clientHeight: height } = map;
+    if (!width || !current.value) return fill(map);
+    const nodes = current.children.length ? readable(current, width * height) : [current];
+    const boxes = squarify(nodes.map((node) => node.value), width, height);
+    fill(map, nodes.map((node, index) => tile(node, boxes[index], index)));
+  }
+
+  function tile(node, box, index) {
+    const opens = node.children.length > 0;
+    const label = `${node.name}: ${exact(node.value)} ${unit}, ${percent(node.value, current.value)}`;
+    const attributes = {
+      class: node.isRest ? "rest" : `colour-${index % COLOURS}`,
+      style: placed(box),
+      title: label,
+      "aria-label": label,
+      ...(opens ? { type: "button", onclick: () => open(node) } : { role: "img" }),
+    };
+    const caption = h("span.caption", h("strong", node.name), h("span", short(node.value)));
+    const hasRoom = box.width > 34 && box.height > 22;
+    return h(opens ? "button.tile" : "div.tile", attributes, hasRoom && caption, preview(node, box));
+  }
+
+  function onkeydown(event) {
+    if (!["Escape", "Backspace"].includes(event.key) || !current.parent) return;
+    event.preventDefault();
+    open(current.parent);
+  }
+
+  new ResizeObserver(draw).observe(map);
+  return h("div", { onkeydown }, h("div.row.apart", trail, total), map);
+}
+
+/** The folder's children, with those too small to read gathered in one. */
+function readable(folder, area) {
+  const least = (folder.value * SMALLEST_TILE) / area;
+  const isLarge = (node, index) => node.value >= least || index < 8;
+  const large = folder.children.filter(isLarge);
+  const children = folder.children.slice(large.length);
+  if (children.length < 2) return folder.children;
+  const value = children.reduce((sum, node) => sum + node.value, 0);
+  const group = { name: `${children.length} smaller`, parent: folder, value, children, isRest: true };
+  return [...large, group].sort((one, other) => other.value - one.value);
+}
+
+/** The next level, drawn faintly inside a tile that has room for it. */
+function preview(node, box) {
+  const width = box.width - 10;
+  const height = box.height - LABEL_HEIGHT - 7;
+  if (!node.children.length || node.isRest || width < 90 || height < 44) return null;
+  const nodes = readable(node, width * height);
+  const boxes = squarify(nodes.map((each) => each.value), width, height);
+  const inner = boxes.map((each, index) =>
+    h("span", { style: placed(each) }, each.width > 44 && each.height > 20 && nodes[index].name),
+  );
+  return h("span.preview", { style: { top: `${LABEL_HEIGHT}px` } }, inner);
+}
+
+function placed({ x, y, width, height }) {
+  return { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` };
+}

@@ -1,0 +1,130 @@
+// Any JSON value: scalars as figures, lists of records as tables, and records as sections.
+
+import { button, disclosure, fill, h } from "./dom.js";
+import { counted, exact, title } from "./format.js";
+import { isNumber, isRecord, isScalar, own } from "./json.js";
+import { resolve, schemaOfKey } from "./schema.js";
+import { table } from "./table.js";
+import { code, paged } from "./widgets.js";
+
+const LONGEST_FACT = 160;
+const LONGEST_FIGURE = 16;
+const FIRST_CHARACTERS = 50_000;
+const LARGEST_INLINE_MAP = 24;
+// Numbers that name something take no thousands separator.
+const NAMING = /(^|[_.])(id|pid|port|year|line)$/i;
+
+const isEmpty = (value) => !isScalar(value) && Object.keys(value).length === 0;
+const isLong = (value) => typeof value === "string" && (value.length > LONGEST_FACT || value.includes("\n"));
+
+/** Whether it fits in a small tile. */
+export function isFact(value) {
+  return (isScalar(value) && !isLong(value)) || isEmpty(value);
+}
+
+function factView(value, name = "") {
+  if (value == null) return h("span.muted", "–");
+  if (isEmpty(value)) return h("span.muted", "none");
+  if (typeof value === "boolean") return h(value ? "span.yes" : "span.no", value ? "yes" : "no");
+  if (isNumber(value)) return NAMING.test(name) ? String(value) : exact(value);
+  return value === "" ? h("span.muted", "empty") : value;
+}
+
+export function facts(entries, schema, root) {
+  const tile = ([name, value]) => {
+    const isWide = typeof value === "string" && value.length > LONGEST_FIGURE;
+    const hint = schemaOfKey(schema, name, root).description;
+    return h(
+      isWide ? "div.wide" : "div",
+      { title: hint },
+      h("dt", labelOf(name, schema)),
+      h("dd", factView(value, name)),
+    );
+  };
+  return entries.length > 0 && h("dl.facts", entries.map(tile));
+}
+
+/** A field's name is reworded. A map's key is data, and stays as it is. */
+function labelOf(name, schema) {
+  return own(schema.properties, name) ? title(name) : name;
+}
+
+export function section(name, value, schema, content, label = title(name)) {
+  const count = Array.isArray(value) && h("span.count", exact(value.length));
+  return h("section.part", h("h3", { title: schema.description }, label, count), content);
+}
+
+export function valueView(value, schema, root) {
+  if (isFact(value)) return h("span", factView(value));
+  if (isScalar(value)) return longText(value);
+  if (isRecord(value)) return recordView(value, schema, root);
+  const item = resolve(schema.items, root);
+  if (value.every(isRecord)) return recordsTable(value, item, root);
+  const list = h("ul.items");
+  return h("div", list, paged(list, value, (each) => h("li", valueView(each, item, root))));
+}
+
+function recordView(record, schema, root) {
+  const entries = Object.entries(record);
+  if (!schema.properties && entries.length > LARGEST_INLINE_MAP) {
+    return recordsTable(entries.map(([key, value]) => ({ key, value })), {}, root);
+  }
+  const part = ([name, value]) => {
+    const inner = schemaOfKey(schema, name, root);
+    return section(name, value, inner, valueView(value, inner, root), labelOf(name, schema));
+  };
+  return h(
+    "div.record",
+    facts(entries.filter(([, value]) => isFact(value)), schema, root),
+    entries.filter(([, value]) => !isFact(value)).map(part),
+  );
+}
+
+function recordsTable(records, schema, root) {
+  const names = new Set(records.flatMap(Object.keys));
+  const columns = [...names].map((name) => {
+    const inner = schemaOfKey(schema, name, root);
+    return {
+      label: labelOf(name, schema),
+      hint: inner.description,
+      value: (record) => own(record, name),
+      render: (value) => cell(value, name, inner, root),
+    };
+  });
+  const isUsed = (column) => records.some((record) => column.value(record) != null);
+  const used = columns.filter(isUsed);
+  return table(records, used.length ? used : columns);
+}
+
+function cell(value, name, schema, root) {
+  if (value === undefined || isFact(value)) return factView(value, name);
+  if (isScalar(value)) {
+    const start = `${value.slice(0, LONGEST_FACT / 2).toWellFormed()}…`;
+    return disclosure(start, () => longText(value));
+  }
+  const size = Object.keys(value).length;
+  if (Array.isArray(value) && size <= 6 && value.every(isFact)) {
+    return h("ul.inline", value.map((each) => h("li", factView(each, name))));
+  }
+  const summary = counted(size, Array.isArray(value) ? "item" : "field");
+  return disclosure(summary, () => valueView(value, schema, root));
+}
+
+/** Laying out megabytes of text would freeze the page, so more is added only on request. */
+export function longText(text) {
+  const box = code(null);
+  const count = h("span.muted");
+  const more = button("Show more", () => showUpTo(shown * 4), "button.quiet");
+  const control = h("p.row.pager", count, more);
+  let shown = 0;
+
+  function showUpTo(end) {
+    shown = Math.min(end, text.length);
+    fill(box, text.slice(0, shown));
+    fill(count, `${exact(shown)} of ${exact(text.length)} characters`);
+    control.hidden = shown === text.length;
+  }
+
+  showUpTo(FIRST_CHARACTERS);
+  return h("div.long-text", box, control);
+}
