@@ -65,6 +65,8 @@ class App:
             **scope,
             "path": _own_path(scope),
             "root_path": "",
+            # With a method, litestar cannot find the path parameters of an ASGI route.
+            "method": None,
             "state": {},
             "litestar_app": self._litestar,
             _EXCHANGE: exchange,
