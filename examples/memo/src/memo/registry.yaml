@@ -1,0 +1,5 @@
+version: 1
+name: memo
+modules:
+  - memo.hello
+  - memo.notes
