@@ -63,17 +63,25 @@ def _find(name: str, folder: Path | None) -> Any:
     if not top:
         raise _Absent
     if folder is not None and top != "majordomus":
-        _prefer_neighbour(top, folder)
+        # A file that ships inside a package names its modules from that package's top.
+        inside = name != top and folder.name == top and (folder / "__init__.py").exists()
+        _prefer_neighbour(top, folder.parent if inside else folder)
+    found = None
     try:
-        return import_module(name)
+        found = import_module(name)
+        if any(isinstance(each, Module | Transport) for each in vars(found).values()):
+            return found
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             raise
     from importlib.metadata import entry_points
 
+    # An entry point is often named as its package, which then imports but declares nothing.
     for entry_point in entry_points(group=ENTRY_POINT_GROUP, name=name):
         return entry_point.load()
-    raise _Absent
+    if found is None:
+        raise _Absent
+    return found
 
 
 def _prefer_neighbour(top: str, folder: Path) -> None:
