@@ -38,7 +38,7 @@ CREDENTIALS = {
     "heroku-key": rf"HRKU-{_URL64}{{36}}",
     "huggingface-token": rf"{_START}hf_{_B62}{{34}}\b",
     "linear-key": rf"lin_api_{_B62}{{40}}",
-    "mailchimp-key": rf"\b{_HEX}{{32}}-us\d{{1,2}}\b",
+    "mailchimp-key": rf"{_HEX}{{32}}-us\d{{1,2}}\b",
     "netlify-token": rf"{_START}nfp_{_B62}{{36}}",
     "notion-token": rf"{_START}ntn_\d{{11}}{_B62}{{35}}",
     "npm-token": rf"{_START}npm_{_B62}{{36}}",

@@ -10,7 +10,8 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict, replace
 
-from majordomus._config.documents import DocumentError, read_document
+from majordomus._config.documents import DocumentError, convert_document
+from majordomus._config.yaml_text import parse_yaml
 from majordomus._errors import unknown
 
 from .failures import Absent, Unusable
@@ -139,16 +140,19 @@ def faulty_file(faults: list[str]) -> Unusable:
 
 def _read(data: bytes, source: str) -> ProfileFile:
     try:
-        return read_document(data, source, ProfileFile)
+        document = parse_yaml(data, source) or {}
+        # Before the keys are checked, since a newer version may well have new ones.
+        version = str(document.get("version", "")) if isinstance(document, dict) else ""
+        if version.isdecimal() and float(version) > _VERSION:
+            raise DocumentError([f"{source}: version {version} is too new; upgrade majordomus"])
+        return convert_document(document, ProfileFile, source)
     except DocumentError as error:
         raise faulty_file(error.faults) from None
 
 
 def _faults(file: ProfileFile, names: list[str]) -> Iterator[str]:
-    if file.version > _VERSION:
-        yield f"version {file.version} is newer than this majordomus reads; upgrade majordomus"
-    elif file.version != _VERSION:
-        yield f"there is no version {file.version}; write `version: {_VERSION}`"
+    if file.version != _VERSION:
+        yield f"this majordomus reads version {_VERSION}, not {file.version}"
     if file.default and file.default not in names:
         yield f"default: {unknown('profile', file.default, sorted(set(names)))}"
     yield from _pattern_faults("artifact_paths", file.artifact_paths or [])

@@ -1,0 +1,199 @@
+"""Measure `pack` on a repository, as whole processes.
+
+    python -P benchmarks/peers/pack.py compare REPOSITORY     ratios against repomix (needs Node 22)
+    python -P benchmarks/peers/pack.py scale REPOSITORY       once and ten times the repository
+    python -P benchmarks/peers/pack.py read-back REPOSITORY   budgets and bytes, for each profile
+
+`compare` is the default, and installs repomix under .peers/ on first use.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+REPOMIX = "repomix@1.19"
+PEER_FOLDER = Path(__file__).resolve().parents[2] / ".peers" / "repomix"
+MAJORDOMUS = [sys.executable, "-P", "-m", "majordomus"]
+COPIES = 10
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def measure(command: list, folder: Path, **environment: str) -> Run:
+    # Python's byte code is cached for an installed package, so it may be here too.
+    inherited = {
+        key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"
+    }
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        command, cwd=folder, env=inherited | environment, stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - started
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{' '.join(map(str, command))} ended with status {process.returncode}")
+    return Run(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+
+
+def interleave(contenders: dict[str, Callable[[], Run]], rounds: int) -> dict[str, list[Run]]:
+    """Take turns, so that a busy moment of the machine hits all alike. The first turn warms up."""
+    runs: dict[str, list[Run]] = {name: [] for name in contenders}
+    for _ in range(rounds + 1):
+        for name, run in contenders.items():
+            runs[name].append(run())
+    for name, timed in runs.items():
+        del timed[0]
+        seconds = statistics.median(run.seconds for run in timed)
+        megabytes = statistics.median(run.megabytes for run in timed)
+        print(f"{name:<26} {seconds:7.2f} s {megabytes:6.0f} MB")
+    print()
+    return runs
+
+
+def print_ratio(title: str, field: str, above: list[Run], below: list[Run], target: str) -> None:
+    ratios = [getattr(a, field) / getattr(b, field) for a, b in zip(above, below, strict=True)]
+    spread = f"({min(ratios):.2f} to {max(ratios):.2f})"
+    print(f"{title:<36} {statistics.median(ratios):6.2f} {spread:<17} target {target}")
+
+
+def install_repomix() -> Path:
+    program = PEER_FOLDER / "node_modules" / ".bin" / "repomix"
+    try:
+        node = subprocess.check_output(["node", "--version"], text=True).strip()
+    except FileNotFoundError:
+        node = "v0"
+    if int(node[1:].partition(".")[0]) < 22:
+        sys.exit("repomix needs Node 22 or newer on PATH")
+    if not program.exists():
+        quiet = ["--silent", "--no-audit", "--no-fund", "--no-update-notifier", "--ignore-scripts"]
+        subprocess.run(["npm", "install", *quiet, "--prefix", PEER_FOLDER, REPOMIX], check=True)
+    return program
+
+
+def compare(repository: Path, scratch: Path, rounds: int) -> None:
+    repomix = [install_repomix(), "--output", scratch / "repomix.xml"]
+    build = [*MAJORDOMUS, "pack", "build", "--out", scratch / "pack"]
+    plan = [*MAJORDOMUS, "--set", f"pack.cache_dir={scratch / 'memo'}", "pack", "plan"]
+    private = {"TMPDIR": str(scratch), "NO_UPDATE_NOTIFIER": "1", "DO_NOT_TRACK": "1"}
+    cold, built, warm, planned = interleave(
+        {
+            "repomix, cold": lambda: measure(
+                repomix, repository, REPOMIX_TOKEN_CACHE="0", **private
+            ),
+            "pack build, cold": lambda: measure(build, repository),
+            "repomix, warm": lambda: measure(repomix, repository, **private),
+            "pack plan, memo warm": lambda: measure(plan, repository),
+        },
+        rounds,
+    ).values()
+    print_ratio("pack build, cold: times as fast", "seconds", cold, built, "≥ 2.2")
+    print_ratio("pack plan, memo warm: times as fast", "seconds", warm, planned, "≥ 8")
+    print_ratio("peak memory of a build, ours/theirs", "megabytes", built, cold, "≤ 0.25")
+
+
+def tracked_blobs(repository: Path):
+    import pygit2
+
+    opened = pygit2.Repository(repository)
+    for entry in opened.index:
+        if entry.mode in (pygit2.enums.FileMode.BLOB, pygit2.enums.FileMode.BLOB_EXECUTABLE):
+            yield entry.path, opened[entry.id].data
+
+
+def multiply(repository: Path, target: Path, copies: int, *, joined: bool = False) -> Path:
+    """Copies of each file that are all distinct blobs: side by side, or joined in one file."""
+    subprocess.run(["git", "init", "--quiet", "--initial-branch=main", target], check=True)
+    importer = ["git", "-C", target, "fast-import", "--quiet", "--depth=0"]
+    with subprocess.Popen(importer, stdin=subprocess.PIPE) as git:
+        git.stdin.write(b"commit refs/heads/main\ncommitter b <b@example.com> 0 +0000\ndata 0\n")
+        for copy in range(1 if joined else copies):
+            for path, blob in tracked_blobs(repository):
+                content = blob * (copies if joined else 1) + b"\ncopy %d\n" % copy
+                name = json.dumps(f"copy{copy}/{path}", ensure_ascii=False)
+                git.stdin.write(b"M 644 inline %b\n" % os.fsencode(name))
+                git.stdin.write(b"data %d\n%b\n" % (len(content), content))
+    subprocess.run(["git", "-C", target, "checkout", "--quiet", "main"], check=True)
+    return target
+
+
+def scale(repository: Path, scratch: Path, rounds: int) -> None:
+    limits = ["--max-count", "10000", "--max-tokens", "10000000"]
+    build = [*MAJORDOMUS, "pack", "build", "--out", scratch / "pack", *limits]
+    single = multiply(repository, scratch / "single", 1)
+    wide = multiply(repository, scratch / "wide", COPIES)
+    heavy = multiply(repository, scratch / "heavy", COPIES, joined=True)
+    once, more, larger = interleave(
+        {
+            "build, once": lambda: measure(build, single),
+            f"build, {COPIES} times the files": lambda: measure(build, wide),
+            f"build, {COPIES} times the size": lambda: measure(build, heavy),
+        },
+        rounds,
+    ).values()
+    print_ratio(f"{COPIES} times the files: time", "seconds", more, once, "≤ 12")
+    print_ratio(f"{COPIES} times the files: memory", "megabytes", more, once, "none")
+    print_ratio(f"{COPIES} times the size: memory", "megabytes", larger, once, "about 1")
+
+
+def read_back(repository: Path, scratch: Path, _rounds: int) -> None:
+    """Count each written file whole with tiktoken's own pattern, and compare each blob."""
+    import tiktoken
+    from tiktoken_ext import openai_public
+
+    from majordomus import Registry
+    from majordomus._tokens import read_ranks
+    from majordomus.capabilities.pack.markdown import read_blocks
+    from majordomus.capabilities.pack.names import show
+
+    openai_public.load_tiktoken_bpe = lambda *_, **__: read_ranks()
+    encoding = tiktoken.Encoding(**openai_public.o200k_base())
+    blobs = {show(path): blob for path, blob in tracked_blobs(repository)}
+    registry, out = Registry.load(root=repository), scratch / "pack"
+    for profile in registry.call("pack.profiles").profiles:
+        plan = registry.call("pack.plan", {"profile": profile.id})
+        if not plan.passes:
+            causes = plan.reason or ", ".join(sorted({finding.code for finding in plan.findings}))
+            print(f"{profile.id}: does not pass ({causes})")
+            continue
+        registry.call("pack.build", {"profile": profile.id, "out": str(out)})
+        written = {file.name: file.read_bytes() for file in out.glob("*.md")}
+        tokens = {name: len(encoding.encode_ordinary(x.decode())) for name, x in written.items()}
+        carried = [block for shard in plan.shards for block in read_blocks(written[shard.file])]
+        assert max(tokens.values()) <= plan.limits.max_tokens
+        assert all(tokens[shard.file] == shard.tokens for shard in plan.shards)
+        assert len(dict(carried)) == len(carried) == plan.selected
+        assert all(blobs[name] == content for name, content in carried)
+        assert registry.call("pack.verify", {"dir": str(out)}).passes
+        print(
+            f"{profile.id}: {len(carried):,} files read back equal; the largest of {len(written)} "
+            f"written files has {max(tokens.values()):,} tokens of {plan.limits.max_tokens:,}"
+        )
+
+
+def main() -> None:
+    jobs = {"compare": compare, "scale": scale, "read-back": read_back}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("job", nargs="?", choices=jobs, default="compare")
+    parser.add_argument("repository", type=Path)
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        jobs[arguments.job](arguments.repository.resolve(), Path(scratch), arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+import pytest
+
+from majordomus import Refused
+
+from .conftest import KEY_HEADER, TOKEN, codes
+
+
+def diff_of(repo, **request):
+    return repo.call("read", path="changes.diff", since="main", **request).text
+
+
+def branch(repo, files):
+    repo.commit(files).git("checkout", "-b", "topic")
+    return repo
+
+
+def test_since_packs_what_changed_from_the_merge_base_and_the_diff(any_repo):
+    branch(any_repo, {"a": "one\n", "gone": "bye\n", "same": "x\n"}).git("checkout", "main")
+    any_repo.commit({"same": "changed on main\n"}).git("checkout", "topic")
+    any_repo.git("rm", "gone")
+    any_repo.commit({"a": "two\n", "new": "hi"})
+    plan = any_repo.plan(since="main")
+    assert (plan.tracked, plan.selected, plan.dropped) == (3, 2, {"excluded": 1})
+    assert plan.merge_base == any_repo.git("rev-parse", "HEAD~1")
+    assert any_repo.carried(since="main") == ["a", "changes.diff", "new"]
+    assert diff_of(any_repo) == (
+        "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n-one\n+two\n"
+        "diff --git a/new b/new\nnew file mode 100644\n--- /dev/null\n+++ b/new\n"
+        "@@ -0,0 +1 @@\n+hi\n\\ No newline at end of file\n"
+        "diff --git a/gone b/gone\ndeleted file mode 100644\n--- a/gone\n+++ /dev/null\n"
+        "@@ -1 +0,0 @@\n-bye\n"
+    )
+    assert any_repo.call("verify", dir=str(any_repo.build(since="main"))).passes
+
+
+def test_git_can_apply_the_diff(repo, tmp_path):
+    branch(repo, {"moved": "m\n", "crlf": "a\r\nb\r\n", "run": "x\n"}).git("mv", "moved", "there")
+    (repo.root / "run").chmod(0o755)
+    repo.commit({"crlf": "a\r\nc\r\n", "empty": "", "with space": "é\n"})
+    (tmp_path / "patch").write_bytes(diff_of(repo).encode())
+    repo.git("checkout", "main")
+    repo.git("apply", "--index", tmp_path / "patch")
+    assert repo.git("write-tree") == repo.git("rev-parse", "topic^{tree}")
+
+
+def test_a_token_only_in_removed_lines_is_a_leak(any_repo):
+    branch(any_repo, {"a": f"{TOKEN}\n"}).commit({"a": "clean\n"})
+    [finding] = any_repo.plan(since="main").findings
+    assert finding.message == "changes.diff (in a), line 5: a credential (rule github-token)"
+    assert any_repo.call("search", pattern="ghp", since="main").withheld == ["changes.diff"]
+    with pytest.raises(Refused) as raised:
+        diff_of(any_repo)
+    assert TOKEN not in f"{raised.value} {raised.value.data}"
+    any_repo.profiles(finding.remedy.split("\n", 1)[1])
+    assert any_repo.call("verify", dir=str(any_repo.build(since="main"))).passes
+
+
+def test_lines_of_a_key_leak_even_when_no_hunk_shows_its_header(repo):
+    key = f"{KEY_HEADER}\n" + "".join(f"line{number}\n" for number in range(20))
+    branch(repo, {"key": key}).commit({"key": key + "more\n"})
+    assert [each.path for each in repo.plan(since="main").findings] == ["key", "changes.diff"]
+
+
+def test_the_diff_holds_no_file_that_is_denied_excluded_or_binary(repo):
+    hidden = ["keys/changed", "keys/deleted", "keys/moved", "uv.lock", "dist/a.js"]
+    branch(repo, {"a": "1\n", "nul": b"\0private", **{path: f"private {path}" for path in hidden}})
+    repo.git("rm", "keys/deleted", "nul")
+    repo.git("mv", "keys/moved", "keys/there")
+    repo.commit({"a": "2\n", "keys/changed": "x", "uv.lock": "x", "dist/a.js": "x"})
+    repo.settings["pack.deny"] = ["keys/"]
+    assert diff_of(repo, include=["keys/"]) == (
+        "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n-1\n+2\n"
+    )
+
+
+def test_the_diff_is_budgeted_like_a_file(repo):
+    branch(repo, {"a": "word\n" * 500}).commit({"a": "short\n"})
+    [finding] = repo.plan(since="main", max_tokens=400).findings
+    assert (finding.code, finding.path) == ("pack.file_too_large", "changes.diff")
+
+
+def test_the_diff_takes_no_tracked_name(repo):
+    branch(repo, {"a": "1"}).commit({"changes.diff": "mine"})
+    assert repo.carried(since="main") == ["_changes.diff", "changes.diff"]
+
+
+def test_unstaged_edits_are_reviewed_only_when_asked_for(repo):
+    branch(repo, {"a": "1\n"}).write({"a": "2\n"})
+    assert codes(repo.plan(since="main").findings) == ["pack.empty"]
+    assert diff_of(repo, unstaged=True).endswith("-1\n+2\n")
+
+
+def test_unrelated_histories_are_not_measured(any_repo):
+    any_repo.commit({"a": "1"}).git("checkout", "--orphan", "other")
+    assert "no merge base" in any_repo.commit({"a": "2"}).plan(since="main").reason
