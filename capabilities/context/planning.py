@@ -13,10 +13,10 @@ from .history import LEAST_TOKENS, History, Piece
 
 # The share of the room that is full after an overflow. More fills the budget better; less
 # makes overflows rarer.
-_REFILL = 0.7
+_REFILL = 0.6
 # An old result keeps this many tokens, or less where the budget is small.
 _OLD_RESULT_TOKENS = 400
-_OLD_RESULTS_IN_BUDGET = 16
+_OLD_RESULTS_IN_BUDGET = 10
 _LEAST_OLD_RESULT_TOKENS = 100
 
 
@@ -105,25 +105,9 @@ class _Planner:
     def plan(self, moment: _Moment) -> Plan:
         plan = Plan(moment.step, moment.first_user_stays, latest_user=moment.latest_user)
         recent = self._movable(moment.step, moment.latest_user)
-        recent_tokens = sum(self.history.tokens[index] for index in recent)
-        room = moment.room
-        aim = int(room * _REFILL)
-        if moment.first_user_stays and recent_tokens + moment.older_tokens <= room:
-            # Shrinking old results is enough, so no step goes.
-            aim = max(aim, recent_tokens + moment.older_tokens)
-        elif self._has_room_for_summary(moment, recent_tokens):
-            plan.summary_tokens = self.summary_tokens
-            room -= self.summary_tokens
-            aim -= self.summary_tokens
-
-        if recent_tokens <= room:
-            plan.kept += recent
-            self._keep_older(plan, aim - recent_tokens)
-        elif caps := self._shrink_recent(recent, recent_tokens, aim, room):
-            plan.kept += recent
-            plan.recent_caps = caps
-        else:
-            self._keep_older(plan, aim)
+        tokens = sum(self.history.tokens[index] for index in recent)
+        if not (moment.first_user_stays and self._keep_every_step(plan, moment, recent, tokens)):
+            self._drop_steps(plan, moment, recent, tokens)
         if not plan.first_user_stays:
             self._open_with_user(plan)
         return plan
@@ -132,6 +116,37 @@ class _Planner:
         caps = plan.old_caps | plan.recent_caps
         saved = sum(piece.tokens - cap for piece, cap in caps.items())
         return sum(self.history.tokens[index] for index in plan.kept) - saved + plan.summary_tokens
+
+    def _keep_every_step(self, plan: Plan, moment: _Moment, recent: list[int], tokens: int) -> bool:
+        """Plan by shrinking alone, if that is enough."""
+        room, older = moment.room, moment.older_tokens
+        if tokens + older <= room:
+            self._keep_older(plan, max(older, int(room * _REFILL) - tokens))
+        elif tokens > room and older * 2 <= room:
+            # No dropping would keep the recent step whole, and the older ones leave it enough.
+            caps = self._shrink_recent(recent, tokens, int((room - older) * _REFILL), room - older)
+            if not caps:
+                return False
+            plan.recent_caps = caps
+            self._keep_older(plan, older)
+        else:
+            return False
+        plan.kept += recent
+        return True
+
+    def _drop_steps(self, plan: Plan, moment: _Moment, recent: list[int], tokens: int) -> None:
+        if self._has_room_for_summary(moment, tokens):
+            plan.summary_tokens = self.summary_tokens
+        room = moment.room - plan.summary_tokens
+        aim = int(moment.room * _REFILL) - plan.summary_tokens
+        if tokens <= room:
+            plan.kept += recent
+            self._keep_older(plan, aim - tokens)
+        elif caps := self._shrink_recent(recent, tokens, aim, room):
+            plan.kept += recent
+            plan.recent_caps = caps
+        else:
+            self._keep_older(plan, aim)
 
     def _has_room_for_summary(self, moment: _Moment, recent_tokens: int) -> bool:
         if moment.first_user_stays and not moment.older_tokens:
