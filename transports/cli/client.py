@@ -35,7 +35,7 @@ class CliClient(Client):
         return msgspec.json.decode(self._run([*words, "--json", *flags], rest))
 
     def probes(self) -> Mapping[str, Callable[[], object]]:
-        return {"--help": lambda: self._run(["--help"], {})}
+        return {"process start": lambda: self._run(["--help"], {})}
 
     def _run(self, arguments: list[str], piped: Mapping[str, Any]) -> bytes:
         done = subprocess.run(
