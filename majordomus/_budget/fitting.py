@@ -54,7 +54,10 @@ class _Fitting:
         self._reply = reply
         # A part of a kept result is not kept again: its cuts point into that result.
         self._is_part = entry.capability.id == READ
-        self._handle: str | NoHandle | None = invocation.input["handle"] if self._is_part else None
+        self._handle: str | NoHandle | None = None
+        if self._is_part:
+            self._request = invocation.input() if callable(invocation.input) else invocation.input
+            self._handle = self._request["handle"]
 
     def cut(self, *, spare_checked: bool) -> Reply:
         root = self._tree(spare_checked)
@@ -143,7 +146,7 @@ class _Fitting:
 
     def _source(self, path: Path) -> Path:
         """Where the value at `path` stands in the kept result."""
-        return place_in_result(self._invocation.input, path) if self._is_part else path
+        return place_in_result(self._request, path) if self._is_part else path
 
     def _too_large(self, root: Node, least: int) -> TooLarge:
         invocation = self._invocation
