@@ -38,19 +38,24 @@ def read_run(file: Path, field: str = "against") -> Run:
     except (UnicodeError, msgspec.DecodeError, RecursionError) as error:
         detail = f"{file} is not a saved run: {error}"
         raise InvalidInput(detail, field=field, remedy=_MAKE_ONE) from None
+    except ValueError as error:
+        raise InvalidInput(f"{str(file)!r} is no file name: {error}", field=field) from None
 
 
 def check_destination(file: Path) -> None:
     """Before the run, so that minutes of measuring do not end in a file that cannot be written."""
-    folder = next(each for each in file.resolve().parents if os.path.exists(each))
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        detail = f"{file} cannot be written: {folder} is no folder that you may write in"
-        raise InvalidInput(detail, field="save", remedy="choose another place")
-    if not os.path.exists(file) or (file.is_file() and file.stat().st_size == 0):
-        return
-    if not (file.is_file() and _is_saved_run(file)):
+    try:
+        found = file.stat()
+    except FileNotFoundError:
+        found = None
+    except (OSError, ValueError) as error:
+        raise _unwritable(file, getattr(error, "strerror", str(error))) from None
+    if found and not (file.is_file() and (found.st_size == 0 or _is_saved_run(file))):
         detail = f"{file} exists and is not a saved run, so it is not replaced"
         raise Refused(detail, field="save", remedy="name another file, or remove this one")
+    folder = next(each for each in file.resolve().parents if each.exists())
+    if not os.access(folder, os.W_OK):
+        raise _unwritable(file, f"you may not write in {folder}")
 
 
 def write_run(file: Path, run: Run) -> None:
@@ -66,7 +71,12 @@ def write_run(file: Path, run: Run) -> None:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise InvalidInput(f"{file} cannot be written: {error.strerror}", field="save") from None
+        raise _unwritable(file, error.strerror) from None
+
+
+def _unwritable(file: Path, cause: str | None) -> InvalidInput:
+    detail = f"{file} cannot be written: {cause}"
+    return InvalidInput(detail, field="save", remedy="choose another place")
 
 
 def _is_saved_run(file: Path) -> bool:

@@ -16,6 +16,9 @@ class Connections:
         self._stack = stack
         self._clients: dict[str, Client | Exception] = {}
 
+    def is_open(self, transport: str) -> bool:
+        return isinstance(self._clients.get(transport), Client)
+
     def client(self, transport: str) -> Client:
         """A transport that did not start is not tried again: each of its targets gets the error."""
         if transport not in self._clients:

@@ -11,10 +11,13 @@ from msgspec.structs import asdict
 from majordomus import CapabilityError, InternalError
 from majordomus._matrix import Target
 from majordomus._rehearsal import case_input
+from majordomus._transport import DIRECT
 
 from .connections import Connections
 from .reports import Failure, Measurement, Probe, Timing
-from .sampling import ROUNDS, Effort, Series
+from .sampling import ROUNDS, Effort, Series, time_entering
+
+_PROCESS_START = "process start"
 
 # Called between rounds, with what is being measured. It raises to stop the run.
 Watcher = Callable[[str], None]
@@ -36,18 +39,17 @@ def measure_targets(
 
 
 def measure_probes(
-    links: Connections, transport: str, effort: Effort, watch: Watcher
+    links: Connections, transport: str, effort: Effort, watch: Watcher, *, restart: bool
 ) -> Iterator[Probe | Failure]:
+    """With `restart`, also from a server's start to its first answer, which takes seconds."""
     tick = partial(watch, f"what {transport} itself costs")
-    tick()
-    try:
-        probes = links.client(transport).probes()
-    except Exception as error:
-        yield _failure(None, transport, "start", error)
-        return
-    outcomes = _interleave(probes, effort, tick)
-    for name in probes:
-        outcome = outcomes[name]
+    outcomes = _interleave(links.client(transport).probes(), effort, tick)
+    if restart and transport != DIRECT and _PROCESS_START not in outcomes:
+        try:
+            outcomes[_PROCESS_START] = time_entering(partial(links.registry.connect, transport))
+        except Exception as error:
+            outcomes[_PROCESS_START] = error
+    for name, outcome in outcomes.items():
         if isinstance(outcome, Timing):
             yield Probe(transport, name, **asdict(outcome))
         else:

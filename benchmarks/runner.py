@@ -39,7 +39,7 @@ def run_benchmarks(request: RunInput, call: CallContext) -> Run:
         missing=list(filter(selection.admits, coverage(call.registry, call.caller).missing)),
     )
     runner = _Runner(call, run, QUICK if request.quick else FULL)
-    runner.measure(targets)
+    runner.measure(targets, restart=not (request.quick or request.capability))
     if baseline is not None:
         run.comparison = compare(run, baseline, selection, call.settings, runner.remeasure)
     if request.save is not None and not run.failures and not _would_hide_slowdown(request, run):
@@ -68,19 +68,24 @@ class _Runner:
         self._note = ""
         self._told: tuple[int, str] | None = None
 
-    def measure(self, targets: list[Target]) -> None:
+    def measure(self, targets: list[Target], *, restart: bool) -> None:
         transports = dict.fromkeys(target.transport for target in targets)
         self._total = len(targets) + len(transports)
         with connections(self._call.registry) as links:
             outcomes = measure_targets(links, targets, self._effort, self._watch)
             self._run.results = self._sort(outcomes)
-            for transport in transports:
-                for probe in measure_probes(links, transport, self._effort, self._watch):
+            # A transport that did not start has failed its targets already.
+            for transport in filter(links.is_open, transports):
+                probes = measure_probes(
+                    links, transport, self._effort, self._watch, restart=restart
+                )
+                for probe in probes:
                     if isinstance(probe, Probe):
                         self._run.probes.append(probe)
                     else:
                         self._run.failures.append(probe)
                 self._done += 1
+        self._done = self._total
         self._watch("measured")
 
     def remeasure(self, targets: list[Target]) -> list[Measurement]:

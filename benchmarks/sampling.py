@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from time import perf_counter
 
 import msgspec
@@ -53,6 +54,17 @@ class Series:
 
     def timing(self) -> Timing:
         return summarise(self._cold, self._rounds, self._references)
+
+
+def time_entering(open: Callable[[], AbstractContextManager[object]]) -> Timing:
+    """One sample a round of how long it takes to enter. Leaving is not timed."""
+    samples = []
+    for _ in range(1 + ROUNDS):
+        started = perf_counter()
+        with open():
+            samples.append((perf_counter() - started) * 1000)
+    cold, *warm = samples
+    return summarise(cold, [[each] for each in warm], [_reference(min(warm))])
 
 
 def summarise(cold: float, rounds: Sequence[list[float]], references: Sequence[float]) -> Timing:

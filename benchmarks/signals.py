@@ -20,15 +20,19 @@ def unwinding_on_signals() -> Iterator[None]:
         return
     numbers = [getattr(signal, name) for name in _ENDING if hasattr(signal, name)]
     previous = {number: signal.getsignal(number) for number in numbers}
-    # The program's own handlers stay, and so does what it ignores, as under nohup.
-    stock = (signal.SIG_DFL, signal.default_int_handler)
-    taken = {number: handler for number, handler in previous.items() if handler in stock}
-    received: list[int] = []
+    # What the program ignores, as under nohup, stays ignored.
+    taken = {n: each for n, each in previous.items() if each not in (signal.SIG_IGN, None)}
+    stopped_by: list[int] = []
 
     def unwind(number: int, frame: FrameType | None) -> None:
-        received.append(number)
-        if len(received) == 1:
+        if stopped_by:
+            return
+        stopped_by.append(number)
+        handler = taken[number]
+        if not callable(handler):
             raise KeyboardInterrupt
+        handler(number, frame)
+        stopped_by.clear()  # the program's own handler chose to go on
 
     for number in taken:
         signal.signal(number, unwind)
@@ -37,5 +41,5 @@ def unwinding_on_signals() -> Iterator[None]:
     finally:
         for number, handler in taken.items():
             signal.signal(number, handler)
-        if received and taken[received[0]] == signal.SIG_DFL:
-            signal.raise_signal(received[0])
+        if stopped_by and taken[stopped_by[0]] == signal.SIG_DFL:
+            signal.raise_signal(stopped_by[0])

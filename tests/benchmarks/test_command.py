@@ -1,0 +1,72 @@
+"""`bench` as a user runs it, on a registry of their own."""
+
+import json
+
+from ..serving import run_cli
+from .test_runner import make_unbeatable
+
+CASELESS = '''
+@shop.query(http=True)
+def count() -> Item:
+    """Count the items."""
+    return Item("none")
+'''
+BROKEN = '''
+@shop.query(cases={"tea": Item("tea")})
+def buy(request: Item) -> Item:
+    """Buy an item."""
+    raise KeyError
+'''
+
+
+def bench(project, *arguments):
+    return run_cli("--registry", "registry.yaml", "bench", *arguments, cwd=project)
+
+
+def direct_run(project, *options):
+    return bench(project, "run", "--quick", "--capability=shop.*", "--transport=direct", *options)
+
+
+def test_a_users_capability_is_measured_on_all_four_transports(project):
+    done = bench(project, "run", "--quick", "--capability", "shop.find", "--json")
+    assert done.returncode == 0, done.stdout + done.stderr
+    run = json.loads(done.stdout)
+    assert [(each["capability"], each["transport"], each["case"]) for each in run["results"]] == [
+        ("shop.find", transport, "tea") for transport in ("direct", "http", "cli", "mcp")
+    ]
+    assert min(each["samples"] for each in run["results"]) >= 5
+    assert {"process start", "tools/list", "/openapi.json"} <= {p["name"] for p in run["probes"]}
+    assert (run["version"], run["registry"], len(run["fingerprint"])) == (1, "demo", 64)
+
+
+def test_a_capability_without_cases_fails_coverage(project, extend):
+    assert bench(project, "coverage").returncode == 0
+    extend(CASELESS)
+    done = bench(project, "coverage")
+    assert done.returncode == 10
+    assert "Missing: shop.count on direct, http: it has no case" in done.stdout
+
+
+def test_a_failed_call_fails_the_run_without_a_traceback(project, extend):
+    extend(BROKEN)
+    done = direct_run(project)
+    assert done.returncode == 1
+    assert (
+        "FAILED: shop.buy [tea] on direct: internal: shop.buy failed with KeyError" in done.stdout
+    )
+    assert "Traceback" not in done.stderr
+
+
+def test_a_regression_exits_10_unless_the_baseline_is_from_another_host(project):
+    with (project / "registry.yaml").open("a") as file:
+        file.write("settings: {bench: {noise_floor_ms: 0}}\n")
+    baseline = project / "b.json"
+    assert direct_run(project, "--save", "b.json").returncode == 0
+    make_unbeatable(baseline)
+    done = direct_run(project, "--against", "b.json")
+    assert done.returncode == 10
+    assert "REGRESSION: shop.find [tea] on direct" in done.stdout
+    baseline.write_text(baseline.read_text().replace('"host": "', '"host": "not-'))
+    done = direct_run(project, "--against", "b.json")
+    assert done.returncode == 0
+    assert "from another host" in done.stdout

@@ -1,0 +1,89 @@
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from majordomus._matrix import Target
+from majordomus.benchmarks.comparison import compare
+from majordomus.benchmarks.reports import BenchSettings, Change, Failure
+from majordomus.benchmarks.selection import Selection
+
+from .figures import HERE, measured, run_of
+
+
+def judge(before, *attempts, platform=HERE, **settings):
+    """Each attempt is one measurement of the target; all of them must be asked for."""
+    first, *later = attempts
+    baseline = run_of(before, platform=platform)
+    comparison = compare(
+        run_of(first), baseline, Selection(), BenchSettings(**settings), lambda _: [later.pop(0)]
+    )
+    assert later == []
+    return comparison
+
+
+def test_twice_as_slow_in_every_measurement_is_a_regression():
+    comparison = judge(measured(5), measured(11), measured(10), measured(12), measured(10.5))
+    assert comparison.regressions == [Change("shop.find", "direct", "tea", 5, 10, 2.0)]
+
+
+def test_one_fast_measurement_acquits():
+    comparison = judge(measured(5), measured(15), measured(12), measured(5.5))
+    assert (comparison.regressions, comparison.inconclusive) == ([], [])
+
+
+@pytest.mark.parametrize(("before", "now"), [(100, 139), (0.02, 0.2)])
+def test_a_regression_is_past_both_the_threshold_and_the_noise_floor(before, now):
+    assert judge(measured(before), measured(now)).regressions == []
+    strict = judge(measured(before), *[measured(now)] * 4, threshold=0.1, noise_floor_ms=0.01)
+    assert len(strict.regressions) == 1
+
+
+def test_a_slow_spell_within_a_run_is_passed_over():
+    assert judge(measured(5), measured(15, best_round_ms=5.2)).regressions == []
+
+
+def test_a_slowdown_that_the_machine_shares_is_inconclusive():
+    comparison = judge(measured(5), *[measured(10, pace=1.9)] * 3, measured(10))
+    assert comparison.regressions == []
+    assert [each.ratio for each in comparison.inconclusive] == [2.0]
+
+
+def test_a_slow_machine_does_not_excuse_a_larger_slowdown():
+    assert len(judge(measured(5), *[measured(20, pace=1.9)] * 4).regressions) == 1
+
+
+@pytest.mark.parametrize("other", [{"host": "there"}, {"cpu": "M4"}, {"cores": 8}])
+def test_another_hosts_baseline_reports_without_measuring_again(other):
+    comparison = judge(measured(5), measured(10), platform=msgspec.structs.replace(HERE, **other))
+    assert (comparison.same_host, len(comparison.regressions)) == (False, 1)
+
+
+def test_an_upgraded_python_is_the_same_host():
+    older = msgspec.structs.replace(HERE, python="CPython 3.10.0", majordomus="0.1")
+    assert judge(measured(5), measured(5), platform=older).same_host
+
+
+def test_twice_as_fast_is_an_improvement():
+    assert [each.ratio for each in judge(measured(10), measured(5)).improvements] == [0.5]
+
+
+@given(st.floats(0.001, 1e5), st.floats(0.01, 1.39), st.floats(0.1, 10))
+def test_within_the_threshold_the_machines_pace_does_not_matter(ms, factor, pace):
+    comparison = judge(measured(ms), measured(ms * factor, pace=pace))
+    assert comparison.regressions == comparison.inconclusive == []
+
+
+def test_new_and_vanished_targets_are_named_but_not_the_unselected_or_failed():
+    baseline = run_of(
+        measured(1, case="old"),
+        measured(1, case="broken"),
+        measured(1, case="old", transport="cli"),
+        measured(1, capability="other.one"),
+    )
+    failure = Failure("shop.find", "direct", "broken", "internal", "it broke")
+    run = run_of(measured(1, case="fresh"), failures=[failure], fingerprint="changed")
+    comparison = compare(run, baseline, Selection(("shop.*",), ("direct",)), BenchSettings(), None)
+    assert comparison.new == [Target("shop.find", "direct", "fresh")]
+    assert comparison.vanished == [Target("shop.find", "direct", "old")]
+    assert (comparison.compared, comparison.same_registry) == (0, False)

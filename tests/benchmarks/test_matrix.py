@@ -1,0 +1,99 @@
+import msgspec
+import pytest
+
+from majordomus import Caller, Case, Module, Registry, Waived
+from majordomus._matrix import Coverage, Target, coverage, targets_of
+
+
+class Item(msgspec.Struct):
+    name: str = "tea"
+
+
+def registry_with(kind="query", **options):
+    shop = Module("shop")
+
+    @getattr(shop, kind)(**options)
+    def find(request: Item) -> Item:
+        """Find an item."""
+        return request
+
+    return Registry([shop]), find
+
+
+def shop_coverage(registry):
+    found = coverage(registry, Caller("clerk", capabilities=("shop.*",)))
+    everyones = coverage(Registry([]), Caller("nobody", capabilities=()))
+    return msgspec.structs.replace(
+        found,
+        required=found.required - everyones.required,
+        covered=found.covered - everyones.covered,
+    )
+
+
+def test_each_case_is_a_target_on_each_declared_transport():
+    registry, find = registry_with(mcp=True, cases={"a": Item(), "b": Item()})
+    assert targets_of(registry, find) == [
+        Target("shop.find", "direct", "a"),
+        Target("shop.find", "mcp", "a"),
+        Target("shop.find", "direct", "b"),
+        Target("shop.find", "mcp", "b"),
+    ]
+    assert shop_coverage(registry) == Coverage(required=4, covered=4, missing=[], waived=[])
+
+
+def test_a_command_is_measured_only_with_its_repeatable_cases():
+    cases = {"once": Item(), "again": Case(Item(), repeatable=True)}
+    registry, find = registry_with("command", cases=cases)
+    assert targets_of(registry, find) == [Target("shop.find", "direct", "again")]
+
+
+@pytest.mark.parametrize(
+    ("kind", "cases", "reason"),
+    [("query", {}, "it has no case"), ("command", {"once": Item()}, "needs a repeatable case")],
+)
+def test_a_capability_with_nothing_to_measure_is_missing_on_each_transport(kind, cases, reason):
+    found = shop_coverage(registry_with(kind, http=True, cases=cases)[0])
+    assert (found.required, found.covered) == (2, 0)
+    assert [each.transport for each in found.missing] == ["direct", "http"]
+    assert reason in found.missing[0].reason
+
+
+def test_a_waived_capability_is_listed_with_its_reason_and_not_required():
+    found = shop_coverage(registry_with(benchmark=Waived("it costs money"), cases={"a": Item()})[0])
+    assert found.required == 0
+    assert [(each.capability, each.reason) for each in found.waived] == [
+        ("shop.find", "it costs money")
+    ]
+
+
+@pytest.mark.parametrize("stability", ["planned", "unsupported"])
+def test_what_never_runs_has_no_targets_and_is_not_missing(stability):
+    registry, find = registry_with(stability=stability, cases={"a": Item()})
+    assert targets_of(registry, find) == []
+    assert shop_coverage(registry).required == 0
+
+
+def test_coverage_hides_what_the_caller_may_not_use():
+    registry, _ = registry_with()
+    assert [each.capability for each in coverage(registry).missing] == ["shop.find"]
+    assert coverage(registry, Caller("guest", capabilities=("bench.*",))).missing == []
+
+
+def test_our_own_registry_misses_no_target():
+    assert coverage(Registry.load()).missing == []
+
+
+def test_a_plan_has_eight_targets():
+    registry = Registry.load()
+    targets = targets_of(registry, registry.capabilities["pack.plan"])
+    assert {(each.transport, each.case) for each in targets} == {
+        (transport, case)
+        for transport in ("direct", "http", "cli", "mcp")
+        for case in ("default-profile", "chatgpt")
+    }
+
+
+def test_a_run_is_not_offered_to_remote_callers():
+    registry = Registry([])
+    assert set(registry.exposures("bench.run")) == {"direct", "cli"}
+    assert set(registry.exposures("bench.coverage")) == {"direct", "http", "cli", "mcp"}
