@@ -1,0 +1,34 @@
+"""JSON objects whose members pass through as they were spelt."""
+
+import json
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+Members = dict[str, Raw]
+
+encode = msgspec.json.Encoder().encode
+decode_members = msgspec.json.Decoder(Members).decode
+
+
+def read_leniently(data: bytes) -> Any:
+    """The value that a Python client would read, or None. Servers write `-Infinity` for a log
+    probability, and half a character for a token, and neither is JSON."""
+    try:
+        return msgspec.json.decode(data)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        return json.loads(data.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def with_projection(data: bytes, value: dict[str, Any], projection: Raw) -> bytes:
+    """`data`, which is the JSON of `value`, with `_meta.projection`."""
+    if value and "_meta" not in value:
+        return b'%b,"_meta":{"projection":%b}}' % (data.rstrip()[:-1], bytes(projection))
+    meta = value["_meta"] if isinstance(value.get("_meta"), dict) else {}
+    merged = {**value, "_meta": {**meta, "projection": msgspec.json.decode(projection)}}
+    return json.dumps(merged, separators=(",", ":")).encode()
