@@ -1,0 +1,34 @@
+"""The trivial capability, here. Each peer's file beside this one has the same."""
+
+import msgspec
+
+from majordomus import Module
+
+hello = Module("hello")
+
+
+class GreetInput(msgspec.Struct):
+    name: str
+    times: int = 1
+
+
+class Greeting(msgspec.Struct):
+    text: str
+
+
+@hello.query(http="GET /greet", mcp="greet")
+async def greet(request: GreetInput) -> Greeting:
+    """Greet someone."""
+    return Greeting(f"Hello, {request.name}! " * request.times)
+
+
+@hello.query(http="POST /greet")
+async def greet_posted(request: GreetInput) -> Greeting:
+    """Greet someone."""
+    return Greeting(f"Hello, {request.name}! " * request.times)
+
+
+@hello.query(cli="greet", mcp="greet_sync")
+def greet_sync(request: GreetInput) -> Greeting:
+    """Greet someone."""
+    return Greeting(f"Hello, {request.name}! " * request.times)

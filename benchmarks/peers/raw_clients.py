@@ -1,0 +1,171 @@
+"""Clients that add next to nothing: bytes on a pipe or a loopback socket. Both sides get these."""
+
+import json
+import re
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from itertools import count
+
+HANDSHAKE = "2025-11-25"
+NO_HANDSHAKE = "2026-07-28"
+
+_START_SECONDS = 60
+_STOP_SECONDS = 5
+_CLIENT = {"name": "raw", "version": "1"}
+
+
+class Broken(Exception):
+    """A side did not answer as it should, so its time would mean nothing."""
+
+
+@contextmanager
+def child(argv, env):
+    """A process on pipes, and a function that gives what it has logged so far."""
+    with tempfile.NamedTemporaryFile("r") as log, open(log.name, "w") as sink:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": sink}
+        process = subprocess.Popen(argv, env=env, **pipes)
+        try:
+            yield process, log.read
+        except (Broken, OSError) as error:
+            log.seek(0)
+            raise Broken(f"{error}\n{log.read()[-2000:]}".strip()) from None
+        finally:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_STOP_SECONDS)
+            process.kill()
+            process.wait()
+
+
+@contextmanager
+def http_server(argv, env):
+    """Start a server that logs where it listens, and give a connection to it."""
+    with child(argv, env) as (process, read_log):
+        log, deadline = "", time.monotonic() + _START_SECONDS
+        while not (found := re.search(r"listening on http://127\.0\.0\.1:(\d+)\s", log)):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise Broken("the server did not start")
+            time.sleep(0.02)
+            log += read_log()
+        connection = Http(int(found[1]))
+        try:
+            yield connection
+        finally:
+            connection.close()
+
+
+class Http:
+    """HTTP/1.1 on one connection that is kept alive."""
+
+    def __init__(self, port):
+        self._port = port
+        self._socket = None
+        self._used = 0.0
+        self.headers = {}
+
+    def request(self, method, path, body=b"", headers=None):
+        """The status and the body. The answer's headers are in `headers` afterwards."""
+        fields = {"host": f"127.0.0.1:{self._port}", **(headers or {})}
+        if body:
+            fields |= {"content-type": "application/json", "content-length": len(body)}
+        head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+        # uvicorn drops a connection that has been idle for five seconds.
+        if time.monotonic() - self._used > 3:
+            self._open()
+        self._socket.sendall(f"{method} {path} HTTP/1.1\r\n{head}\r\n".encode() + body)
+        status = self._reader.readline()
+        if not status:
+            raise Broken("the server closed the connection")
+        self.headers = {}
+        while line := self._reader.readline().strip():
+            name, _, value = line.partition(b": ")
+            self.headers[name.lower()] = value
+        answer = self._read_body()
+        self._used = time.monotonic()
+        return int(status.split()[1]), answer
+
+    def close(self):
+        if self._socket is not None:
+            self._reader.close()
+            self._socket.close()
+
+    def _open(self):
+        self.close()
+        self._socket = socket.create_connection(("127.0.0.1", self._port), _START_SECONDS)
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._reader = self._socket.makefile("rb")
+
+    def _read_body(self):
+        if self.headers.get(b"transfer-encoding") != b"chunked":
+            return self._reader.read(int(self.headers.get(b"content-length", 0)))
+        body = b""
+        while size := int(self._reader.readline(), 16):
+            body += self._reader.read(size + 2)[:-2]
+        self._reader.readline()
+        return body
+
+
+class Mcp:
+    """JSON-RPC, on whatever `send` carries it over."""
+
+    def __init__(self, protocol):
+        self.protocol = protocol
+        self._ids = count(1)
+        self._meta = {}
+        if protocol == NO_HANDSHAKE:
+            facts = {"protocolVersion": protocol, "clientInfo": _CLIENT, "clientCapabilities": {}}
+            named = {f"io.modelcontextprotocol/{name}": value for name, value in facts.items()}
+            self._meta = {"_meta": named}
+            return
+        self.ask("initialize", protocolVersion=protocol, capabilities={}, clientInfo=_CLIENT)
+        self.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+
+    def ask(self, method, **params):
+        message = {"jsonrpc": "2.0", "id": next(self._ids), "method": method}
+        reply = json.loads(self.send({**message, "params": params | self._meta}))
+        if "result" not in reply:
+            raise Broken(f"{method} was answered with {reply}")
+        return reply["result"]
+
+
+class McpOnStdio(Mcp):
+    def __init__(self, process, protocol):
+        self._process = process
+        super().__init__(protocol)
+
+    def send(self, message):
+        self._process.stdin.write(json.dumps(message).encode() + b"\n")
+        self._process.stdin.flush()
+        if "id" not in message:
+            return None
+        if line := self._process.stdout.readline():
+            return line
+        raise Broken("the server ended")
+
+
+class McpOnHttp(Mcp):
+    def __init__(self, http, protocol):
+        self._http = http
+        self._headers = {
+            "accept": "application/json, text/event-stream",
+            "mcp-protocol-version": protocol,
+        }
+        super().__init__(protocol)
+
+    def send(self, message):
+        headers = dict(self._headers)
+        if self.protocol == NO_HANDSHAKE:
+            headers["mcp-method"] = message["method"]
+            if name := message["params"].get("name"):
+                headers["mcp-name"] = name
+        status, body = self._http.request("POST", "/mcp", json.dumps(message).encode(), headers)
+        if status >= 300:
+            raise Broken(f"{message['method']} was answered with {status}: {body!r}")
+        if session := self._http.headers.get(b"mcp-session-id"):
+            self._headers["mcp-session-id"] = session.decode()
+        if self._http.headers.get(b"content-type", b"").startswith(b"text/event-stream"):
+            return body.rpartition(b"data: ")[2].partition(b"\n")[0]
+        return body
