@@ -59,15 +59,16 @@ class _Comparison:
                 yield Move.NARROWED, place, f"no longer admits {_name(before)}"
                 continue
             matched.append(after)
+            if before.type == "integer" and after.type == "number" and _of_type("number", olds):
+                yield from _only(Move.NARROWED, before, after, place)
+                continue
             tagged = before.tag is not None and len(_of_type(before.type, olds)) > 1
             yield from self._pair(before, after, f"{place}<{before.tag}>" if tagged else place)
         for after in news:
             if after in matched:
                 continue
-            if before_too := _counterpart(after, news, olds):
-                # Integers that were already admitted, as numbers: only a gain is news.
-                gains = [each for each in _scalars(before_too, after) if each[0] is Move.WIDENED]
-                yield from ((move, place, detail) for move, detail in gains)
+            if wider := _counterpart(after, news, olds):
+                yield from _only(Move.WIDENED, wider, after, place)
             else:
                 yield Move.WIDENED, place, f"now admits {_name(after)}"
 
@@ -129,6 +130,12 @@ class _Comparison:
                 yield Move.REQUIRED_FIELD_ADDED, f"{place}.{name}", "a new required field"
             elif name not in olds:
                 yield Move.FIELD_ADDED, f"{place}.{name}", "a new optional field"
+
+
+def _only(move: Move, old: Node, new: Node, place: str) -> list[Placed]:
+    """In a union of integers and numbers, the integers overlap the other side's numbers. What
+    moves the other way is covered by the pair of the numbers."""
+    return [(move, place, detail) for each, detail in _scalars(old, new) if each is move]
 
 
 def _content(node: Node) -> list[Any]:

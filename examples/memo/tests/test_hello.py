@@ -1,7 +1,7 @@
 import pytest
-
 from majordomus import InvalidInput, Registry
 from majordomus.testing import assert_parity
+
 from memo import REGISTRY
 from memo.hello import Greeting, GreetInput, greet
 

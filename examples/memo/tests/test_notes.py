@@ -1,7 +1,7 @@
 import pytest
-
 from majordomus import Registry
 from majordomus.testing import assert_parity
+
 from memo import REGISTRY
 from memo.notes import AddInput, Found, Note, SearchInput, add, search
 

@@ -1,9 +1,8 @@
 from typing import Annotated
 
 import msgspec
-from msgspec import Meta
-
 from majordomus import Module, Positional
+from msgspec import Meta
 
 hello = Module("hello", description="Greetings.")
 

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-from msgspec import Meta
-
 from majordomus import CallContext, Case, Module, Positional
+from msgspec import Meta
 
 
 class Settings(msgspec.Struct):

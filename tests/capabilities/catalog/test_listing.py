@@ -1,0 +1,130 @@
+import json
+import math
+
+import msgspec
+import pytest
+
+from majordomus import Cache, Caller, Case, Module, NotFound, Registry, Waived
+from majordomus._execution.invocation import Invocation
+from majordomus._matrix import coverage
+from majordomus._registry import executor_of
+
+from ...serving import run_cli
+
+shop = Module("shop")
+
+
+class Item(msgspec.Struct):
+    name: str = "tea"
+
+
+@shop.query(
+    http=True,
+    cli=True,
+    tags=["read"],
+    cache=Cache(10, 30),
+    cases={"tea": Item(), "made": Case(setup=lambda stage: Item())},
+    view={"table": "rows"},
+)
+def find(request: Item) -> Item:
+    """Find an item.
+
+    Slowly."""
+    return request
+
+
+@shop.command(mcp=True, tags=["write"], benchmark=Waived("it pays"), timeout=math.inf)
+def buy(request: Item) -> Item:
+    return request
+
+
+def ask(id, input, caller=None, registry=None):
+    caller = caller or Caller("local", local=True)
+    invocation = Invocation(f"capabilities.{id}", input, "direct", caller=caller)
+    return json.loads(executor_of(registry or Registry([shop], name="demo")).run(invocation).body)
+
+
+def ids(listing):
+    return [each["id"] for each in listing["capabilities"]]
+
+
+def test_a_listing_shows_each_exposure_and_each_absence():
+    found, bought = ask("list", {"module": "shop"})["capabilities"]
+    assert found["exposures"] == [
+        {"transport": "direct", "address": "shop.find", "bindings": {}},
+        {"transport": "http", "address": "GET /api/v1/shop/find", "bindings": {}},
+        {"transport": "cli", "address": "shop find", "bindings": {"--name": "name"}},
+        {"transport": "mcp", "address": None, "bindings": {}},
+    ]
+    addresses = [each["address"] for each in bought["exposures"]]
+    assert addresses == ["shop.buy", None, None, "demo_shop_buy"]
+
+
+def test_a_listing_is_filtered_by_tag_and_by_transport():
+    assert ids(ask("list", {"tag": "write"})) == ["shop.buy"]
+    assert ids(ask("list", {"module": "shop", "transport": "cli"})) == ["shop.find"]
+
+
+@pytest.mark.parametrize(
+    ("id", "input", "nearest"),
+    [
+        ("list", {"module": "shp"}, "shop"),
+        ("list", {"tag": "raed"}, "read"),
+        ("list", {"transport": "htp"}, "http"),
+        ("describe", {"id": "shop.fnd"}, "shop.find"),
+    ],
+)
+def test_a_misspelt_name_gets_the_nearest_one(id, input, nearest):
+    with pytest.raises(NotFound, match=f"did you mean '{nearest}'"):
+        ask(id, input)
+
+
+def test_a_description_has_the_policies_the_cases_and_the_targets():
+    found = ask("describe", {"id": "shop.find"})
+    assert (found["summary"], found["description"]) == ("Find an item.", "Find an item.\n\nSlowly.")
+    assert found["input_schema"]["properties"] == {"name": {"type": "string", "default": "tea"}}
+    assert found["policies"] == {
+        "cache": {"max_entries": 10, "ttl": 30},
+        "benchmark": {"required": True, "reason": None},
+        "timeout": 600,
+    }
+    assert found["cases"] == [
+        {"name": "tea", "input": {"name": "tea"}},
+        {"name": "made", "input": None},
+    ]
+    targets = [(each["case"], each["transport"]) for each in found["benchmark_targets"]]
+    assert targets == [(case, on) for case in ("tea", "made") for on in ("direct", "http", "cli")]
+    assert found["view"] == [{"table": "rows"}]
+
+
+def test_a_waiver_and_an_endless_timeout_are_described():
+    assert ask("describe", {"id": "shop.buy"})["policies"] == {
+        "cache": None,
+        "benchmark": {"required": False, "reason": "it pays"},
+        "timeout": None,
+    }
+
+
+def test_a_caller_learns_nothing_of_what_it_may_not_use():
+    reader = Caller("reader", capabilities=("capabilities.*",), tags=("read",))
+    assert ids(ask("list", {"module": "shop"}, reader)) == ["shop.find"]
+    assert "shop.buy" not in ask("export", {}, reader)["capabilities"]
+    with pytest.raises(NotFound) as hidden:
+        ask("describe", {"id": "shop.bu"}, reader)
+    assert "shop.buy" not in str(hidden.value)
+    with pytest.raises(NotFound):
+        ask("describe", {"id": "shop.buy"}, reader)
+    with pytest.raises(NotFound):
+        ask("list", {"tag": "write"}, reader)
+
+
+def test_only_parity_is_without_a_benchmark():
+    covered = coverage(Registry([]), Caller("all", capabilities=("capabilities.*",)))
+    assert covered.missing == []
+    assert {each.capability for each in covered.waived} == {"capabilities.parity"}
+
+
+def test_the_command_line_takes_an_id_by_position_and_names_an_absence():
+    done = run_cli("capabilities", "describe", "capabilities.diff")
+    assert "  http    not exposed\n  cli     capabilities diff  (--against)\n" in done.stdout
+    assert "  against: string, required\n" in done.stdout
