@@ -145,7 +145,8 @@ def _structure(shape: Shape | None, value: Any) -> Any:
         return os.fspath(value)
     if isinstance(value, msgspec.Struct):
         return msgspec.to_builtins(value, enc_hook=os.fspath)
-    if shape is None or not isinstance(value, str) or getattr(value, "folder", ""):
+    from_file = isinstance(value, Text) and value.folder
+    if shape is None or not isinstance(value, str) or from_file:
         return value
     place = getattr(value, "place", "settings")
     kind = shape.without_null().kind

@@ -78,6 +78,7 @@ class _Builder:
     def _node(self, event: Any, depth: int) -> Any:
         if depth > MAX_DEPTH:
             self._fail(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
+        value: Any
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 self._fail(event, "this alias has no anchor; quote a value that starts with *")
@@ -90,7 +91,7 @@ class _Builder:
         self._grow(event, 1)
         if isinstance(event, yaml.ScalarEvent):
             quoted = bool(event.style or event.tag)
-            value: Any = Text.at(event.value, self._place(event), self._folder, quoted=quoted)
+            value = Text.at(event.value, self._place(event), self._folder, quoted=quoted)
             if not quoted and value in _NULLS:
                 value = None
         elif isinstance(event, yaml.SequenceStartEvent):

@@ -143,7 +143,7 @@ class _Group(click.Group):
         if command is None and not ctx.resilient_parsing:
             self._workspace.checked_registry()
             raise NotFound(unknown("command", args[0], self.list_commands(ctx)))
-        return command and args[0], command, args[1:]
+        return args[0] if command else None, command, args[1:]
 
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if not self._words:

@@ -2,16 +2,18 @@
 
 import asyncio
 import gc
-from collections.abc import AsyncIterator
+import multiprocessing
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import import_module
 from typing import Any
 
 from majordomus import Caller, Registry
 from majordomus._execution.lifespans import AsyncLifespan
-from majordomus._registry import executor_of
+from majordomus._registry import executor_of, service_of
 
 from ..http.exchange import Endpoint, Exchange, Message
+from .envelopes import read_envelope
 
 _CALLER = "majordomus.caller"
 
@@ -21,6 +23,7 @@ def mcp_endpoint(registry: Registry, closing: AsyncExitStack) -> Endpoint:
     ours may not run our lifespan."""
     managers = AsyncLifespan(lambda: _managers(registry))
     closing.push_async_callback(managers.close)
+    cancellations = _Cancellations(registry)
 
     async def handle(exchange: Exchange) -> None:
         plain, streaming = managers.state if managers.is_open else await managers.open()
@@ -33,9 +36,45 @@ def mcp_endpoint(registry: Registry, closing: AsyncExitStack) -> Endpoint:
         # Only a stream can carry progress, and plain JSON is much the faster.
         manager = streaming if b"progressToken" in exchange.content else plain
         scope = {**exchange.scope, _CALLER: exchange.caller}
-        await manager.handle_request(scope, receive, exchange.send)
+        await cancellations.around(exchange, manager.handle_request(scope, receive, exchange.send))
 
     return Endpoint("POST", "/mcp", handle)
+
+
+class _Cancellations:
+    """Before 2026-07-28, a client cancels with a second request that names the first by its id.
+
+    With no session, an id is known to be that client's only if this process alone serves, and
+    just one request under way from that token and address has it. Otherwise the notice is
+    ignored, as the protocol allows, and closing the request is what stops the work.
+    """
+
+    def __init__(self, registry: Registry) -> None:
+        has_replicas = service_of(registry).settings["store"].url is not None
+        self._alone = not has_replicas and multiprocessing.parent_process() is None
+        self._under_way: dict[asyncio.Timeout, tuple[Any, ...]] = {}
+
+    async def around(self, exchange: Exchange, answering: Awaitable[None]) -> None:
+        message = read_envelope(exchange.content)
+        sender = exchange.caller.name, (exchange.scope.get("client") or ("",))[0]
+        if message.cancels is not None and self._alone:
+            named = [
+                each for each, key in self._under_way.items() if key == (sender, message.cancels)
+            ]
+            if len(named) == 1 and not named[0].expired():
+                named[0].reschedule(0)
+        interruption = asyncio.timeout(None)
+        try:
+            async with interruption:
+                self._under_way[interruption] = sender, message.opens
+                await answering
+        except TimeoutError:
+            if not exchange.status:  # a cancelled request gets no JSON-RPC answer
+                await exchange.start(200, [("content-type", "text/event-stream")])
+            if not exchange.ended:
+                await exchange.end()
+        finally:
+            del self._under_way[interruption]
 
 
 def _caller_of(context: Any) -> Caller:

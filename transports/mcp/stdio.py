@@ -16,6 +16,7 @@ from majordomus._call import LOCAL_USER
 from majordomus._errors import error_to_json
 from majordomus._registry import executor_of
 
+from .envelopes import read_envelope
 from .pipes import LineReader, Writer, open_writer
 
 if TYPE_CHECKING:
@@ -24,19 +25,6 @@ if TYPE_CHECKING:
 _INVALID_REQUEST = -32600
 # After the input ends: how long a request that reached no handler may take to be answered.
 _PATIENCE_SECONDS = 2.0
-
-
-class _Params(msgspec.Struct):
-    requestId: Any = None
-
-
-class _Envelope(msgspec.Struct):
-    id: int | str | None = None
-    method: str | None = None
-    params: _Params | None = None
-
-
-_read_envelope = msgspec.json.Decoder(_Envelope).decode
 
 
 def serve_stdio(registry: Registry) -> None:
@@ -107,19 +95,16 @@ class _Wire:
     async def write(self, text: str) -> None:
         data = text.encode()
         self._writer.write(data)
-        if (message := _envelope(data)).method is None:
-            self._unanswered.discard(message.id)
+        self._unanswered.discard(read_envelope(data).answers)
 
     async def flush(self) -> None:
         """`write` holds nothing back."""
 
     def _note(self, line: bytes) -> None:
-        message = _envelope(line)
-        if message.method and message.id is not None:
-            self._unanswered.add(message.id)
-        elif message.method == "notifications/cancelled" and message.params:
-            cancelled = message.params.requestId
-            self._unanswered.discard(cancelled if isinstance(cancelled, int | str) else None)
+        message = read_envelope(line)
+        if message.opens is not None:
+            self._unanswered.add(message.opens)
+        self._unanswered.discard(message.cancels)
 
     def _refuse(self, start: bytes) -> None:
         error = TooLarge(
@@ -138,10 +123,3 @@ class _Wire:
             },
         }
         self._writer.write(msgspec.json.encode(reply) + b"\n")
-
-
-def _envelope(line: bytes) -> _Envelope:
-    try:
-        return _read_envelope(line)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return _Envelope()  # the SDK answers what is malformed

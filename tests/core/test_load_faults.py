@@ -1,0 +1,124 @@
+"""A registry that is wrong refuses to load, and says all that is wrong with it."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import pytest
+
+from majordomus import Cache, Header, LocalPath, Module, Registry, RegistryError
+
+
+class Plain(msgspec.Struct):
+    n: int = 0
+    ids: list[int] = []
+
+
+def faults_of(*modules, **options):
+    with pytest.raises(RegistryError) as caught:
+        Registry(list(modules), **options)
+    return caught.value.faults
+
+
+def module_of(*declarations, takes=Plain, gives=Plain, kind="query"):
+    module = Module("m")
+    for name, options in zip("abc", declarations, strict=False):
+
+        def handler(request: takes) -> gives: ...
+
+        getattr(module, kind)(**{"name": name} | options)(handler)
+    return module
+
+
+def struct(**fields):
+    return msgspec.defstruct("Made", list(fields.items()))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "taken"),
+    [
+        ({"http": "GET /api/x"}, {"http": "/api/x"}, "on http, 'GET /api/x'"),
+        ({"http": "/api/{n}"}, {"http": "GET /api/{n}"}, "on http, 'GET /api/{}'"),
+        ({"mcp": True}, {"mcp": "majordomus_m_a"}, "on mcp, 'majordomus_m_a'"),
+        ({"cli": True}, {"cli": "m a"}, "on cli, 'm a'"),
+        ({"cli": True}, {"cli": "m"}, "on cli, 'm'"),
+        ({"cli": "m"}, {"cli": True}, "on cli, 'm'"),
+    ],
+)
+def test_a_clash_names_both_parties(first, second, taken):
+    [fault] = faults_of(module_of(first, second))
+    assert fault.startswith(f"{taken} is taken twice: by m.a ({__name__}, line ")
+    assert "and by m.b (" in fault
+
+
+def test_every_fault_is_listed_at_once():
+    module = module_of({"http": "GET"}, {"name": "a"}, {"mcp": "no spaces"}, kind="command")
+    faults = faults_of(module, Module("serve"), Module("m"), settings={"limits.threads": 0})
+    expected = ["cannot be on GET", "'m.a' is taken", "tool's name", "reserved", "'m' is taken"]
+    assert [sum(part in each for each in faults) for part in [*expected, ">= 1"]] == [1] * 6
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"http": "FETCH /api/x"}, "write True, a method"),
+        ({"http": "GET api/x"}, "write True, a method"),
+        ({"http": 1}, "write True, a method"),
+        ({"http": "DELETE"}, "a query only reads"),
+        ({"http": "/mcp"}, "the server's own"),
+        ({"http": "/api/x?y"}, "each part of the path"),
+        ({"http": "/api/{absent}"}, "no input field"),
+        ({"http": "/api/{ids}"}, "only scalars"),
+        ({"cli": "--x"}, "lower-case words"),
+        ({"cli": "serve"}, "the program's own"),
+        ({"htpp": True}, "did you mean 'http'?"),
+        ({"expose": {"grpc": True}}, "unknown transport 'grpc'"),
+        ({"stability": "planed"}, "did you mean 'planned'?"),
+        ({"tags": "one"}, "a list of strings"),
+        ({"cache": Cache(0, 1)}, "above 0"),
+        ({"resource": True}, "add mcp=True"),
+        ({"cases": {"bad": Plain(n="x")}}, "the case 'bad' is not a valid input: n: expected"),
+    ],
+)
+def test_a_malformed_declaration_is_a_fault(options, message):
+    [fault] = faults_of(module_of(options))
+    assert message in fault
+
+
+@pytest.mark.parametrize(
+    ("types", "options", "message"),
+    [
+        ({"takes": struct(out=LocalPath)}, {"http": True}, "'out' is a LocalPath"),
+        ({"takes": struct(a=list[struct(b=LocalPath | None)])}, {"mcp": True}, "'a.b' is a Local"),
+        ({"takes": struct(out=Annotated[str, LocalPath])}, {}, "write `out: LocalPath`"),
+        ({"takes": struct(who=Annotated[str, Header])}, {}, "needs its header's name"),
+        ({"takes": struct(who=Annotated[list[str], Header("x")])}, {"http": True}, "only scalars"),
+        ({"takes": struct(where=Path)}, {}, "'where' is a Path, which JSON cannot carry"),
+        ({"takes": struct(cache=bool, no_cache=int)}, {"cli": True}, "both need --no-cache"),
+        ({"takes": str}, {"http": True, "cli": True}, "must be a msgspec.Struct or a dataclass"),
+        ({"takes": "Undefined"}, {"http": True}, "cannot be resolved"),
+        ({"gives": list[Plain]}, {"mcp": True}, "wrap the output in a Struct"),
+        ({"takes": struct(n=int)}, {"mcp": True, "resource": True}, "needs no input"),
+    ],
+)
+def test_a_type_that_cannot_be_carried_is_a_fault(types, options, message):
+    assert any(message in fault for fault in faults_of(module_of(options, **types)))
+
+
+def test_a_handler_with_loose_parameters_is_told_to_gather_them():
+    module = Module("m")
+
+    @module.query(cli=True)
+    def add(a: int, b: int) -> Plain: ...
+
+    assert "Gather the fields in one msgspec.Struct" in faults_of(module)[0]
+
+
+def test_a_command_is_never_cached():
+    assert "never cached" in faults_of(module_of({"cache": Cache(1, 1)}, kind="command"))[0]
+
+
+def test_a_right_that_matches_nothing_is_a_fault():
+    tokens = [{"name": "ci", "sha256": "0" * 64, "capabilities": ["m.aa"]}]
+    [fault] = faults_of(module_of({}), settings={"auth.tokens": tokens})
+    assert "did you mean 'm.a'?" in fault

@@ -1,0 +1,66 @@
+"""The rules of docs/architecture.md."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from majordomus import Registry
+
+from .specimen import REGISTRY
+
+PROJECT = Path(__file__).parent.parent
+OUTER = ("capabilities", "transports", "benchmarks")
+HEAVY = ["asyncio", "httpx", "importlib.metadata", "litestar", "logging", "mcp", "pygit2"]
+HEAVY += ["re2", "rich", "tiktoken", "majordomus._types.schemas"]
+
+
+def sources(folder):
+    files = (PROJECT / folder).rglob("*.py")
+    return [each for each in files if "peers" not in each.parts and "test_" not in each.name]
+
+
+def imports(file):
+    """Each imported name, and the number of leading dots."""
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from ((alias.name, 0) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            prefix = f"{node.module}." if node.module else ""
+            yield from ((prefix + alias.name, node.level) for alias in node.names)
+
+
+@pytest.mark.parametrize("folder", ["majordomus", *OUTER])
+def test_imports_stay_in_their_folder_or_go_to_the_core(folder):
+    assert sources(folder)
+    for file in sources(folder):
+        depth = len(file.relative_to(PROJECT / folder).parts)
+        for name, dots in imports(file):
+            assert dots <= depth, f"{file} leaves its folder for {name}"
+            if not dots or (folder == "majordomus" and dots == depth):
+                top = name.removeprefix("majordomus.").partition(".")[0]
+                assert top not in OUTER, f"{file} imports {name}"
+
+
+def test_no_transport_names_a_capability():
+    ids = list(Registry.load().capabilities)
+    files = [each for each in (PROJECT / "transports").rglob("*") if each.suffix in (".py", ".js")]
+    named = [(file.name, id) for file in files for id in ids if id in file.read_text("utf-8")]
+    assert named == []
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["--registry", str(REGISTRY), "hello", "greet", "--name", "x"]]
+)
+def test_the_command_line_imports_nothing_heavy(arguments):
+    script = (
+        "import atexit, sys, majordomus\n"
+        "atexit.register(lambda: print(*sys.modules, file=sys.stderr))\n"
+        "majordomus.main()"
+    )
+    command = [sys.executable, "-P", "-c", script, *arguments]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert "majordomus.capabilities.catalog" in loaded
+    assert [name for name in HEAVY if name in loaded] == []
