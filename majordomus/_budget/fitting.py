@@ -87,7 +87,7 @@ class _Fitting:
         value = self._entry.codec.decode(shrunk.body)
         if not shrunk.omissions:  # it only lost the blanks of some raw JSON
             return Reply(value, shrunk.body)
-        return Reply(value, shrunk.body, *self._account(shrunk.omissions))
+        return Reply(value, shrunk.body, *self._account(shrunk.omissions), self._reply.value)
 
     def _tree(self, spare_checked: bool) -> Node:
         shape = self._entry.capability.output_shape

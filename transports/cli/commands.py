@@ -68,7 +68,9 @@ class _CapabilityCommand(click.Command):
                 capability.id, value, "cli", progress=progress, budget=given["result_budget"]
             )
             reply = executor.run(invocation)
-        output, status = self._present(reply, as_json=given["json"], verbose=given["verbose"])
+        # Indented JSON would be over the budget that the compact one meets.
+        as_json = given["json"] or (invocation.budget and "render" not in capability.options)
+        output, status = self._present(reply, as_json=bool(as_json), verbose=given["verbose"])
         print_result(output)
         if reply.notice:
             print_note(reply.notice)
@@ -101,7 +103,9 @@ class _CapabilityCommand(click.Command):
     def _present(self, reply: Reply, *, as_json: bool, verbose: bool) -> tuple[str | bytes, int]:
         options = self._capability.options
         try:
-            status = int(options["exit_status"](reply.value)) if "exit_status" in options else 0
+            # A budget may have cut the very findings that make the status.
+            whole = reply.value if reply.meta is None else reply.uncut
+            status = int(options["exit_status"](whole)) if "exit_status" in options else 0
             if as_json:
                 return reply.body + b"\n", status
             if "render" in options:
