@@ -65,7 +65,7 @@ def capability_endpoint(registry: Registry, capability: Capability[Any, Any]) ->
             return
         wants_records = (exchange.header(METADATA_HEADER) or "").lower() == "structured"
         body = _with_records(reply) if wants_records else reply.body
-        await exchange.respond(200, body, JSON, [(CUT_HEADER, str(len(reply.meta["truncations"])))])
+        await exchange.respond(200, body, JSON, [(CUT_HEADER, reply.notice)])
 
     return Endpoint(route.method, route.path, handle)
 
