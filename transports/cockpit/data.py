@@ -79,5 +79,6 @@ def _benchmarks(registry: Registry, exchange: Exchange) -> object:
     return {
         "coverage": coverage(registry, exchange.caller),
         "targets": [target for each in usable.values() for target in targets_of(registry, each)],
+        "fingerprint": registry.fingerprint,
         "saved": saved_run_of(registry, usable),
     }

@@ -6,12 +6,13 @@ from functools import cache
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import quote
 
 import msgspec
 
 from majordomus import NotFound, Unavailable
 
-from ..http.exchange import Endpoint, Exchange
+from ..http.exchange import Endpoint, Exchange, Headers
 
 _STATIC = Path(__file__).parent / "static"
 _SWAGGER_PACKAGE = "litestar_offline_docs"
@@ -50,11 +51,27 @@ def file_endpoints() -> list[Endpoint]:
 
 
 async def _cockpit_page(exchange: Exchange) -> None:
-    await _send(exchange, _STATIC / "index.html", _COCKPIT_POLICY)
+    if mount := _last_segment(exchange):
+        await _redirect(exchange, f"./{mount}/")
+    else:
+        await _send(exchange, _STATIC / "index.html", _COCKPIT_POLICY, [("link", _preloads())])
 
 
 async def _docs_page(exchange: Exchange) -> None:
-    await _send(exchange, _STATIC / "docs.html", _DOCS_POLICY)
+    if _last_segment(exchange):
+        await _send(exchange, _STATIC / "docs.html", _DOCS_POLICY)
+    else:
+        await _redirect(exchange, "../docs")
+
+
+def _last_segment(exchange: Exchange) -> str:
+    """A page's links are relative, so they hold only if its address ends as they expect."""
+    raw = exchange.scope.get("raw_path") or exchange.scope["path"].encode()
+    return quote(raw.partition(b"?")[0].rpartition(b"/")[2], safe="%")
+
+
+async def _redirect(exchange: Exchange, location: str) -> None:
+    await exchange.respond(307, b"", "text/plain", [("location", location)])
 
 
 async def _cockpit_file(exchange: Exchange) -> None:
@@ -79,6 +96,13 @@ def _assets() -> dict[str, Path]:
 
 
 @cache
+def _preloads() -> str:
+    """Without them, a browser waits one round trip for each level of imports."""
+    modules = [name for name in _assets() if name.endswith(".js") and name != "docs.js"]
+    return ", ".join(f"<cockpit/static/{name}>; rel=modulepreload" for name in modules)
+
+
+@cache
 def _swagger_folder() -> Path:
     # Only its files are wanted: importing it would load a deprecated part of litestar.
     package = find_spec(_SWAGGER_PACKAGE)
@@ -95,7 +119,7 @@ def _read(file: Path) -> _Content:
     return _Content(plain, gzip.compress(plain, 6), f'W/"{sha256(plain).hexdigest()[:20]}"')
 
 
-async def _send(exchange: Exchange, file: Path, policy: str) -> None:
+async def _send(exchange: Exchange, file: Path, policy: str, extra: Headers = ()) -> None:
     content = await asyncio.to_thread(_read, file)
     content_type = _CONTENT_TYPES[file.suffix]
     headers = [
@@ -104,6 +128,7 @@ async def _send(exchange: Exchange, file: Path, policy: str) -> None:
         ("cache-control", "no-cache"),
         ("vary", "accept-encoding"),
         ("etag", content.etag),
+        *extra,
     ]
     if content.etag in (exchange.header("if-none-match") or ""):
         await exchange.start(304, headers)

@@ -11,7 +11,8 @@ from majordomus import Registry
 from majordomus._registry import service_of
 
 _REMEDY = "make one with `bench run --save FILE`"
-_SHOWN = ("version", "commit", "fingerprint")
+_SHOWN = ("version", "commit", "fingerprint", "started", "quick")
+_TARGET = ("capability", "transport", "case")
 
 
 class SavedRun(msgspec.Struct, frozen=True):
@@ -35,9 +36,16 @@ def saved_run_of(registry: Registry, usable: Container[str]) -> SavedRun:
         return SavedRun(fault=f"bench.saved_run is not JSON; {_REMEDY}")
     if not isinstance(run, dict) or not isinstance(run.get("results"), list):
         return SavedRun(fault=f"bench.saved_run has no list of results; {_REMEDY}")
-    results = [
-        each
-        for each in run["results"]
-        if isinstance(each, dict) and str(each.get("capability")) in usable
+    shown = {key: run[key] for key in _SHOWN if key in run}
+    # A failure's message was written for the operator, and may name the server's files.
+    failures = [
+        {key: each.get(key) for key in _TARGET} for each in _admitted(run.get("failures"), usable)
     ]
-    return SavedRun({**{key: run[key] for key in _SHOWN if key in run}, "results": results})
+    return SavedRun({**shown, "results": _admitted(run["results"], usable), "failures": failures})
+
+
+def _admitted(entries: object, usable: Container[str]) -> list[dict[str, Any]]:
+    if not isinstance(entries, list):
+        return []
+    records = [each for each in entries if isinstance(each, dict)]
+    return [each for each in records if str(each.get("capability")) in usable]

@@ -48,7 +48,8 @@ export async function send({ method = "GET", path, body }, signal) {
   }
   const value = parseOrUndefined(text);
   if (response.ok && value !== undefined) return { value, text };
-  if (isRecord(value) && typeof value.detail === "string") throw new Problem(value, response.status);
+  if (isRecord(value) && typeof value.detail === "string")
+    throw new Problem(value, response.status);
   const detail = `the answer has status ${response.status}, and is not the service's JSON`;
   const remedy = "a proxy may have answered in its place; look at the proxy's log";
   throw new Problem({ code: "unavailable", detail, remedy }, response.status);

@@ -15,7 +15,10 @@ export function barsView(items, hint, result) {
       limit: figure(limit === undefined ? at(result, hint.limit) : limit),
     };
   });
-  const longest = bars.reduce((most, bar) => Math.max(most, Number(bar.value), Number(bar.limit)), 0);
+  const longest = bars.reduce(
+    (most, bar) => Math.max(most, Number(bar.value), Number(bar.limit)),
+    0,
+  );
   const list = h("ul.bars");
   const pager = paged(list, bars, (bar) => barView(bar, longest));
   const words = (path) => path.split(".").at(-1).replaceAll("_", " ");
@@ -28,7 +31,9 @@ export function barsView(items, hint, result) {
 }
 
 function barView({ label, value, limit }, longest) {
-  const width = (amount) => ({ style: { width: `${(100 * Math.max(0, Number(amount))) / (longest || 1)}%` } });
+  const width = (amount) => ({
+    style: { width: `${(100 * Math.max(0, Number(amount))) / (longest || 1)}%` },
+  });
   const isOver = limit !== null && value > limit;
   return h(
     isOver ? "li.over" : "li",

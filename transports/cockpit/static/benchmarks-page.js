@@ -4,23 +4,28 @@ import { Unreadable } from "./controls.js";
 import { button, fill, h, scroller } from "./dom.js";
 import { counted, duration, exact, inline, transportName } from "./format.js";
 import { runChart } from "./run-chart.js";
-import { readRunFile, resultsOf } from "./saved-run.js";
+import { failuresOf, notesOn, readRunFile, resultsOf } from "./saved-run.js";
 import { badge } from "./widgets.js";
 
 const NO_RUN =
   "No run is saved. Make one with `bench run --save FILE`, then open it here, " +
   "or name it in the setting `bench.saved_run`.";
 
-export function benchmarksPage({ coverage, targets, saved }, catalog) {
+export function benchmarksPage({ coverage, targets, fingerprint, saved }, catalog) {
   const matrixPlace = h("div");
   const chartPlace = h("div");
   const source = h("span.note");
-  const picker = h("input", { type: "file", accept: ".json,application/json", hidden: true, onchange });
+  const picker = h("input", {
+    type: "file",
+    accept: ".json,application/json",
+    hidden: true,
+    onchange,
+  });
 
   function showNoRun(content) {
     fill(source);
     fill(chartPlace, content);
-    fill(matrixPlace, matrix(targets, coverage, [], catalog.transports));
+    fill(matrixPlace, matrix(targets, coverage, [], [], catalog.transports));
   }
 
   function showFault(error) {
@@ -30,15 +35,17 @@ export function benchmarksPage({ coverage, targets, saved }, catalog) {
 
   async function showRun(run, origin) {
     const results = resultsOf(run);
-    const commit = typeof run.commit === "string" ? `, at commit ${run.commit.slice(0, 10)}` : "";
-    fill(source, origin + commit);
+    fill(source, [origin, ...notesOn(run, fingerprint)].join(" · "));
     fill(chartPlace, runChart(results, catalog.transports));
-    fill(matrixPlace, matrix(targets, coverage, results, catalog.transports));
+    fill(matrixPlace, matrix(targets, coverage, results, failuresOf(run), catalog.transports));
   }
 
   function onchange() {
     const [file] = picker.files;
-    if (file) readRunFile(file).then((run) => showRun(run, file.name)).catch(showFault);
+    if (file)
+      readRunFile(file)
+        .then((run) => showRun(run, file.name))
+        .catch(showFault);
     picker.value = "";
   }
 
@@ -49,30 +56,49 @@ export function benchmarksPage({ coverage, targets, saved }, catalog) {
     "div.stack",
     h(
       "header.page-head",
-      h("div", h("h1", "Benchmarks"), h("p.muted", "Each case of each capability, on every transport that it declares.")),
+      h(
+        "div",
+        h("h1", "Benchmarks"),
+        h("p.muted", "Each case of each capability, on every transport that it declares."),
+      ),
     ),
     h("section.card", h("h2", "Coverage"), coverageFacts(coverage), matrixPlace),
     h(
       "section.card",
-      h("div.row.apart", h("div.row", h("h2", "Saved run"), source), button("Open a run…", () => picker.click()), picker),
+      h(
+        "div.row.apart",
+        h("div.row", h("h2", "Saved run"), source),
+        button("Open a run…", () => picker.click()),
+        picker,
+      ),
       chartPlace,
     ),
   );
 }
 
 function coverageFacts({ required, covered, missing, waived }) {
-  const figures = { Required: required, Covered: covered, Missing: missing.length, Waived: waived.length };
+  const figures = {
+    Required: required,
+    Covered: covered,
+    Missing: missing.length,
+    Waived: waived.length,
+  };
   const tile = ([name, figure]) => h("div", h("dt", name), h("dd", exact(figure)));
   return h("dl.facts", Object.entries(figures).map(tile));
 }
 
-function matrix(targets, coverage, results, transports) {
+function matrix(targets, coverage, results, failures, transports) {
   const key = (each) => JSON.stringify([each.capability, each.case, each.transport]);
   const medians = new Map(results.map((each) => [key(each), each.p50_ms]));
-  const measured = (target) =>
-    medians.has(key(target)) ? duration(medians.get(key(target))) : h("span.yes", "covered");
+  const failed = new Set(failures.map(key));
   const byCase = (each) => JSON.stringify([each.capability, each.case]);
   const byCapability = (each) => each.capability;
+
+  function measured(target) {
+    if (failed.has(key(target))) return badge("failed", "bad");
+    const median = medians.get(key(target));
+    return median ? duration(median) : h("span.yes", "covered");
+  }
 
   function rows(entries, grouping, cell) {
     return [...Map.groupBy(entries, grouping).values()].map((group) => {
@@ -95,9 +121,15 @@ function matrix(targets, coverage, results, transports) {
     rows(coverage.waived, byCapability, () => badge("waived")),
   );
   const timed = targets.filter((target) => medians.has(key(target))).length;
-  const head = h("tr", h("th", { scope: "col" }, "Capability"), h("th", { scope: "col" }, "Case"), heads);
+  const head = h(
+    "tr",
+    h("th", { scope: "col" }, "Capability"),
+    h("th", { scope: "col" }, "Case"),
+    heads,
+  );
   return [
     scroller("Benchmark matrix", h("table.matrix", h("thead", head), body)),
-    timed > 0 && h("p.note.pager", `The saved run gives the median of ${counted(timed, "target")}.`),
+    timed > 0 &&
+      h("p.note.pager", `The saved run gives the median of ${counted(timed, "target")}.`),
   ];
 }

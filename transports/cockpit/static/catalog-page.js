@@ -30,7 +30,10 @@ export function catalogPage(catalog, query) {
   }
 
   function update() {
-    const filter = new URLSearchParams({ ...(search.value && { q: search.value }), ...(tag && { tag }) });
+    const filter = new URLSearchParams({
+      ...(search.value && { q: search.value }),
+      ...(tag && { tag }),
+    });
     history.replaceState(null, "", filter.size ? `#/?${filter}` : "#/");
     draw();
   }
@@ -42,9 +45,18 @@ export function catalogPage(catalog, query) {
     chips.forEach((chip, index) => (chip.ariaPressed = String(names[index] === tag)));
     const sections = catalog.modules.map((module) => {
       const members = found.filter((each) => each.module === module.id);
-      return members.length > 0 && moduleSection(module, members.map((each) => entries.get(each)));
+      return (
+        members.length > 0 &&
+        moduleSection(
+          module,
+          members.map((each) => entries.get(each)),
+        )
+      );
     });
-    fill(list, found.length ? sections : h("p.empty", "Nothing matches. Try fewer words, or no tag."));
+    fill(
+      list,
+      found.length ? sections : h("p.empty", "Nothing matches. Try fewer words, or no tag."),
+    );
   }
 
   draw();
@@ -66,7 +78,11 @@ function matches(capability, words, tag) {
 
 function moduleSection(module, entries) {
   const about = module.description && h("p.muted", inline(module.description));
-  return h("section.module", h("header", h("h2", module.id), about || null), h("div.card", entries));
+  return h(
+    "section.module",
+    h("header", h("h2", module.id), about || null),
+    h("div.card", entries),
+  );
 }
 
 function entry(capability) {

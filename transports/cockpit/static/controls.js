@@ -27,14 +27,18 @@ export function controlFor(schema, required, root) {
 }
 
 function defaultText(schema) {
-  const isWorthShowing = schema.default != null && !["[]", "{}", ""].includes(asText(schema.default));
+  const isWorthShowing =
+    schema.default != null && !["[]", "{}", ""].includes(asText(schema.default));
   return isWorthShowing ? asText(schema.default) : undefined;
 }
 
 function choice(values, schema, required) {
   const unset = defaultText(schema) ? `default: ${defaultText(schema)}` : "not set";
   const labels = [required ? "choose…" : unset, ...values.map(asText)];
-  const element = h("select", labels.map((label) => h("option", label)));
+  const element = h(
+    "select",
+    labels.map((label) => h("option", label)),
+  );
   return {
     element,
     read: () => values[element.selectedIndex - 1],
@@ -54,18 +58,26 @@ function checkbox(schema, required) {
 /** Text that is not of the type stays text, for the server to say what is wrong with it. */
 function fromText(text, type) {
   if (type === "string") return text;
-  const plain = /^-?\d{1,3}([,_ ]\d{3})+$/.test(text.trim()) && type === "integer";
-  const literal = text.trim().replace(plain ? /[,_ ]/g : /^$/, "").replace(/^(-?)\./, "$10.");
+  let literal = text.trim().replace(/^(-?)\./, (_, sign) => `${sign}0.`);
+  // Results show 500,000, so people type it so.
+  const isGrouped = type === "integer" && /^-?\d{1,3}([,_ ]\d{3})+$/.test(literal);
+  if (isGrouped) literal = literal.replace(/[,_ ]/g, "");
   const isLiteral = /^(true|false|-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?)$/.test(literal);
   return isLiteral ? parse(literal) : text;
 }
 
 function textControl(selector, attributes, fromTyped, toTyped) {
   const element = h(selector, { spellcheck: "false", autocapitalize: "off", ...attributes });
+  const usual = attributes.placeholder ?? "";
+  element.addEventListener("input", () => (element.placeholder = usual));
   return {
     element,
     read: () => (element.value === "" ? undefined : fromTyped(element.value)),
-    write: (value) => (element.value = value === undefined ? "" : toTyped(value)),
+    write(value) {
+      element.value = value === undefined ? "" : toTyped(value);
+      // Null and the empty values look like an empty field, whose default they override.
+      element.placeholder = value === undefined ? usual : stringify(value).slice(0, 40);
+    },
   };
 }
 

@@ -1,8 +1,9 @@
 // A flat list of folders as a tree. A folder's value includes those of the folders inside it.
 
 /** Each node has `name`, `parent`, `value`, and `children` from the largest down. */
-export function folderTree(entries) {
+export function folderTree(entries, total) {
   const top = folder("all", null);
+  top.value = total;
   for (const { path, value } of entries) {
     let node = top;
     for (const name of path.split("/").filter((part) => part && part !== ".")) {
@@ -24,7 +25,13 @@ function settle(node) {
   // The list may leave out a folder on the way, or small ones and the files between them.
   node.value = Math.max(node.value, sum);
   if (inside.length && node.value - sum > node.value * 1e-9) {
-    inside.push({ name: "the rest", parent: node, value: node.value - sum, children: [], isRest: true });
+    inside.push({
+      name: "the rest",
+      parent: node,
+      value: node.value - sum,
+      children: [],
+      isRest: true,
+    });
   }
   node.children = inside.sort((one, other) => other.value - one.value);
   return node;

@@ -13,11 +13,14 @@ const FEW_FIELDS = 4;
 /** An editor of the whole input, field by field. `featured` names the fields to show first. */
 export function fieldsEditor(root, featured) {
   const members = membersOf(root, root, 0);
-  const leading = members.filter((each) => each.required || featured.has(each.name));
-  const first = members.length <= FEW_FIELDS ? members : leading.length ? leading : members.slice(0, 1);
+  const first = leadingOf(members, featured);
   const others = members.filter((each) => !first.includes(each));
   const elements = (list) => list.map((each) => each.editor.element);
-  const more = h("details", h("summary", `More fields (${others.length})`), h("div.fields", elements(others)));
+  const more = h(
+    "details",
+    h("summary", `More fields (${others.length})`),
+    h("div.fields", elements(others)),
+  );
   const record = recordOf(members, true);
   return {
     ...record,
@@ -27,6 +30,12 @@ export function fieldsEditor(root, featured) {
       more.open ||= others.some((each) => own(value, each.name) !== undefined);
     },
   };
+}
+
+function leadingOf(members, featured) {
+  if (members.length <= FEW_FIELDS) return members;
+  const leading = members.filter((each) => each.required || featured.has(each.name));
+  return leading.length ? leading : members.slice(0, FEW_FIELDS / 2);
 }
 
 /** An editor of the whole input as JSON, which can also say null and the empty text. */
@@ -101,7 +110,10 @@ function nested({ name, schema, required }, root, depth) {
     { open: required },
     h("summary", h("span.name", name), required && h("span.note", "required")),
     schema.description && h("p.help", inline(schema.description)),
-    h("div.fields", members.map((each) => each.editor.element)),
+    h(
+      "div.fields",
+      members.map((each) => each.editor.element),
+    ),
   );
   // An optional record that was left alone is left out, although a checkbox in it has a value.
   let isUsed = required;

@@ -6,7 +6,7 @@ const EXACT = new Intl.NumberFormat("en", { maximumFractionDigits: 20 });
 const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const THREE_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const TRANSPORTS = new Map([
-  ["direct", "Python"],
+  ["direct", "Direct"],
   ["http", "HTTP"],
   ["cli", "CLI"],
   ["mcp", "MCP"],

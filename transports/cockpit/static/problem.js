@@ -10,7 +10,12 @@ export function problemView({ code, detail, field, remedy, data, status }) {
     h(
       "div.callout.bad",
       { role: "alert" },
-      h("p.row", badge(code ?? "error", "bad"), field && h("code", field), status && h("span.note", `HTTP ${status}`)),
+      h(
+        "p.row",
+        badge(code ?? "error", "bad"),
+        field && h("code", field),
+        status && h("span.note", `HTTP ${status}`),
+      ),
       h("p.message", detail),
       remedy && h("p.remedy", remedy),
     ),

@@ -33,7 +33,10 @@ function targets(capability) {
   const byCase = Map.groupBy(capability.benchmark_targets, (each) => each.case);
   const row = ([name, group]) => [
     h("dt", name),
-    h("dd.row.chips", group.map((each) => badge(transportName(each.transport)))),
+    h(
+      "dd.row.chips",
+      group.map((each) => badge(transportName(each.transport))),
+    ),
   ];
   const isMissing = capability.runs && capability.policies.benchmark.required;
   const none = isMissing ? "None: it has no case that can be measured." : "None are required.";
@@ -57,7 +60,10 @@ function schemaView(root) {
 function fieldList(record, root) {
   const fields = fieldsOf(record, root);
   if (!fields.length) return h("p.muted", "No fields.");
-  return h("dl.schema-fields", fields.map((field) => fieldEntry(field, root)));
+  return h(
+    "dl.schema-fields",
+    fields.map((field) => fieldEntry(field, root)),
+  );
 }
 
 function fieldEntry({ name, schema, required }, root) {
@@ -71,7 +77,12 @@ function fieldEntry({ name, schema, required }, root) {
     h("dt.name", name),
     h(
       "dd",
-      h("p", h("span.type", typeName(schema, root)), " ", h("span.note", notes.filter(Boolean).join(", "))),
+      h(
+        "p",
+        h("span.type", typeName(schema, root)),
+        " ",
+        h("span.note", notes.filter(Boolean).join(", ")),
+      ),
       schema.description && h("p", inline(schema.description)),
       inner(schema, root),
     ),

@@ -17,7 +17,9 @@ export function textsOf(capability, name, value) {
     case "scalar":
       return isSayable(value) ? [asText(value)] : null;
     case "repeated":
-      return Array.isArray(value) && value.length && value.every(isSayable) ? value.map(asText) : null;
+      return Array.isArray(value) && value.length && value.every(isSayable)
+        ? value.map(asText)
+        : null;
     case "json":
       return [stringify(value)];
     default:

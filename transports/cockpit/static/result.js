@@ -27,13 +27,21 @@ export function resultView(value, root, hints) {
   const isFilled = (name) => Array.isArray(own(value, name)) && value[name].length > 0;
   const urgent = [...URGENT.keys()].filter(isFilled);
   const views = hints.map((hint) => hintedSection(hint, value, schema, root));
-  const isShown = (name) => urgent.includes(name) || views.some((view) => view.field === name);
-  const rest = entries.filter(([name, each]) => !isFact(each) && !isShown(name));
-  const part = (name, content) => section(name, value[name], schemaOfKey(schema, name, root), content);
+  const reason = typeof own(value, "reason") === "string" && value.reason !== "" && "reason";
+  const shown = [reason, ...urgent, ...views.map((view) => view.field)];
+  const others = entries.filter(([name]) => !shown.includes(name));
+  const rest = others.filter(([, each]) => !isFact(each));
+  const part = (name, content) =>
+    section(name, value[name], schemaOfKey(schema, name, root), content);
   return h(
     "div.result",
+    reason && part(reason, h("p.callout.warn.message", value.reason)),
     urgent.map((name) => part(name, findings(value[name], URGENT.get(name), root))),
-    facts(entries.filter(([, each]) => isFact(each)), schema, root),
+    facts(
+      others.filter(([, each]) => isFact(each)),
+      schema,
+      root,
+    ),
     views.map((view) => view.element),
     rest.map(([name, each]) => part(name, valueView(each, schemaOfKey(schema, name, root), root))),
     entries.length === 0 && h("p.muted", "Done. The result has no fields."),
@@ -56,7 +64,8 @@ function hintedSection(hint, value, schema, root) {
 }
 
 function hintFault(hint, items) {
-  if (!VIEWS.has(hint.kind)) return `its kind is ${hint.kind}, not ${[...VIEWS.keys()].join(" or ")}`;
+  if (!VIEWS.has(hint.kind))
+    return `its kind is ${hint.kind}, not ${[...VIEWS.keys()].join(" or ")}`;
   if (!Array.isArray(items)) return `the result has no list at ${hint.items}`;
   const keys = [hint.kind === "bars" ? "label" : "path", "value"];
   const absent = keys.find((key) => items.every((item) => at(item, hint[key]) === undefined));
@@ -65,7 +74,10 @@ function hintFault(hint, items) {
 
 function findings(items, tone, root) {
   const list = h("ul.findings");
-  return [list, paged(list, items, (item) => h("li.callout", { class: tone }, finding(item, tone, root)))];
+  return [
+    list,
+    paged(list, items, (item) => h("li.callout", { class: tone }, finding(item, tone, root))),
+  ];
 }
 
 function finding(item, tone, root) {

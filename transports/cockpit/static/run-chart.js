@@ -44,7 +44,10 @@ export function runChart(results, transports) {
   const tick = (time) => h("span", { style: { left: offset(time) } }, duration(time));
   return h(
     "div.run-chart",
-    h("p.note", "A bar is the median, and its pale end the 95th percentile. The axis is logarithmic."),
+    h(
+      "p.note",
+      "A bar is the median, and its pale end the 95th percentile. The axis is logarithmic.",
+    ),
     h("div.axis", { "aria-hidden": "true" }, h("div", ticks.map(tick))),
     [...groups.values()].map(group),
   );

@@ -23,10 +23,26 @@ export function resultsOf(run) {
     const versions = `format ${run.version}, and this page reads ${FORMAT_VERSION}`;
     throw new Unreadable(`The run has ${versions}. Upgrade majordomus to see it.`);
   }
-  if (!Array.isArray(run?.results)) throw new Unreadable(`The file has no list of results. ${REMEDY}`);
+  if (!Array.isArray(run?.results))
+    throw new Unreadable(`The file has no list of results. ${REMEDY}`);
   const results = run.results.filter(isMeasured);
   if (!results.length) throw new Unreadable(`The run has no measured target to show. ${REMEDY}`);
   return results;
+}
+
+export function failuresOf(run) {
+  return Array.isArray(run.failures) ? run.failures.filter(isRecord) : [];
+}
+
+/** What a reader should know before trusting the figures. */
+export function notesOn(run, fingerprint) {
+  const isText = (value) => typeof value === "string";
+  return [
+    isText(run.started) && run.started.slice(0, 10),
+    isText(run.commit) && `commit ${run.commit.slice(0, 10)}`,
+    run.quick === true && "a quick run, with few samples",
+    isText(run.fingerprint) && run.fingerprint !== fingerprint && "the registry has changed since",
+  ].filter(Boolean);
 }
 
 function isMeasured(result) {

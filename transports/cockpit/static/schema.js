@@ -39,6 +39,17 @@ export function schemaOfKey(schema, key, root) {
   return resolve(own(schema.properties, key) ?? schema.additionalProperties, root);
 }
 
+/** A declared case spells out every field. What it says is in those that are not at their default. */
+export function withoutDefaults(value, schema, root) {
+  if (!isRecord(value) || !schema.properties) return value;
+  const entries = Object.entries(value).flatMap(([name, each]) => {
+    const inner = schemaOfKey(schema, name, root);
+    const isDefault = "default" in inner && stringify(inner.default) === stringify(each);
+    return isDefault ? [] : [[name, withoutDefaults(each, inner, root)]];
+  });
+  return Object.fromEntries(entries);
+}
+
 export function typeName(schema, root) {
   const name = (each) => typeName(resolve(each, root), root);
   let text = schema.format ?? schema.type ?? "any JSON";

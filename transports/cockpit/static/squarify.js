@@ -33,7 +33,12 @@ function layRow(row, free) {
   const thickness = sum(row) / free[length];
   let start = free[along];
   const boxes = row.map((area) => {
-    const box = { [along]: start, [length]: area / thickness, [across]: free[across], [breadth]: thickness };
+    const box = {
+      [along]: start,
+      [length]: area / thickness,
+      [across]: free[across],
+      [breadth]: thickness,
+    };
     start += box[length];
     return box;
   });

@@ -13,7 +13,11 @@ export function table(rows, columns) {
   );
   const alignment = (index) => ({ class: isNumeric[index] && "number" });
   const heads = columns.map(({ label, hint }, index) =>
-    h("th", { scope: "col", title: hint, ...alignment(index) }, button(label, () => sortBy(index))),
+    h(
+      "th",
+      { scope: "col", title: hint, ...alignment(index) },
+      button(label, () => sortBy(index)),
+    ),
   );
   const body = h("tbody");
   const foot = h("div");
@@ -37,13 +41,20 @@ export function table(rows, columns) {
   }
 
   function rowView(row) {
-    return h("tr", columns.map((each, index) => h("td", alignment(index), each.render(each.value(row)))));
+    return h(
+      "tr",
+      columns.map((each, index) => h("td", alignment(index), each.render(each.value(row)))),
+    );
   }
 
   function draw() {
     const wanted = filter.value.toLowerCase();
     const matches = (row) =>
-      columns.some((each) => asText(each.value(row) ?? "").toLowerCase().includes(wanted));
+      columns.some((each) =>
+        asText(each.value(row) ?? "")
+          .toLowerCase()
+          .includes(wanted),
+      );
     const found = wanted ? sorted.filter(matches) : sorted;
     fill(foot, paged(body, found, rowView), !found.length && h("p.muted.pager", "No row matches."));
   }

@@ -11,7 +11,7 @@ const LABEL_HEIGHT = 26;
 // In square pixels. Smaller tiles could not be read or hit, so they share one that opens.
 const SMALLEST_TILE = 1600;
 
-export function treemapView(items, hint) {
+export function treemapView(items, hint, result) {
   const entries = items
     .map((item) => ({ path: at(item, hint.path), value: at(item, hint.value) }))
     .filter(({ path, value }) => typeof path === "string" && isNumber(value))
@@ -20,7 +20,8 @@ export function treemapView(items, hint) {
   const trail = h("nav.trail", { "aria-label": "Folder" });
   const total = h("span.muted", { role: "status" });
   const map = h("div.treemap", { role: "group", "aria-label": "Treemap", tabindex: -1 });
-  let current = folderTree(entries);
+  const whole = at(result, hint.value);
+  let current = folderTree(entries, isNumber(whole) ? Number(whole) : 0);
 
   function open(node) {
     current = node;
@@ -38,8 +39,15 @@ export function treemapView(items, hint) {
     const { clientWidth: width, clientHeight: height } = map;
     if (!width || !current.value) return fill(map);
     const nodes = current.children.length ? readable(current, width * height) : [current];
-    const boxes = squarify(nodes.map((node) => node.value), width, height);
-    fill(map, nodes.map((node, index) => tile(node, boxes[index], index)));
+    const boxes = squarify(
+      nodes.map((node) => node.value),
+      width,
+      height,
+    );
+    fill(
+      map,
+      nodes.map((node, index) => tile(node, boxes[index], index)),
+    );
   }
 
   function tile(node, box, index) {
@@ -54,7 +62,12 @@ export function treemapView(items, hint) {
     };
     const caption = h("span.caption", h("strong", node.name), h("span", short(node.value)));
     const hasRoom = box.width > 34 && box.height > 22;
-    return h(opens ? "button.tile" : "div.tile", attributes, hasRoom && caption, preview(node, box));
+    return h(
+      opens ? "button.tile" : "div.tile",
+      attributes,
+      hasRoom && caption,
+      preview(node, box),
+    );
   }
 
   function onkeydown(event) {
@@ -75,7 +88,13 @@ function readable(folder, area) {
   const children = folder.children.slice(large.length);
   if (children.length < 2) return folder.children;
   const value = children.reduce((sum, node) => sum + node.value, 0);
-  const group = { name: `${children.length} smaller`, parent: folder, value, children, isRest: true };
+  const group = {
+    name: `${children.length} smaller`,
+    parent: folder,
+    value,
+    children,
+    isRest: true,
+  };
   return [...large, group].sort((one, other) => other.value - one.value);
 }
 
@@ -85,7 +104,11 @@ function preview(node, box) {
   const height = box.height - LABEL_HEIGHT - 7;
   if (!node.children.length || node.isRest || width < 90 || height < 44) return null;
   const nodes = readable(node, width * height);
-  const boxes = squarify(nodes.map((each) => each.value), width, height);
+  const boxes = squarify(
+    nodes.map((each) => each.value),
+    width,
+    height,
+  );
   const inner = boxes.map((each, index) =>
     h("span", { style: placed(each) }, each.width > 44 && each.height > 20 && nodes[index].name),
   );

@@ -15,7 +15,8 @@ const LARGEST_INLINE_MAP = 24;
 const NAMING = /(^|[_.])(id|pid|port|year|line)$/i;
 
 const isEmpty = (value) => !isScalar(value) && Object.keys(value).length === 0;
-const isLong = (value) => typeof value === "string" && (value.length > LONGEST_FACT || value.includes("\n"));
+const isLong = (value) =>
+  typeof value === "string" && (value.length > LONGEST_FACT || value.includes("\n"));
 
 /** Whether it fits in a small tile. */
 export function isFact(value) {
@@ -51,7 +52,13 @@ function labelOf(name, schema) {
 
 export function section(name, value, schema, content, label = title(name)) {
   const count = Array.isArray(value) && h("span.count", exact(value.length));
-  return h("section.part", h("h3", { title: schema.description }, label, count), content);
+  const isSmall =
+    isRecord(value) && Object.keys(value).length <= 3 && Object.values(value).every(isFact);
+  return h(
+    isSmall ? "section.part.small" : "section.part",
+    h("h3", { title: schema.description }, label, count),
+    content,
+  );
 }
 
 export function valueView(value, schema, root) {
@@ -61,13 +68,21 @@ export function valueView(value, schema, root) {
   const item = resolve(schema.items, root);
   if (value.every(isRecord)) return recordsTable(value, item, root);
   const list = h("ul.items");
-  return h("div", list, paged(list, value, (each) => h("li", valueView(each, item, root))));
+  return h(
+    "div",
+    list,
+    paged(list, value, (each) => h("li", valueView(each, item, root))),
+  );
 }
 
 function recordView(record, schema, root) {
   const entries = Object.entries(record);
   if (!schema.properties && entries.length > LARGEST_INLINE_MAP) {
-    return recordsTable(entries.map(([key, value]) => ({ key, value })), {}, root);
+    return recordsTable(
+      entries.map(([key, value]) => ({ key, value })),
+      {},
+      root,
+    );
   }
   const part = ([name, value]) => {
     const inner = schemaOfKey(schema, name, root);
@@ -75,7 +90,11 @@ function recordView(record, schema, root) {
   };
   return h(
     "div.record",
-    facts(entries.filter(([, value]) => isFact(value)), schema, root),
+    facts(
+      entries.filter(([, value]) => isFact(value)),
+      schema,
+      root,
+    ),
     entries.filter(([, value]) => !isFact(value)).map(part),
   );
 }
@@ -104,7 +123,10 @@ function cell(value, name, schema, root) {
   }
   const size = Object.keys(value).length;
   if (Array.isArray(value) && size <= 6 && value.every(isFact)) {
-    return h("ul.inline", value.map((each) => h("li", factView(each, name))));
+    return h(
+      "ul.inline",
+      value.map((each) => h("li", factView(each, name))),
+    );
   }
   const summary = counted(size, Array.isArray(value) ? "item" : "field");
   return disclosure(summary, () => valueView(value, schema, root));

@@ -1,0 +1,124 @@
+"""One browser and two servers for all of the cockpit's tests: an open one, and one with tokens."""
+
+import json
+import shutil
+import socket
+import subprocess
+import threading
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+
+import pytest
+import uvicorn
+from starlette.applications import Starlette
+from starlette.routing import Mount
+
+from majordomus import Registry
+
+from ...serving import eventually, serve
+from .shop import shop
+from .visiting import HOSTILE_NAME, TOKEN, visiting
+
+REGISTRY = """
+version: 1
+name: demo
+modules: [shop, majordomus.capabilities.pack, majordomus.capabilities.context]
+settings:
+  bench: {saved_run: run.json}
+  context:
+    models:
+      small: {context_tokens: 1000, max_output_tokens: 400, mode: output_reserve}
+      large: {context_tokens: 200001, percentage: 0.7}
+"""
+FILES = {
+    "README.md": "word " * 100,
+    "src/app/main.py": "word " * 400,
+    "src/app/views/page.py": "word " * 300,
+    "src/lib/text.py": "word " * 200,
+    f"<b>docs/{HOSTILE_NAME}": "word " * 500,
+    HOSTILE_NAME: "word " * 50,
+}
+RUN = {
+    "version": 1,
+    "results": [
+        {"capability": id, "transport": transport, "case": case, "p50_ms": p50, "p95_ms": p95}
+        for id, transport, case, p50, p95 in [
+            ("shop.echo", "direct", "plain", 0.02, 0.05),
+            ("shop.echo", "cli", "plain", 200, None),
+            ("pack.plan", "http", "chatgpt", 12.5, 14),
+        ]
+    ],
+    "failures": [{"capability": "shop.echo", "transport": "mcp", "case": "plain", "detail": "no"}],
+}
+
+
+@pytest.fixture(scope="package")
+def project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cockpit")
+    shutil.copy(Path(__file__).with_name("shop.py"), folder)
+    (folder / "registry.yaml").write_text(REGISTRY)
+    (folder / "run.json").write_text(json.dumps(RUN))
+    for path, text in FILES.items():
+        file = folder / "repo" / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+    for command in (["init", "-q"], ["add", "."]):
+        subprocess.run(["git", *command], cwd=folder / "repo", check=True)
+    return folder
+
+
+@pytest.fixture(scope="package")
+def server(project):
+    with serve("--registry", project / "registry.yaml", "-C", project / "repo") as started:
+        yield started
+
+
+@pytest.fixture(scope="package")
+def guarded(project):
+    """The URL of a service that needs a token, and is mounted inside another app."""
+    digest = sha256(TOKEN.encode()).hexdigest()
+    settings = {
+        "auth.tokens": [{"name": "clerk", "sha256": digest, "capabilities": ["shop.echo"]}],
+        "bench.saved_run": str(project / "run.json"),
+    }
+    service = Registry([shop], settings=settings).asgi()
+    with running(Starlette(routes=[Mount("/team/tools", service)])) as url:
+        yield f"{url}/team/tools"
+
+
+@contextmanager
+def running(app):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None))
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            eventually(lambda: server.started)
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture(scope="package")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    program = shutil.which("chromium")
+    if program is None:
+        pytest.skip("chromium is not on PATH")
+    api.expect.set_options(timeout=30_000)
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+
+
+@pytest.fixture(scope="package")
+def tab(browser):
+    """Starting a tab takes longer than most of these tests, so they share one."""
+    return browser.new_page()
+
+
+@pytest.fixture
+def visit(tab, server):
+    with visiting(tab, server.url) as started:
+        yield started
