@@ -131,9 +131,19 @@ class Registry:
         """`call`, with the result cut to `budget` tokens. It still meets its type."""
         return _budgeted(self._executor.run(_invocation(capability, input, budget)))
 
+    @overload
     async def acall_within(
-        self, budget: int, capability: _Target, input: object = None, /
-    ) -> Budgeted[Any]:
+        self, budget: int, capability: Capability[None, Out], /
+    ) -> Budgeted[Out]: ...
+    @overload
+    async def acall_within(
+        self, budget: int, capability: Capability[In, Out], input: In, /
+    ) -> Budgeted[Out]: ...
+    @overload
+    async def acall_within(
+        self, budget: int, capability: str, input: object = None, /
+    ) -> Budgeted[Any]: ...
+    async def acall_within(self, budget: int, capability: _Target, input: object = None, /) -> Any:
         """`call_within` for async code."""
         return _budgeted(await self._executor.arun(_invocation(capability, input, budget)))
 
