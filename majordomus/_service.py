@@ -45,9 +45,17 @@ class Service(msgspec.Struct, frozen=True):
 
 
 def assemble(
-    blueprint: Blueprint, root: str | os.PathLike[str], given: Mapping[str, Any]
+    blueprint: Blueprint,
+    root: str | os.PathLike[str],
+    given: Mapping[str, Any],
+    *,
+    thorough: bool = False,
 ) -> Service:
-    """Never raises: what is wrong is in the result's `faults`."""
+    """Never raises: what is wrong is in the result's `faults`.
+
+    The types and cases of our own modules are checked only if `thorough`, as `capabilities
+    validate` is. They are the same at every start, and would add a third to a CLI call.
+    """
     faults = list(blueprint.faults)
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", blueprint.name):
         faults.append(f"the name {blueprint.name!r} is malformed; use letters, digits, - and _")
@@ -63,8 +71,10 @@ def assemble(
     exposures: dict[str, Mapping[str, Exposure]] = {}
     claims = _Claims()
     for capability in (each for module in modules for each in module.capabilities):
-        own: list[str] = []
-        exposed = _check_and_expose(capability, blueprint, transports, own)
+        own = list(option_faults(capability))
+        exposed = _expose(capability, blueprint, transports, own)
+        if thorough or not capability.module.home.startswith("majordomus."):
+            own += _typed_faults(capability, exposed, transports)
         faults += [f"{capability.place}: {fault}" for fault in own]
         if (other := capabilities.setdefault(capability.id, capability)) is not capability:
             faults.append(_clash(f"the id {capability.id!r}", other, capability))
@@ -117,18 +127,13 @@ def _modules(blueprint: Blueprint, faults: list[str]) -> list[Module]:
     return own + system
 
 
-def _check_and_expose(
+def _expose(
     capability: Capability[Any, Any],
     blueprint: Blueprint,
     transports: Mapping[str, Transport],
     faults: list[str],
 ) -> dict[str, Exposure]:
-    faults += option_faults(capability)
     options: dict[str, Any] = dict(capability.options)
-    broken_types = list(type_faults(capability))
-    faults += broken_types
-    if not broken_types and isinstance(options.get("cases", {}), dict):
-        faults += case_faults(capability)
     extra = options.get("expose", {})
     declared = {DIRECT: True, **{name: options.get(name) for name in OUR_TRANSPORTS}}
     declared |= extra if isinstance(extra, dict) else {}
@@ -147,10 +152,23 @@ def _check_and_expose(
             exposures[name] = transports[name].expose(capability, value, blueprint.name)
         except RegistryError as error:
             faults += [f"{name}={value!r}: {fault}" for fault in error.faults]
-        except (TypeError, NameError, ValueError):
-            if not broken_types:
-                raise
     return exposures
+
+
+def _typed_faults(
+    capability: Capability[Any, Any],
+    exposures: Mapping[str, Exposure],
+    transports: Mapping[str, Transport],
+) -> list[str]:
+    if faults := list(type_faults(capability)):
+        return faults
+    if isinstance(capability.options.get("cases", {}), dict):
+        faults += case_faults(capability)
+    for name, exposure in exposures.items():
+        faults += [
+            f"on {name}, {each}" for each in transports[name].type_faults(capability, exposure)
+        ]
+    return faults
 
 
 class _Claims:

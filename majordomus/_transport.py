@@ -1,8 +1,9 @@
 """The small interfaces that a transport meets. The core knows no transport but through them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
@@ -32,6 +33,29 @@ class Exposure(msgspec.Struct, frozen=True):
     bindings: Mapping[str, str] = {}
 
 
+class LazyBindings(Mapping[str, str]):
+    """Bindings need the input's shape, which most starts of the program need not work out."""
+
+    def __init__(self, find: Callable[[], dict[str, str]]) -> None:
+        self._find = find
+
+    @cached_property
+    def _found(self) -> dict[str, str]:
+        return self._find()
+
+    def __getitem__(self, name: str) -> str:
+        return self._found[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._found)
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def __repr__(self) -> str:
+        return repr(self._found)
+
+
 class Client(ABC):
     """Calls capabilities over one transport, as a real caller would."""
 
@@ -53,6 +77,10 @@ class Transport(ABC):
     @abstractmethod
     def expose(self, capability: Capability[Any, Any], value: Any, registry_name: str) -> Exposure:
         """Read a declaration's value for this transport. Raise `RegistryError` if it is wrong."""
+
+    def type_faults(self, capability: Capability[Any, Any], exposure: Exposure) -> Iterable[str]:
+        """One sentence for each part of the input or output that this transport cannot carry."""
+        return ()
 
     @abstractmethod
     def connect(self, registry: "Registry") -> AbstractContextManager[Client]:

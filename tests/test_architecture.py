@@ -64,3 +64,7 @@ def test_the_command_line_imports_nothing_heavy(arguments):
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
     assert "majordomus.capabilities.catalog" in loaded
     assert [name for name in HEAVY if name in loaded] == []
+
+
+def test_our_own_modules_pass_the_checks_that_a_load_spares_them():
+    assert Registry.load().call("capabilities.validate").faults == []

@@ -19,9 +19,8 @@ _HIDDEN = "a fault concerns a capability that this token may not use; ask the op
 def validate_anew(registry: Registry, caller: Caller) -> Validation:
     loaded = service_of(registry)
     file = loaded.blueprint.file
-    service = assemble(
-        read_blueprint(file) if file else loaded.blueprint, loaded.root, loaded.given
-    )
+    blueprint = read_blueprint(file) if file else loaded.blueprint
+    service = assemble(blueprint, loaded.root, loaded.given, thorough=True)
     hidden = [each.id for each in service.capabilities.values() if not caller.may_use(each)]
     faults = [_HIDDEN if _names_any(fault, hidden) else fault for fault in service.faults]
     if not caller.local:

@@ -6,6 +6,7 @@ from typing import Any
 
 from majordomus import Capability, Exposure, RegistryError
 from majordomus._marks import POSITIONAL
+from majordomus._transport import LazyBindings
 from majordomus._types.shapes import Field, Kind
 from majordomus._types.text import item_of
 
@@ -40,20 +41,24 @@ def expose(capability: Capability[Any, Any], value: Any) -> Exposure:
             raise RegistryError(['write True, or lower-case words such as "notes add"'])
     if words[0] in OWN_COMMANDS:
         raise RegistryError([f"the command {words[0]!r} is the program's own; choose another"])
-    bindings: dict[str, str] = {}
-    if faults := list(_bind(capability, bindings)):
-        raise RegistryError(faults)
     groups = tuple(" ".join(words[:length]) for length in range(1, len(words)))
+    bindings = LazyBindings(lambda: dict(_bindings(capability)))
     return Exposure(" ".join(words), groups=groups, bindings=bindings)
 
 
-def _bind(capability: Capability[Any, Any], bindings: dict[str, str]) -> Iterator[str]:
+def field_faults(capability: Capability[Any, Any]) -> Iterator[str]:
+    taken: dict[str, str] = {}
+    for flag, name in _bindings(capability):
+        if (other := taken.setdefault(flag, name)) != name:
+            yield f"the fields {other!r} and {name!r} both need {flag}; rename one"
+    for field in positional_fields(capability)[:-1]:
+        if item_of(field.shape):
+            yield f"the list {field.name!r} takes all the arguments left; make it the last"
+
+
+def _bindings(capability: Capability[Any, Any]) -> Iterator[tuple[str, str]]:
     for field in capability.input_shape.fields.values():
         for flag in filter(None, (flag_of(field), negation_of(field))):
-            if (other := bindings.setdefault(flag, field.name)) != field.name:
-                yield f"the fields {other!r} and {field.name!r} both need {flag}; rename one"
-    positional = positional_fields(capability)
-    for number, field in enumerate(positional, 1):
-        bindings[f"position {number}"] = field.name
-        if item_of(field.shape) and number < len(positional):
-            yield f"the list {field.name!r} takes all the arguments left; make it the last"
+            yield flag, field.name
+    for number, field in enumerate(positional_fields(capability), 1):
+        yield f"position {number}", field.name

@@ -1,5 +1,6 @@
 """What the global options choose: the registry, loaded on first use, and its commands."""
 
+import gc
 import os
 from functools import cached_property
 from pathlib import Path
@@ -65,7 +66,10 @@ class Workspace:
         settings = dict(_setting(assignment) for assignment in self.assignments)
         with output_diverted():
             blueprint = read_blueprint(find_registry_file(self.file or self._own_registry))
-            return assemble(blueprint, self.root or ".", settings)
+            service = assemble(blueprint, self.root or ".", settings)
+        gc.freeze()
+        gc.enable()
+        return service
 
     @cached_property
     def _registry(self) -> Registry:

@@ -1,5 +1,6 @@
 """HTTP, on litestar. This file only reads declarations; the server loads on first use."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
@@ -8,7 +9,7 @@ import msgspec
 from majordomus import Capability, Client, Exposure, Registry, Transport
 
 from ..gateway import GatewaySettings
-from .routes import expose
+from .routes import Route, expose, field_faults
 
 
 class HttpSettings(msgspec.Struct, frozen=True):
@@ -22,6 +23,9 @@ class HttpTransport(Transport):
 
     def expose(self, capability: Capability[Any, Any], value: Any, registry_name: str) -> Exposure:
         return expose(capability, value)
+
+    def type_faults(self, capability: Capability[Any, Any], exposure: Exposure) -> Iterable[str]:
+        return field_faults(capability, Route.of(exposure))
 
     def connect(self, registry: Registry) -> AbstractContextManager[Client]:
         from .client import connect

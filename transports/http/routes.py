@@ -8,7 +8,7 @@ import msgspec
 
 from majordomus import Capability, Exposure, RegistryError
 from majordomus._marks import HEADER
-from majordomus._transport import local_path_faults
+from majordomus._transport import LazyBindings, local_path_faults
 from majordomus._types.shapes import Field
 from majordomus._types.text import scalar_of
 
@@ -56,10 +56,11 @@ def header_fields(capability: Capability[Any, Any]) -> dict[str, Field]:
 
 def expose(capability: Capability[Any, Any], value: Any) -> Exposure:
     route = _read(capability, value)
-    faults = list(_route_faults(capability, route))
-    if faults := faults or [*_field_faults(capability, route), *local_path_faults(capability)]:
+    if faults := list(_route_faults(capability, route)):
         raise RegistryError(faults)
-    bindings = {f"header {name}": field.name for name, field in header_fields(capability).items()}
+    bindings = LazyBindings(
+        lambda: {f"header {name}": field.name for name, field in header_fields(capability).items()}
+    )
     claim = f"{route.method} {route.pattern}"
     return Exposure(f"{route.method} {route.path}", claims=(claim,), bindings=bindings)
 
@@ -90,7 +91,8 @@ def _route_faults(capability: Capability[Any, Any], route: Route) -> Iterator[st
         yield f"the path {route.path} is the server's own; choose one under /api/"
 
 
-def _field_faults(capability: Capability[Any, Any], route: Route) -> Iterator[str]:
+def field_faults(capability: Capability[Any, Any], route: Route) -> Iterator[str]:
+    yield from local_path_faults(capability)
     fields = capability.input_shape.fields
     for name in route.parameters:
         if name not in fields:

@@ -1,6 +1,7 @@
 """MCP, on the official SDK. This file only reads declarations; the SDK loads on first use."""
 
 import re
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Annotated, Any, ClassVar
 
@@ -28,17 +29,20 @@ class McpTransport(Transport):
         name = conventional if value is True else value
         if not isinstance(name, str) or not re.fullmatch(_TOOL_NAME, name):
             raise RegistryError(["a tool's name is 1 to 64 letters, digits, - and _; set one"])
-        faults = local_path_faults(capability)
-        if any(
-            each.kind not in (Kind.RECORD, Kind.MAP) for each in capability.output_shape.members
-        ):
-            faults.append("a tool's result is an object; wrap the output in a Struct")
-        uri = _resource_uri(capability, registry_name, faults)
-        if faults:
-            raise RegistryError(faults)
+        uri = _resource_uri(capability, registry_name)
         if uri is None:
             return Exposure(name)
         return Exposure(name, claims=(name, uri), bindings={_RESOURCE + uri: ""})
+
+    def type_faults(self, capability: Capability[Any, Any], exposure: Exposure) -> Iterator[str]:
+        yield from local_path_faults(capability)
+        if any(
+            each.kind not in (Kind.RECORD, Kind.MAP) for each in capability.output_shape.members
+        ):
+            yield "a tool's result is an object; wrap the output in a Struct"
+        needs_input = any(field.required for field in capability.input_shape.fields.values())
+        if resource_of(exposure) and (capability.kind != "query" or needs_input):
+            yield "only a query that needs no input can be a resource; remove resource="
 
     def connect(self, registry: Registry) -> AbstractContextManager[Client]:
         from .client import connect
@@ -50,18 +54,15 @@ def resource_of(exposure: Exposure) -> str | None:
     return next((name.removeprefix(_RESOURCE) for name in exposure.bindings), None)
 
 
-def _resource_uri(capability: Capability[Any, Any], name: str, faults: list[str]) -> str | None:
+def _resource_uri(capability: Capability[Any, Any], name: str) -> str | None:
     value = capability.options.get("resource")
     if not value:
         return None
-    needs_input = any(field.required for field in capability.input_shape.fields.values())
-    if capability.kind != "query" or needs_input:
-        faults.append("only a query that needs no input can be a resource; remove resource=")
     if value is True:
         return f"{name.lower().replace('_', '-')}://{capability.module.id}/{capability.name}"
     if not isinstance(value, str) or not re.fullmatch(r"[a-z][a-z0-9+.-]*://\S+", value):
-        faults.append('resource= takes True, or a URI such as "notes://all"')
-    return str(value)
+        raise RegistryError(['resource= takes True, or a URI such as "notes://all"'])
+    return value
 
 
 transport = McpTransport()
