@@ -27,6 +27,8 @@ class _Shape(NamedTuple):
     keys: int
     items: int
     chars: int
+    # Lists that are in no other list may keep more items than the rest.
+    outer_items: int = 0
 
 
 class _Full(Exception):
@@ -63,20 +65,28 @@ def _widest_shape(value: Any, max_chars: int, depth: int, keys: int) -> _Shape:
     narrow = next(filter(fits, _narrowing_shapes(depth, keys)), None)
     if narrow is None:
         return _Shape(depth=1, keys=0, items=0, chars=0)
-    # An item takes at least two characters, so nothing is gained past this scale.
-    most = max_chars * _CHARS_PER_ITEM // 2
-    low, high = narrow.chars, narrow.chars * 4
-    while fits(scaled(narrow, high)):
+    # An item takes at least two characters, so nothing is gained past this many.
+    most = max_chars // 2
+    scale = _largest(lambda n: fits(scaled(narrow, n)), narrow.chars, most * _CHARS_PER_ITEM)
+    shape = scaled(narrow, scale)
+    outer = _largest(lambda n: fits(shape._replace(outer_items=n)), shape.items, most)
+    return shape._replace(outer_items=outer)
+
+
+def _largest(fits: Callable[[int], bool], low: int, most: int) -> int:
+    """The largest number that fits, to within 2%, given that `low` does."""
+    high = low + max(1, low // 50)
+    while fits(high):
         if high >= most:
-            return scaled(narrow, high)
+            return high
         low, high = high, high * 4
     while high - low > max(1, low // 50):
         middle = (low + high) // 2
-        if fits(scaled(narrow, middle)):
+        if fits(middle):
             low = middle
         else:
             high = middle
-    return scaled(narrow, low)
+    return low
 
 
 def _narrowing_shapes(depth: int, keys: int) -> Iterator[_Shape]:
@@ -218,19 +228,22 @@ class _Writer:
 
     def _list(self, items: list[Any], path: _Path) -> None:
         self._put("[")
-        marker = self._items_marker(items, path) if len(items) > self.shape.items else None
-        for index, item in enumerate(items[: self.shape.items] if marker else items):
+        kept = self.shape.items
+        if len(items) > kept and not any(isinstance(step, int) for step in path):
+            kept = max(kept, self.shape.outer_items)
+        marker = self._items_marker(items, kept, path) if len(items) > kept else None
+        for index, item in enumerate(items[:kept] if marker else items):
             if index:
                 self._put(",")
             self.write(item, (*path, index))
         if marker:
-            self._put(f',"{marker}"' if self.shape.items else f'"{marker}"')
+            self._put(f',"{marker}"' if kept else f'"{marker}"')
         self._put("]")
 
-    def _items_marker(self, items: list[Any], path: _Path) -> str | None:
+    def _items_marker(self, items: list[Any], kept: int, path: _Path) -> str | None:
         # The marker of an earlier cut is not an item: the new one takes over its count.
         earlier = _OWN_ITEM.fullmatch(items[-1]) if isinstance(items[-1], str) else None
-        total, kept = len(items) - bool(earlier), self.shape.items
+        total = len(items) - bool(earlier)
         marker = f"... [{total - kept + (int(earlier[1]) if earlier else 0)} items omitted] ..."
         if total <= kept or _is_short(items[kept : kept + len(marker)], len(marker) + 4):
             return None

@@ -62,6 +62,15 @@ def test_a_list_keeps_its_first_items_and_a_second_cut_adds_up():
     assert cut(text, 42)[0] == '[100,101,102,"... [97 items omitted] ..."]'
 
 
+def test_the_outer_list_takes_the_room_that_is_left():
+    rows = [[letter * 50, letter * 50] for letter in "abcdef"]
+    assert json.loads(cut(rows, 230)[0]) == [
+        ["a" * 50, "... [1 items omitted] ..."],
+        ["b" * 50, "... [1 items omitted] ..."],
+        "... [4 items omitted] ...",
+    ]
+
+
 def test_numbers_and_repeated_keys_stay_as_spelled():
     text, [record] = cut('\ufeff{"a": 1.10, "a": 1e400,' + " " * 50 + '"b": -0}', 40)
     assert (text, record["type"]) == ('{"a":1.10,"a":1e400,"b":-0}', "json_whitespace")
