@@ -18,6 +18,10 @@ TOKENIZER = "o200k_base"
 _RANKS = Path(__file__).parent / "data" / "o200k_base.tiktoken.gz"
 _RANKS_SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
 
+# Never allowed in a text. With none at all, the engine would look for one at every position.
+_SPECIAL_TOKENS = {"<|endoftext|>": 199999}
+_TOKEN_BYTES = 4
+
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
@@ -27,9 +31,11 @@ _PLAIN_PIECES = (
     r"\p{N}{1,3}",
     r" ?[^\s\p{L}\p{N}]+[\r\n/]*",
     r"\s*[\r\n]+",
+    r"\s+\z",
 )
-# In one group, the alternatives that need no look-ahead run as one automaton, which is faster.
-_PATTERN = rf"(?:{'|'.join(_PLAIN_PIECES)})|\s+(?!\S)|\s+"
+# The same pieces as tiktoken's pattern gives, faster: in one group, the alternatives that need no
+# look-ahead run as one automaton.
+_PATTERN = rf"(?:{'|'.join(_PLAIN_PIECES)})|\s+(?=\s)|\s"
 
 # Unicode's White_Space without CR and LF. Python's `\s` is a different set.
 _BLANK = "[\t\x0b\x0c \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"
@@ -47,12 +53,12 @@ def count_tokens(text: str) -> int:
     total = start = 0
     for run_start, run_end in _long_blank_pieces(text):
         total += _count(text[start:run_start])
-        total += len(encoding()._encode_single_piece(text[run_start:run_end]))
+        total += len(_encoding()._encode_single_piece(text[run_start:run_end]))
         start = run_end
     return total + _count(text[start:])
 
 
-def encoding() -> "tiktoken.Encoding":
+def _encoding() -> "tiktoken.Encoding":
     """The tokenizer, loaded on first use."""
     global _loaded
     if _loaded is None:
@@ -78,13 +84,24 @@ def read_ranks() -> dict[bytes, int]:
 def _load() -> "tiktoken.Encoding":
     import tiktoken
 
-    return tiktoken.Encoding(
-        TOKENIZER, pat_str=_PATTERN, mergeable_ranks=read_ranks(), special_tokens={}
+    ranks = read_ranks()
+    loaded = tiktoken.Encoding(
+        TOKENIZER, pat_str=_PATTERN, mergeable_ranks=ranks, special_tokens=_SPECIAL_TOKENS
     )
+    # The engine has its own copy, and this one would hold 25 MB for nothing.
+    ranks.clear()
+    return loaded
 
 
 def _count(text: str) -> int:
-    return len(encoding().encode_ordinary(text)) if text else 0
+    if not text:
+        return 0
+    try:
+        # A list of the tokens would be built holding the GIL; a buffer of them is not.
+        tokens = _encoding()._core_bpe.encode_to_tiktoken_buffer(text, set())
+    except UnicodeEncodeError:
+        return len(_encoding().encode_ordinary(text))
+    return memoryview(tokens).nbytes // _TOKEN_BYTES
 
 
 def _long_blank_pieces(text: str) -> list[tuple[int, int]]:

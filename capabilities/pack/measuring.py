@@ -1,9 +1,7 @@
 """Counting and scanning: each blob once, on every core, and never twice if the memo has it."""
 
 import hashlib
-import itertools
 import threading
-from collections.abc import Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,7 +17,7 @@ from .snapshot import Snapshot
 from .source import Source
 from .workers import for_each
 
-_PROGRESS_STEPS = 100
+_BATCH = 64
 _KEPT_BYTES = 40 * 1024 * 1024
 
 
@@ -86,8 +84,6 @@ def measure_blobs(
         return facts.scanned_with == scanner.fingerprint and contents is None
 
     missing = [entry for oid, entry in entries.items() if not is_enough(oid)]
-    finished = itertools.count(1)
-    step = max(len(missing) // _PROGRESS_STEPS, 1)
 
     def measure(entry: Entry) -> None:
         oid = entry.oid
@@ -102,12 +98,9 @@ def measure_blobs(
                     contents.keep(oid, content)
             else:
                 learnt[oid] = Facts(size, _binary_kind(snapshot.content(entry)))
-        done = next(finished)
-        if done % step == 0 or done == len(missing):
-            call.progress(done, len(missing), "counting and scanning")
 
     try:
-        for_each(missing, measure, call)
+        for_each(missing, measure, call, "counting and scanning")
     finally:
         # After a timeout, the next call goes on from here.
         memo.remember("blob", {oid: new for oid, new in learnt.items() if new != known.get(oid)})
@@ -125,14 +118,19 @@ def measure_content(source: Source, content: bytes, known: Facts | None = None) 
     )
 
 
-def count_texts(memo: Memo, texts: Iterable[str]) -> list[int]:
+def count_texts(memo: Memo, texts: list[str]) -> list[int]:
     """Counts of headings and the like. Remembering them spares a warm plan the tokenizer."""
-    named = [(hashlib.blake2b(text.encode(), digest_size=16).hexdigest(), text) for text in texts]
-    counts = memo.recall("text", (name for name, _ in named), int)
-    learnt = {name: count_tokens(text) for name, text in named if name not in counts}
-    memo.remember("text", learnt)
+    batches = [texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH)]
+    names = [hashlib.sha256("\0".join(batch).encode()).hexdigest() for batch in batches]
+    counts = memo.recall("texts", names, list[int])
+    learnt = {
+        name: [count_tokens(text) for text in batch]
+        for name, batch in zip(names, batches, strict=True)
+        if name not in counts
+    }
+    memo.remember("texts", learnt)
     counts |= learnt
-    return [counts[name] for name, _ in named]
+    return [count for name in names for count in counts[name]]
 
 
 def _count(content: bytes) -> Facts:

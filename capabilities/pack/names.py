@@ -9,6 +9,7 @@ _UNSAFE = re.compile(
     r"[\\`\x00-\x1f\x7f-\x9f\xad\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
     r"|\A | \Z"
 )
+_PLAIN = re.compile(r"[A-Za-z0-9_./-]*")
 _SHORT = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
@@ -25,7 +26,7 @@ def encode_path(path: str) -> bytes:
 
 def show(path: str) -> str:
     r"""Escape a path. `\xNN` is one byte of it, so no two paths are shown alike."""
-    return _UNSAFE.sub(_escape, path)
+    return path if _PLAIN.fullmatch(path) else _UNSAFE.sub(_escape, path)
 
 
 def unshow(name: str) -> str:

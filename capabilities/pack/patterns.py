@@ -20,30 +20,34 @@ class Patterns:
     """A list of patterns. It raises `ValueError`, which names one, if any is malformed."""
 
     def __init__(self, lines: Sequence[str]) -> None:
-        self._lines = {line: compile_pattern(line) for line in lines}
+        self._lines = lines
+        if not lines:
+            return
+        patterns = [compile_pattern(line) for line in lines]
         try:
-            self._spec = GitIgnoreSpec([self._lines[line] for line in lines], backend="re2")
+            self._spec = GitIgnoreSpec(patterns, backend="re2")
+            # It tells which patterns match, which pathspec does not, and rules most paths out.
+            self._each = re2.Set.SearchSet(re2_options())
+            for pattern in patterns:
+                self._each.Add(pattern.regex.pattern if pattern.regex else "^$")
+            self._each.Compile()
         except re2.error:
             raise ValueError("the patterns are too many, or too complex") from None
 
     def matches(self, path: str) -> bool:
-        return bool(self._lines) and self._spec.match_file(matchable(path))
+        if not self._lines:
+            return False
+        path = matchable(path)
+        return bool(self._each.Match(path.encode())) and self._spec.match_file(path)
 
     def unmatched(self, paths: Iterable[str]) -> list[str]:
         """The patterns that match none of these paths."""
-        lines = list(self._lines)
-        if not lines:
-            return []
-        together = re2.Set.SearchSet(re2_options())
-        for pattern in self._lines.values():
-            together.Add(pattern.regex.pattern if pattern.regex else "^$")
-        together.Compile()
-        left = set(range(len(lines)))
+        left = set(range(len(self._lines)))
         for path in paths:
             if not left:
                 break
-            left.difference_update(together.Match(matchable(path)) or ())
-        return [lines[position] for position in sorted(left)]
+            left.difference_update(self._each.Match(matchable(path)) or ())
+        return list(dict.fromkeys(self._lines[position] for position in sorted(left)))
 
 
 @lru_cache(maxsize=1024)
@@ -69,6 +73,8 @@ def literal_pattern(path: str) -> str:
 
 
 def matchable(path: str) -> str:
+    if path.isascii() and "\n" not in path:
+        return path
     return _UNMATCHABLE.sub("\ufffd", path)
 
 

@@ -65,9 +65,9 @@ def lay_out(source: Source, contents: Contents | None = None) -> Layout:
     inventory = take_inventory(source, contents)
     request, items, memo = source.request, inventory.items, memo_for(source.call)
     budget = overridden(source.profile.shards, Shards(request.max_count, request.max_tokens))
-    openings = (
+    openings = [
         markdown.opening(each.name, each.facts.fence, each.facts.open_ended) for each in items
-    )
+    ]
     blocks = [
         tokens + item.facts.body_tokens
         for item, tokens in zip(items, count_texts(memo, openings), strict=True)

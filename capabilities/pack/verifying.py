@@ -57,9 +57,8 @@ def verify_pack(request: PackVerifyInput, call: CallContext) -> PackVerification
 
     def check_file(written: WrittenFile) -> None:
         found[written.file] = list(check.written_file(written))
-        call.progress(len(found), len(manifest.written), "checking")
 
-    for_each(manifest.written, check_file, call)
+    for_each(manifest.written, check_file, call, "checking")
     findings += [finding for file in sorted(found) for finding in found[file]]
     findings += check.whole_pack(names)
     return PackVerification(

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import TypeVar
 
 from majordomus import CallContext
@@ -13,8 +14,14 @@ T = TypeVar("T")
 _MOST_THREADS = 32
 
 
-def for_each(items: Sequence[T], work: Callable[[T], object], call: CallContext) -> None:
-    """Run `work` on each item. Of several failures, that of the earliest item is raised."""
+def for_each(
+    items: Sequence[T], work: Callable[[T], object], call: CallContext, activity: str | None = None
+) -> None:
+    """Run `work` on each item, and report progress if it has an `activity` to name.
+
+    Of several failures, that of the earliest item is raised, so the answer is always the same.
+    """
+    finished = count(1)
     pending = enumerate(items)
     lock = threading.Lock()
     failures: dict[int, BaseException] = {}
@@ -30,6 +37,9 @@ def for_each(items: Sequence[T], work: Callable[[T], object], call: CallContext)
                 position, item = job
                 call.check_cancelled()
                 work(item)
+                if activity is not None:
+                    with lock:
+                        call.progress(next(finished), len(items), activity)
         except BaseException as failure:
             failures[position] = failure
 

@@ -52,7 +52,7 @@ class LibraryRepository:
         # pygit2's own entries leave out the flags and the stat data.
         entries = []
         for position in range(len(self._index)):
-            raw = C.git_index_get_byindex(self._index._index, position)  # type: ignore[attr-defined]
+            raw = C.git_index_get_byindex(self._index._index, position)
             path = decode_path(ffi.string(raw.path))
             if raw.flags & _STAGE:
                 raise unmerged(path)

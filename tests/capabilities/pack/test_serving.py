@@ -1,0 +1,106 @@
+"""The pack capabilities as a service: who may ask what, and through which transport."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from majordomus import Forbidden, NotFound, Unavailable
+from majordomus._call import ANONYMOUS, Caller
+from majordomus._execution.invocation import Invocation
+from majordomus._registry import executor_of
+from majordomus.capabilities.pack import display, measuring
+
+from ...programs import StoreServer
+from .conftest import TOKEN, Repo
+
+FILES = {"a.py": "one\r\n\x1b[2Jtwo", "src/b.py": "three\n"}
+
+
+def plan_as(repo, caller, progress=None, /, **request):
+    with repo.registry() as registry:
+        invocation = Invocation("pack.plan", request, "http", caller, progress)
+        return executor_of(registry).run(invocation).value
+
+
+def cli(repo, *arguments, piped=b""):
+    command = [sys.executable, "-P", "-m", "majordomus", "-C", repo.root, "pack", *arguments]
+    return subprocess.run(command, input=piped, capture_output=True, cwd=repo.root.parent)
+
+
+@pytest.mark.parametrize(
+    "guarded", [{"ref": "HEAD"}, {"since": "HEAD"}, {"unstaged": True}, {"include": ["*"]}]
+)
+def test_a_network_caller_needs_remote_inputs(repo, guarded):
+    with pytest.raises(Forbidden) as raised:
+        plan_as(repo.commit(FILES), ANONYMOUS, **guarded)
+    assert [raised.value.field] == list(guarded)
+    repo.settings["pack.remote_inputs"] = True
+    assert plan_as(repo, ANONYMOUS, **guarded).measured
+
+
+def test_repo_picks_a_named_repository_that_the_caller_may_use(repo, tmp_path):
+    other = Repo(tmp_path / "other").init().add({"only": "x"})
+    repo.add(FILES).settings["pack.repos"] = {"other": str(other.root), "hidden": str(tmp_path)}
+    assert (repo.plan().tracked, repo.plan(repo="other").tracked) == (2, 1)
+    with pytest.raises(NotFound):
+        repo.plan(repo=str(other.root))
+    guest = Caller("guest", repos=("other", "gone"))
+    assert plan_as(repo, guest, repo="other").tracked == 1
+    for name in (None, "hidden", "unknown"):
+        with pytest.raises(Forbidden):
+            plan_as(repo, guest, repo=name)
+    with pytest.raises(NotFound, match=r"Known: other$"):
+        plan_as(repo, guest, repo="gone")
+
+
+def test_progress_is_reported_to_the_end(repo):
+    steps = []
+    plan_as(repo.add(FILES), ANONYMOUS, lambda done, total, _: steps.append((done, total)))
+    assert steps == [(1, 2), (2, 2)]
+
+
+def test_a_timeout_stops_the_work(repo):
+    repo.add(FILES).settings["limits.call_seconds"] = 1e-6
+    with pytest.raises(Unavailable, match="longer than its limit"):
+        repo.plan()
+
+
+def test_replicas_share_the_memo_and_do_without_it(repo, monkeypatch):
+    with StoreServer() as store:
+        repo.add(FILES).settings["store.url"] = store.url
+        first = repo.plan()
+        with monkeypatch.context() as patch:
+            patch.delattr(measuring, "count_tokens")
+            assert repo.plan() == first
+    assert repo.plan() == first
+
+
+def test_the_cli_tells_a_pass_from_findings_and_from_no_measure(repo):
+    passed = cli(repo.add(FILES), "plan")
+    assert passed.returncode == 0
+    assert passed.stdout.endswith(b"Passes: 1 shard and an index.\n")
+    assert cli(repo, "plan", "--profile", "nope").returncode == 12
+    leaking = cli(repo.add({"leak": TOKEN}), "plan")
+    assert leaking.returncode == 10
+    assert b'- {path: "/leak", rule: github-token}' in leaking.stdout
+
+
+def test_the_cli_builds_from_a_piped_list_and_verifies(repo, tmp_path):
+    built = cli(repo.add(FILES), "build", "--out", "out", "--paths", "-", "--json", piped=b"a.py\n")
+    assert json.loads(built.stdout)["selected"] == 1
+    (tmp_path / "out/stray").touch()
+    verified = cli(repo, "verify", "--dir", "out")
+    assert (verified.returncode, verified.stdout[:17]) == (10, b"pack.stray: stray")
+
+
+def test_the_cli_pipes_a_file_exactly(repo):
+    assert cli(repo.add(FILES), "read", "--path", "a.py").stdout == FILES["a.py"].encode()
+
+
+def test_summaries_for_a_terminal(repo):
+    repo.add({"src/a": "a b c", "top": "x\ny"})
+    assert display.matches(repo.call("search", pattern="y", context_lines=1)) == "top-1-x\ntop:2:y"
+    assert "██████████··········  50%           3  src/" in display.tree(repo.call("tree"))
+    assert "context (from the package, the default)" in display.profiles(repo.call("profiles"))
