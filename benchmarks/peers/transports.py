@@ -173,9 +173,9 @@ def peer_measures(protocol: str):
     yield both("stdio-start", title, "FastMCP", 0.6, side, stdio, rounds=7, calls=1)
     side = partial(mcp_http_call, protocol=protocol)
     for peer, factory, target in (
-        ("FastMCP, stateless", "stateless", 0.6),
-        ("FastMCP, sessions (its default)", "with_sessions", 0.6),
-        ("FastMCP, sessions, no streaming", "with_sessions_and_json", None),
+        ("FastMCP by default", "by_default", 0.6),
+        ("FastMCP, stateless, JSON answers", "stateless_json", 0.6),
+        ("FastMCP, sessions, JSON answers", "sessions_json", None),
     ):
         commands = serve, on_uvicorn(f"with_fastmcp:{factory}")
         yield both("mcp-http", "MCP over HTTP", peer, target, side, commands, calls=30)

@@ -22,18 +22,18 @@ def greet_sync(name: str, times: int = 1) -> Greeting:
     return Greeting(text=f"Hello, {name}! " * times)
 
 
-def stateless():
-    """As majordomus serves MCP: no session, and an answer may stream its progress."""
-    return server.http_app(stateless_http=True)
-
-
-def with_sessions():
-    """FastMCP's default."""
+def by_default():
+    """Sessions, and each answer an event stream."""
     return server.http_app()
 
 
-def with_sessions_and_json():
-    """It cannot report progress."""
+def stateless_json():
+    """As majordomus answers a call that asks for no progress."""
+    return server.http_app(stateless_http=True, json_response=True)
+
+
+def sessions_json():
+    """Its fastest, but it can neither report progress nor run as replicas."""
     return server.http_app(json_response=True)
 
 
