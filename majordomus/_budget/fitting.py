@@ -14,7 +14,7 @@ from .._tokens import count_tokens
 from .._transport import DIRECT
 from .._types.shapes import Path
 from .handles import READ, NoHandle, keep
-from .measuring import is_within, tokens_of, widest
+from .measuring import MOST_BYTES_A_TOKEN, is_within, tokens_of, widest
 from .nodes import Form, Node, Rules, encode
 from .notice import how_to_raise, write_notice
 from .parts import place_in_result
@@ -52,6 +52,7 @@ class _Fitting:
         self._entry = entry
         self._invocation = invocation
         self._reply = reply
+        self._whole_is_over = False
         # A part of a kept result is not kept again: its cuts point into that result.
         self._is_part = entry.capability.id == READ
         self._handle: str | NoHandle | None = None
@@ -71,13 +72,15 @@ class _Fitting:
 
         def best_within(tokens: int) -> tuple[Shrunk, int]:
             step = self._invocation.budget * _USUAL_BYTES_A_TOKEN
-            room = widest(lambda room: attempt(room)[1] <= tokens, root.floor, root.size, step)
+            most = min(root.size, root.floor + self._invocation.budget * MOST_BYTES_A_TOKEN)
+            room = widest(lambda room: attempt(room)[1] <= tokens, root.floor, most, step)
             return attempt(room)
 
         if self._invocation.lenient and root.floor == root.size:
             return self._reply
         least = attempt(root.floor)[1]
-        if least > budget:
+        self._whole_is_over = least > budget
+        if self._whole_is_over:
             if not self._invocation.lenient:
                 raise self._too_large(root, least)
             budget += least
@@ -142,7 +145,7 @@ class _Fitting:
             return meta, ""
         placed = [each._replace(path=path) for each, path in zip(omissions, sources, strict=True)]
         exposure = self._executor.service.exposures[READ].get(invocation.transport)
-        return meta, write_notice(placed, handle, invocation, exposure)
+        return meta, write_notice(placed, handle, invocation, exposure, self._whole_is_over)
 
     def _source(self, path: Path) -> Path:
         """Where the value at `path` stands in the kept result."""

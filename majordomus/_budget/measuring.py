@@ -4,6 +4,11 @@ from collections.abc import Callable
 
 from .._tokens import count_tokens
 
+# A cut or a part holds no more bytes than this for each token of its budget. Only long runs of
+# one character would, and those are very slow to count.
+MOST_BYTES_A_TOKEN = 16
+
+_LONGEST_TOKEN_BYTES = 128
 # Few texts have longer tokens than this on average.
 _GENEROUS_BYTES_A_TOKEN = 8
 # A text's start can count a little higher than it does within the text, where its end joins on.
@@ -19,6 +24,8 @@ def is_within(body: bytes, budget: int) -> bool:
     """It counts nothing of a short body, and only the start of a very long one."""
     if len(body) <= budget:
         return True
+    if len(body) > budget * _LONGEST_TOKEN_BYTES:
+        return False
     start = (budget + _SEAM_TOKENS) * _GENEROUS_BYTES_A_TOKEN
     while 2 * start < len(body):
         if tokens_of(body[:start]) > budget + _SEAM_TOKENS:

@@ -32,13 +32,15 @@ def write_notice(
     handle: str | NoHandle,
     invocation: Invocation,
     exposure: Exposure | None,
+    whole_is_over: bool,
 ) -> str:
     """`exposure` is that of `results.read` on the invocation's transport."""
     named = [(write_path(each.path, ascii_only=True), each) for each in omissions[:_MOST_NAMED]]
     cuts = [_describe(path, omission) for path, omission in named]
     if len(omissions) > len(named):
         cuts.append(f"{len(omissions) - len(named):,} more values were cut")
-    said = f"Cut to fit {invocation.budget} tokens: {'; '.join(cuts)}."
+    beside = ", beside what must stay whole" if whole_is_over else ""
+    said = f"Cut to fit {invocation.budget} tokens{beside}: {'; '.join(cuts)}."
     if isinstance(handle, NoHandle):
         remedy = how_to_raise(invocation.transport)
         return f"{said} The rest has no handle, since {handle.value}: {remedy}."

@@ -7,7 +7,7 @@ import msgspec
 
 from .._errors import InvalidInput, NotFound, unknown
 from .._types.shapes import Path
-from .measuring import is_within, widest
+from .measuring import MOST_BYTES_A_TOKEN, is_within, widest
 from .nodes import Node, Rules, encode
 from .paths import read_path, write_path
 
@@ -35,11 +35,14 @@ def read_part(body: bytes, path: str, offset: int, budget: int) -> tuple[Any, in
 
     def fits(count: int) -> bool:
         value, next_offset = part(count)
+        if len(value) > budget * MOST_BYTES_A_TOKEN:
+            return False
         return is_within(b'{"value":%b,"next_offset":%b}' % (value, encode(next_offset)), budget)
 
     count = total - offset
     if budget and count > 1:
-        count = widest(fits, 1, count, step=budget if node.opening == b'"' else _FIRST_STEP)
+        most = min(count, budget * MOST_BYTES_A_TOKEN)
+        count = widest(fits, 1, most, step=budget if node.opening == b'"' else _FIRST_STEP)
     value, next_offset = part(count)
     return msgspec.json.decode(value), next_offset
 

@@ -25,7 +25,7 @@ class Invocation(msgspec.Struct):
 
 class Reply(msgspec.Struct):
     """The typed result, and the same as JSON. After a cut, `meta` is what goes under
-    `_meta.budget`, and `notice` tells a reader what was cut and how to get the rest, and
+    `_meta.budget`, `notice` tells a reader what was cut and how to get the rest, and
     `uncut` is the typed result as it was."""
 
     value: Any

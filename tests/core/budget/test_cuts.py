@@ -113,6 +113,12 @@ def test_a_long_string_keeps_its_start_and_says_so():
     assert (cuts[0]["type"], cuts[0]["kept"]) == ("hard_truncate", {"chars": 40})
 
 
+def test_a_run_of_blanks_is_cut_by_its_bytes_since_it_is_slow_to_count():
+    assert answering(str, " " * 5_000_000).call_within(100, "demo.answer").value == (
+        " " * 1600 + "... [truncated 4998400 chars]"
+    )
+
+
 def test_a_large_map_keeps_its_first_keys():
     value, cuts = cut(dict[int, bool], dict.fromkeys(range(500), True), 14)
     assert value == dict.fromkeys("012", True)
@@ -272,6 +278,7 @@ def test_under_a_default_budget_whole_fields_go_through_and_the_rest_has_the_bud
     long = ask(answering(Chat, Chat([WORDS], FILES)), 500, lenient=True)
     assert long.value.messages == [WORDS]
     assert 200 < tokens(long.value.steps) <= 500
+    assert long.notice.startswith("Cut to fit 500 tokens, beside what must stay whole: steps has")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,124 @@
+#!/usr/bin/env python3
+"""Measure the time that the gateway adds to the first byte of a streamed answer.
+
+A stand-in upstream, in a process of its own, answers at once. One client asks it directly and
+through the gateway in turns, each on a connection that is kept alive, and checks every answer.
+The added time is that of each pair.
+"""
+
+import argparse
+import http.client
+import json
+import os
+import socket
+import statistics
+import sys
+from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from time import perf_counter
+
+from raw_clients import http_server
+
+from majordomus.benchmarks.provenance import this_platform
+from majordomus.benchmarks.signals import unwinding_on_signals
+from majordomus.capabilities.context.samples import agent_session
+
+MAJORDOMUS = [sys.executable, "-P", "-m", "majordomus"]
+WARM_UP = 10
+STREAM = (
+    b'data: {"choices":[{"index":0,"delta":{"content":"Hi"},"finish_reason":null}]}\n\n'
+    b'data: {"choices":[{"index":0,"delta":{},"finish_reason":"stop"}]}\n\n'
+    b"data: [DONE]\n\n"
+)
+GREETING = [{"role": "user", "content": "Why did the build fail?"}]
+# The model `small` has a window that the session overflows.
+CASES = {
+    "one message": ("gpt-4o", GREETING),
+    "a session that fits": ("gpt-4o", agent_session()),
+    "a session that is cut": ("small", agent_session()),
+}
+
+
+class StandIn(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        received = self.rfile.read(int(self.headers["content-length"]))
+        head = (
+            "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n"
+            f"x-received-bytes: {len(received)}\r\ncontent-length: {len(STREAM)}\r\n\r\n"
+        )
+        self.wfile.write(head.encode() + STREAM)
+
+
+def serve_stand_in(port):
+    with ThreadingHTTPServer(("127.0.0.1", port), StandIn) as server:
+        print(f"listening on http://127.0.0.1:{port}", file=sys.stderr, flush=True)
+        server.serve_forever()
+
+
+@contextmanager
+def listening(argv):
+    """Start a server, and give a connection to it whose answers can be read byte by byte."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith("MAJORDOMUS_")}
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+    with http_server([*argv, "--port", str(port)], env), closing(connection):
+        yield connection
+
+
+def first_byte(connection, body):
+    """The milliseconds to the first byte of the body, and the bytes that the upstream got."""
+    start = perf_counter()
+    connection.request("POST", "/v1/chat/completions", body, {"content-type": "application/json"})
+    response = connection.getresponse()
+    first = response.read(1)
+    elapsed = perf_counter() - start
+    if (answer := first + response.read()) != STREAM:
+        sys.exit(f"a wrong answer: HTTP {response.status}, {answer[:500]!r}")
+    return elapsed * 1000, int(response.getheader("x-received-bytes"))
+
+
+def measure(direct, through, samples):
+    print("| Request | Sent, bytes | Forwarded | Direct p50, ms | Added p50 | Added p99 |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for name, (model, messages) in CASES.items():
+        body = json.dumps({"model": model, "messages": messages, "stream": True}).encode()
+        plain, added = [], []
+        for _ in range(WARM_UP + samples):
+            plain.append(first_byte(direct, body)[0])
+            elapsed, forwarded = first_byte(through, body)
+            added.append(elapsed - plain[-1])
+        if (forwarded == len(body)) == (model == "small"):
+            sys.exit(f"{name}: {forwarded:,} of {len(body):,} bytes were forwarded")
+        plain, added = plain[WARM_UP:], added[WARM_UP:]
+        p99 = statistics.quantiles(added, n=100, method="inclusive")[-1]
+        times = f"{statistics.median(plain):.2f} | {statistics.median(added):.2f} | {p99:.2f}"
+        print(f"| {name} | {len(body):,} | {forwarded:,} | {times} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--samples", type=int, default=300, help="default: %(default)s")
+    parser.add_argument("--port", type=int, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.samples < 2:
+        parser.error("--samples must be at least 2")
+    if options.port:
+        serve_stand_in(options.port)
+        return
+    platform = this_platform()
+    print(f"{platform.cores} cores of {platform.cpu}, {platform.system}, {platform.python}\n")
+    with unwinding_on_signals(), listening([sys.executable, __file__]) as direct:
+        settings = [
+            f"--set=gateway.upstream=http://127.0.0.1:{direct.port}/v1",
+            "--set=context.models.small.context_tokens=4096",
+        ]
+        with listening([*MAJORDOMUS, *settings, "serve"]) as through:
+            measure(direct, through, options.samples)
+
+
+if __name__ == "__main__":
+    main()
