@@ -2,6 +2,7 @@
 
 import codecs
 import math
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -68,11 +69,37 @@ def check_input(annotation: Any, shape: Shape, value: Any, max_depth: int) -> An
             raise _too_deep(f"more than {max_depth} levels")
         refuse(path, message)
     try:
-        return msgspec.convert(_conform(shape, value), annotation, str_keys=True)
+        request = msgspec.convert(_conform(shape, value), annotation, str_keys=True)
     except msgspec.ValidationError as error:
         refuse(*locate(error))
     except OverflowError:
         refuse((), "a number is out of range")
+    if _has_dataclass(shape):
+        _set_defaults(request)
+    return request
+
+
+@lru_cache(maxsize=1024)
+def _has_dataclass(shape: Shape) -> bool:
+    return any(isinstance(each.info, msgspec.inspect.DataclassType) for _, each in shape.walk())
+
+
+def _set_defaults(value: Any) -> None:
+    """msgspec leaves a dataclass's default on its class, and would then not write that field."""
+    parts: Any = value.values() if isinstance(value, dict) else ()
+    if isinstance(value, list | tuple | set | frozenset):
+        parts = value
+    elif isinstance(value, msgspec.Struct):
+        parts = msgspec.structs.astuple(value)
+    elif hasattr(value, "__dataclass_fields__"):
+        from dataclasses import fields
+
+        names = [each.name for each in fields(value) if hasattr(value, each.name)]
+        parts = [getattr(value, name) for name in names]
+        for name, part in zip(names, parts, strict=True):
+            object.__setattr__(value, name, part)
+    for part in parts:
+        _set_defaults(part)
 
 
 def find_flaw(value: Any, levels: int) -> tuple[Path, str] | None:
