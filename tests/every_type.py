@@ -169,7 +169,7 @@ class Places:
     row: Annotated[int, Positional]
     rest: Annotated[list[str], Positional] = dataclasses.field(default_factory=list)
     tenant: Annotated[str | None, Header("X-Tenant")] = None
-    retries: Annotated[int, Header("X-Retries")] = 0
+    dry_run: Annotated[bool, Header("X-Dry-Run")] = False
 
 
 @types.query(

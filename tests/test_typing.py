@@ -1,0 +1,97 @@
+"""What a user's type checker sees in the installed wheel."""
+
+import json
+import re
+import shutil
+import sys
+
+import pytest
+
+from .installed import programs, run
+
+PROGRAM = """\
+from typing import Any, assert_type
+
+import msgspec
+
+from majordomus import CallContext, Module, Registry
+
+hello = Module("hello")
+
+
+class GreetInput(msgspec.Struct):
+    name: str
+
+
+class Greeting(msgspec.Struct):
+    text: str
+
+
+@hello.query(http=True, cases={"once": GreetInput(name="world")})
+def greet(request: GreetInput, call: CallContext) -> Greeting:
+    return Greeting(request.name)
+
+
+@hello.query
+def bare(request: GreetInput) -> Greeting:
+    return Greeting(request.name)
+
+
+@hello.command
+async def later(call: CallContext, request: GreetInput) -> Greeting:
+    return Greeting(request.name)
+
+
+@hello.query(cli=True)
+def plain(call: CallContext) -> Greeting:
+    return Greeting("hi")
+
+
+registry = Registry([hello])
+ada = GreetInput(name="Ada")
+
+assert_type(registry.call(greet, ada), Greeting)
+assert_type(registry.call(bare, ada), Greeting)
+assert_type(registry.call(later, ada), Greeting)
+assert_type(registry.call(plain), Greeting)
+assert_type(registry.call("hello.greet", {"name": "Ada"}), Any)
+assert_type(registry.call_within(100, greet, ada).value, Greeting)
+
+
+async def main() -> None:
+    assert_type(await registry.acall(greet, ada), Greeting)
+    assert_type((await registry.acall_within(100, later, ada)).value, Greeting)
+    await registry.acall(greet, "Ada")  # wrong
+
+
+registry.call(greet, Greeting("Ada"))  # wrong
+registry.call(bare, Greeting("Ada"))  # wrong
+registry.call(greet, {"name": "Ada"})  # wrong
+registry.call(greet)  # wrong
+registry.call(plain, ada)  # wrong
+print(registry.call(greet, ada).txet)  # wrong
+hello.query(htp=True)  # wrong
+"""
+WRONG = {number for number, line in enumerate(PROGRAM.splitlines(), 1) if line.endswith("# wrong")}
+
+
+@pytest.fixture
+def python(tmp_path, tmp_path_factory):
+    (tmp_path / "user.py").write_text(PROGRAM)
+    return programs(tmp_path_factory) / "python"
+
+
+def test_mypy_infers_each_result_and_rejects_only_the_wrong_calls(python, tmp_path):
+    mypy = [sys.executable, "-m", "mypy", "--strict", "--python-executable", python]
+    report = run(*mypy, "user.py", cwd=tmp_path, status=1)
+    lines = re.findall(r"^user\.py:(\d+): error", report, re.MULTILINE)
+    assert set(map(int, lines)) == WRONG, report
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="pyright needs Node.js")
+def test_pyright_infers_each_result_and_rejects_only_the_wrong_calls(python, tmp_path):
+    pyright = [sys.executable, "-m", "pyright", "--outputjson", "--pythonpath", python]
+    no_update_check = {"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}
+    report = run(*pyright, "user.py", cwd=tmp_path, env=no_update_check, status=1)
+    problems = json.loads(report)["generalDiagnostics"]
+    assert {each["range"]["start"]["line"] + 1 for each in problems} == WRONG, report
