@@ -56,7 +56,8 @@ export function jsonEditor() {
 
 function membersOf(schema, root, depth) {
   return fieldsOf(schema, root).map((field) => {
-    const isNested = field.schema.properties && depth < DEEPEST_RECORD;
+    const isClosed = field.schema.properties && field.schema.additionalProperties === false;
+    const isNested = isClosed && depth < DEEPEST_RECORD;
     const editor = isNested
       ? nested(field, root, depth + 1)
       : labelled(field, controlFor(field.schema, field.required, root));

@@ -25,6 +25,11 @@ export function duration(milliseconds) {
   return `${THREE_DIGITS.format(milliseconds * 1000)} µs`;
 }
 
+export function size(bytes) {
+  if (bytes >= 1e6) return `${THREE_DIGITS.format(bytes / 1e6)} MB`;
+  return bytes >= 1000 ? `${THREE_DIGITS.format(bytes / 1000)} kB` : `${bytes} B`;
+}
+
 export function percent(part, whole) {
   const share = whole ? (100 * part) / whole : 0;
   return share > 0 && share < 1 ? "<1%" : `${Math.round(share)}%`;

@@ -92,7 +92,9 @@ function fieldEntry({ name, schema, required }, root) {
 /** The records inside a type. Each opens on demand, so a recursive type has no end to reach. */
 function inner(schema, root) {
   if (schema.properties) {
-    return disclosure(`Fields of ${schema.title ?? "it"}`, () => fieldList(schema, root));
+    return disclosure(schema.title ? `Fields of ${schema.title}` : "Fields", () =>
+      fieldList(schema, root),
+    );
   }
   const parts = schema.anyOf ?? schema.prefixItems ?? [schema.items ?? schema.additionalProperties];
   return parts.filter(Boolean).map((part) => inner(resolve(part, root), root));

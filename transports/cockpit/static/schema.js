@@ -1,6 +1,7 @@
 // Reading a JSON Schema. `root` is the document that holds the `$defs`.
 
-import { isRecord, own, stringify } from "./json.js";
+import { exact } from "./format.js";
+import { isNumber, isRecord, own, stringify } from "./json.js";
 
 function definition(schema, root) {
   if (!isRecord(schema)) return {};
@@ -58,7 +59,8 @@ export function typeName(schema, root) {
   else if (schema.anyOf) text = schema.anyOf.map(name).join(" | ");
   else if (schema.prefixItems) text = `[${schema.prefixItems.map(name).join(", ")}]`;
   else if (schema.type === "array") text = `list of ${name(schema.items)}`;
-  else if (schema.type === "object") text = `map of ${name(schema.additionalProperties)}`;
+  else if (isRecord(schema.additionalProperties))
+    text = `map of ${name(schema.additionalProperties)}`;
   return schema.nullable && !schema.enum?.includes(null) ? `${text} | null` : text;
 }
 
@@ -77,7 +79,8 @@ const BOUNDS = {
 };
 
 export function boundsOf(schema) {
+  const figure = (value) => (isNumber(value) ? exact(value) : value);
   return Object.entries(BOUNDS)
     .filter(([keyword]) => keyword in schema)
-    .map(([keyword, words]) => words.replace("#", () => schema[keyword]));
+    .map(([keyword, words]) => words.replace("#", () => figure(schema[keyword])));
 }

@@ -60,7 +60,12 @@ export function treemapView(items, hint, result) {
       "aria-label": label,
       ...(opens ? { type: "button", onclick: () => open(node) } : { role: "img" }),
     };
-    const caption = h("span.caption", h("strong", node.name), h("span", short(node.value)));
+    const fitsValue = box.width > 130 || (box.width > 52 && box.height > 46);
+    const caption = h(
+      "span.caption",
+      h("strong", node.name),
+      fitsValue && h("span", short(node.value)),
+    );
     const hasRoom = box.width > 34 && box.height > 22;
     return h(
       opens ? "button.tile" : "div.tile",

@@ -4,7 +4,7 @@ import { send } from "./api.js";
 import { callsPanel } from "./calls-panel.js";
 import { button, fill, h } from "./dom.js";
 import { clearFaults, reveal } from "./form.js";
-import { duration, short } from "./format.js";
+import { duration, size } from "./format.js";
 import { inputPanel } from "./input-panel.js";
 import { stringify } from "./json.js";
 import { problemView } from "./problem.js";
@@ -98,7 +98,8 @@ function mayRun(capability, value) {
 }
 
 function bringIntoView(element) {
-  if (element.getBoundingClientRect().top > innerHeight * 0.75) element.scrollIntoView();
+  const { top, bottom } = element.getBoundingClientRect();
+  if (top > innerHeight * 0.75 || bottom < innerHeight * 0.25) element.scrollIntoView();
 }
 
 function answerPanel(capability, { value, text }, time) {
@@ -106,7 +107,7 @@ function answerPanel(capability, { value, text }, time) {
     Result: () => resultView(value, capability.output_schema, capability.view),
     JSON: () => longText(stringify(value, 2)),
   };
-  const size = h("span.note", `${time} · ${short(new Blob([text]).size / 1000)} kB`);
-  const tools = [size, copyButton(() => text), downloadButton(`${capability.id}.json`, text)];
+  const cost = h("span.note", `${time} · ${size(new Blob([text]).size)}`);
+  const tools = [cost, copyButton(() => text), downloadButton(`${capability.id}.json`, text)];
   return h("div.card", tabs("The answer", panels, tools).element);
 }
