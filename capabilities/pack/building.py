@@ -23,12 +23,13 @@ from .manifest import (
     encode_manifest,
     sha256,
 )
+from .markdown import INDEX_FILE
 from .measuring import Contents
 from .names import show
 from .outputs import PackBuild, PackFinding
 from .planning import Layout, lay_out
 from .selection import UNCHANGED
-from .shards import INDEX_FILE, Shard
+from .shards import Shard
 from .source import Source, open_source
 from .workers import for_each
 

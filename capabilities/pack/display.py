@@ -147,7 +147,7 @@ def _limits(limits: ShardLimits | None) -> str:
 
 def _shards(shards: list[ShardPlan]) -> list[str]:
     lines = [
-        f"  {shard.file} {shard.tokens:>10,} tokens {shard.files:>6,} files  "
+        f"  {shard.file} {shard.tokens:>10,} tokens {plural(shard.files, 'file'):>12}  "
         f"{_tail(shard.first)} → {_tail(shard.last)}"
         for shard in shards[:_MOST_SHARDS]
     ]

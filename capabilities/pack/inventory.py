@@ -10,6 +10,7 @@ from .git.repository import Entry
 from .measuring import Contents, Facts, measure_blobs, measure_content
 from .names import encode_path, show
 from .outputs import DropReason, PackFinding
+from .patterns import fault_of
 from .review import Base, Diff, find_base, make_diff
 from .selection import NOT_STAGED, UNCHANGED, Drop, Rules
 from .source import Source
@@ -81,6 +82,7 @@ def take_inventory(source: Source, contents: Contents | None = None) -> Inventor
         items.sort(key=lambda item: encode_path(item.entry.path if item.entry else item.name))
         judge.judge_diff(diff)
     judge.judge_names([item.entry.path for item in items if item.entry])
+    judge.judge_orientation()
 
     warnings = [*pattern_warnings(rules), *_surprises(rules, dropped)]
     warnings += [_unmatched("the profile's allow", pattern) for pattern in judge.unmatched()]
@@ -97,11 +99,11 @@ def describe_drop(drop: Drop) -> str:
 
 
 def _unmatched(place: str, pattern: str) -> PackFinding:
-    return PackFinding(
-        Code.UNMATCHED_PATTERN,
-        f"the pattern '{show(pattern)}' in {place} matches no tracked file",
-        "Patterns follow gitignore, from the repository's root. Correct it, or remove it.",
-    )
+    message = f"the pattern '{show(pattern)}' in {place} matches no tracked file"
+    if fault := fault_of(pattern):
+        message = f"in {place}, {fault}, so it matches nothing"
+    remedy = "Patterns follow gitignore, from the repository's root. Correct it, or remove it."
+    return PackFinding(Code.UNMATCHED_PATTERN, message, remedy)
 
 
 def _surprises(rules: Rules, dropped: list[tuple[Entry, Drop]]) -> Iterator[PackFinding]:

@@ -16,6 +16,8 @@ from functools import lru_cache
 
 from majordomus._tokens import count_tokens
 
+INDEX_FILE = "00-INDEX.md"
+
 _SHORTEST_FENCE = 3
 _NO_FINAL_NEWLINE = " no-final-newline"
 _OPENING = re.compile(rb"## `([^`\n]+)`\n\n(`{3,})[a-z]+(%b)?\n" % _NO_FINAL_NEWLINE.encode())

@@ -17,13 +17,13 @@ _LONGEST_PATTERN = 4096
 
 
 class Patterns:
-    """A list of patterns. It raises `ValueError`, which names one, if any is malformed."""
+    """A list of patterns. A malformed one raises `ValueError`, or if `lenient`, matches nothing."""
 
-    def __init__(self, lines: Sequence[str]) -> None:
+    def __init__(self, lines: Sequence[str], *, lenient: bool = False) -> None:
         self._lines = lines
         if not lines:
             return
-        patterns = [compile_pattern(line) for line in lines]
+        patterns = [compile_pattern("" if lenient and fault_of(line) else line) for line in lines]
         try:
             self._spec = GitIgnoreSpec(patterns, backend="re2")
             # It tells which patterns match, which pathspec does not, and rules most paths out.
@@ -64,6 +64,14 @@ def compile_pattern(line: str) -> GitIgnoreSpecPattern:
     except (ValueError, re.error, re2.error):
         raise ValueError(f"'{show(line)}' is not a valid gitignore pattern") from None
     return pattern
+
+
+def fault_of(line: str) -> str | None:
+    try:
+        compile_pattern(line)
+    except ValueError as error:
+        return str(error)
+    return None
 
 
 def literal_pattern(path: str) -> str:

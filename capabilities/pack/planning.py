@@ -14,12 +14,13 @@ from .findings import Code
 from .index_page import index_page
 from .inputs import PackPlanInput
 from .inventory import Inventory, take_inventory
+from .markdown import INDEX_FILE
 from .measuring import Contents, count_texts
 from .memo import memo_for
 from .names import show
 from .outputs import DroppedFile, DropReason, PackFinding, PackPlan, ShardLimits
 from .profile_file import Shards, overridden, packaged_catalog
-from .shards import INDEX_FILE, Shard, cut_shards
+from .shards import Shard, cut_shards
 from .source import Source, open_source
 
 _SELECT_LESS = "Select less with `exclude` or `paths` (`pack tree` shows what weighs most)"

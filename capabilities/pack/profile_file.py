@@ -17,7 +17,7 @@ from majordomus._errors import unknown
 from .failures import Absent, Unusable
 from .leak_rules import RULE_IDS
 from .outputs import ProfileOrigin, ShardLimits
-from .patterns import compile_pattern
+from .patterns import fault_of
 
 PROFILE_FILE = "share/archive.yaml"
 _VERSION = 1
@@ -171,10 +171,8 @@ def _faults(file: ProfileFile, names: list[str]) -> Iterator[str]:
 
 def _pattern_faults(place: str, patterns: list[str]) -> Iterator[str]:
     for pattern in patterns:
-        try:
-            compile_pattern(pattern)
-        except ValueError as error:
-            yield f"{place}: {error}"
+        if fault := fault_of(pattern):
+            yield f"{place}: {fault}"
 
 
 def _resolve(chain: list[str], own: dict[str, Profile], inherited: dict[str, Profile]) -> Profile:

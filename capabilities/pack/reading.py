@@ -35,6 +35,7 @@ def read_text(request: PackReadInput, call: CallContext) -> PackText:
             _refuse(layout.findings)
             text = "".join([layout.index, *(_text(layout, s, contents) for s in layout.shards)])
         elif request.shard == 0:
+            _refuse(_findings_of(source, layout, [markdown.INDEX_FILE]))
             text = layout.index
         elif request.shard <= total:
             shard = layout.shards[request.shard - 1]

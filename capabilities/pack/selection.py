@@ -181,7 +181,8 @@ def denied_patterns(settings: PackSettings) -> Patterns:
 
 
 def _input_patterns(name: str, lines: list[str]) -> Patterns:
+    # As in git, a malformed pattern matches nothing. It gets the warning of any that does.
     try:
-        return Patterns(lines)
+        return Patterns(lines, lenient=True)
     except ValueError as error:
         raise InvalidInput(str(error), field=name) from None

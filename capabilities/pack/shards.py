@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from .inventory import Item
 from .outputs import ShardPlan
 
-INDEX_FILE = "00-INDEX.md"
-
 
 @dataclass(frozen=True)
 class Shard:

@@ -27,11 +27,11 @@ from .manifest import (
     encode_manifest,
     sha256,
 )
+from .markdown import INDEX_FILE
 from .names import show, unshow
 from .outputs import PackFinding, PackVerification
 from .patterns import Patterns
 from .selection import denied_patterns
-from .shards import INDEX_FILE
 from .workers import for_each
 
 _REBUILD = "Build the pack again."

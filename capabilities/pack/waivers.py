@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from .findings import Code
 from .leak_rules import CHECKOUT_PATH, CREDENTIALS, HOME_PATH, OTHER_HOME, URL_PASSWORD
 from .leaks import Leak
+from .markdown import INDEX_FILE
 from .names import encode_path, show
 from .outputs import PackFinding, ProfileOrigin
 from .patterns import Patterns, literal_pattern
@@ -35,6 +36,7 @@ class LeakJudge:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._waivers = [(waiver, Patterns([waiver.path])) for waiver in source.profile.allow]
+        self._used: set[Waiver] = set()
         self.verdicts = Verdicts()
 
     def judge(self, path: str, leaks: Iterable[Leak], diff: str | None = None) -> None:
@@ -62,9 +64,17 @@ class LeakJudge:
                     message = f"the name {self._shown(path)} holds a credential (rule {leak.rule})"
                     self._decide(path, show(path), leak.rule, message, None, None)
 
+    def judge_orientation(self) -> None:
+        """The profile's own words go into the index, and its file may not be a tracked one."""
+        profile = self._source.profile
+        words = "\n\n".join([profile.title or "", *(profile.orientation or [])])
+        self.judge(INDEX_FILE, self._source.scanner.scan(encode_path(words)))
+
     def unmatched(self) -> list[str]:
+        """The paths of waivers that were not needed, and match no tracked file."""
         paths = [entry.path for entry in self._source.snapshot.entries]
-        return [line for _, patterns in self._waivers for line in patterns.unmatched(paths)]
+        idle = [patterns for waiver, patterns in self._waivers if waiver not in self._used]
+        return [line for patterns in idle for line in patterns.unmatched(paths)]
 
     def _decide(
         self, path: str, name: str, rule: str, message: str, line: int | None, diff: str | None
@@ -90,6 +100,7 @@ class LeakJudge:
     def _waiver(self, rule: str, path: str) -> Waiver | None:
         for waiver, patterns in self._waivers:
             if waiver.rule == rule and (waiver.path == path or patterns.matches(path)):
+                self._used.add(waiver)
                 return waiver
         return None
 

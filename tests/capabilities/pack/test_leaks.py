@@ -161,3 +161,12 @@ def test_a_credential_in_a_name_blocks_and_is_hidden(repo):
     with pytest.raises(Refused):
         repo.call("read", shard=1)
     assert TOKEN not in repo.call("read", exclude=["*.txt"]).text
+
+
+def test_the_profiles_own_words_are_scanned_too(repo):
+    words = f"orientation: ['Run it in {repo.root}.']"
+    repo.add({"a": "x"}).profiles(f"profiles: [{{id: context, extends: context, {words}}}]")
+    [finding] = repo.plan().findings
+    assert (finding.path, finding.rule, finding.line) == ("00-INDEX.md", "checkout-path", 3)
+    with pytest.raises(Refused):
+        repo.call("read", shard=0)

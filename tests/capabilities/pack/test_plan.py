@@ -5,8 +5,6 @@ import jsonschema
 import msgspec
 import pytest
 
-from majordomus import InvalidInput
-
 from .conftest import codes, files_of
 
 CHAT = """
@@ -155,10 +153,15 @@ def test_a_pattern_that_matches_nothing_is_a_warning(repo):
 
 
 @pytest.mark.parametrize("pattern", ["a\\", "!", "x" * 5000])
-def test_a_malformed_pattern_is_invalid_input(repo, pattern):
-    with pytest.raises(InvalidInput) as raised:
-        repo.add(SMALL).plan(exclude=[pattern])
-    assert raised.value.field == "exclude"
+def test_a_malformed_pattern_matches_nothing_as_in_git_and_is_a_warning(repo, pattern):
+    plan = repo.add(SMALL).plan(exclude=[pattern])
+    assert (plan.selected, codes(plan.warnings)) == (1, ["pack.unmatched_pattern"])
+    assert plan.warnings[0].message.endswith("so it matches nothing")
+
+
+def test_a_malformed_deny_pattern_is_not_measured(repo):
+    repo.add(SMALL).settings["pack.deny"] = ["keys\\"]
+    assert repo.plan().reason.startswith("the setting pack.deny is faulty")
 
 
 def test_nothing_readmits_a_denied_file(repo):
