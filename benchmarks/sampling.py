@@ -119,7 +119,7 @@ def _reference(call_ms: float) -> float:
     untouched, and interrupts a long one.
     """
     stretch = min(call_ms, _LONGEST_REFERENCE_MS)
-    paces = []
+    paces: list[float] = []
     ends = perf_counter() + _LEAST_REFERENCE_MS / 1000
     while not paces or perf_counter() < ends:
         started, loops = perf_counter(), 0

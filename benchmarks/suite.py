@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pytest
 
@@ -12,6 +12,9 @@ from majordomus._matrix import Target, Unmeasured, coverage, targets_of
 from majordomus._rehearsal import case_input
 
 from .connections import Connections, connections
+
+if TYPE_CHECKING:
+    from pytest_benchmark.fixture import BenchmarkFixture
 
 
 def benchmark_suite(
@@ -25,10 +28,11 @@ def benchmark_suite(
     loaded = registry if isinstance(registry, Registry) else Registry.load(registry)
     targets = [each for one in loaded.capabilities.values() for each in targets_of(loaded, one)]
     key = pytest.StashKey[Connections]()
+    items = [*targets, *coverage(loaded).missing]
 
-    @pytest.mark.parametrize("target", [*targets, *coverage(loaded).missing], ids=_item_id)
+    @pytest.mark.parametrize("target", items, ids=_item_id)
     def test_benchmarks(
-        request: pytest.FixtureRequest, benchmark: Any, target: Target | Unmeasured
+        request: pytest.FixtureRequest, benchmark: "BenchmarkFixture", target: Target | Unmeasured
     ) -> None:
         if isinstance(target, Unmeasured):
             pytest.fail(f"{target.capability} has no benchmark: {target.reason}", pytrace=False)
