@@ -181,7 +181,7 @@ def _steps_taken(costs: list[Cost], changes: _Changes) -> list[FitStep]:
 
 
 def _cuts(messages: list[Message], costs: list[Cost], changes: _Changes) -> list[Cut]:
-    cuts = defaultdict(list)
+    cuts: dict[int, list[Cut]] = defaultdict(list)
     for piece in sorted(changes.shrunk):
         place = location_of(piece.message, messages[piece.message], _text(costs, piece))
         cuts[piece.message] += locate(changes.shrunk[piece].cuts, place)

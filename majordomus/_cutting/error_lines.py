@@ -1,5 +1,7 @@
 """Finding the lines of a log that report an error."""
 
+from bisect import bisect, insort
+
 Span = tuple[int, int]
 
 # The surest signs come first. `str.find` for each is many times faster than one pattern for all.
@@ -26,12 +28,17 @@ def error_spans(text: str, room: int, marker: int) -> list[Span]:
             start, end = _line_around(text, found)
             if end - start + marker <= room:
                 shape = text[start:end].translate(_NO_DIGITS)
-                if shape not in seen and not any(a < end and start < b for a, b in spans):
-                    spans.append((start, end))
+                if shape not in seen and not _overlaps(spans, start, end):
+                    insort(spans, (start, end))
                     room -= end - start + marker
                 seen.add(shape)
             found = text.find(sign, end)
-    return sorted(spans)
+    return spans
+
+
+def _overlaps(spans: list[Span], start: int, end: int) -> bool:
+    before = bisect(spans, (end, 0))
+    return before > 0 and spans[before - 1][1] > start
 
 
 def _line_around(text: str, position: int) -> Span:

@@ -1,6 +1,7 @@
 """Cuts of JSON text. The result is always JSON, without blanks, and within its limit."""
 
 import re
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -131,7 +132,7 @@ def _place(path: _Path) -> CutLocation:
 
 def _is_short(value: Any, max_chars: int) -> bool:
     """Whether `value`, written whole, is no longer than the marker that would replace it."""
-    whole = _Shape(max_chars, max_chars, max_chars, max_chars * 2)
+    whole = _Shape(sys.maxsize, sys.maxsize, sys.maxsize, chars=max_chars * 2)
     return _Writer(whole, max_chars, cut_middle, recording=False).attempt(value) is not None
 
 

@@ -79,7 +79,7 @@ def cut_around_errors(text: str, max_chars: int) -> Shortened:
         return text, []
     marker = len(_lines_marker(len(text))) + 1
     room = max(0, max_chars - marker)
-    errors = error_spans(text, int(room * _ERROR_SHARE), marker)
+    errors = _merge(error_spans(text, int(room * _ERROR_SHARE), marker), marker)
     room -= sum(end - start + marker for start, end in errors)
     head_end = _reach(errors, int(room * _HEAD_SHARE), marker)
     mirrored = [(len(text) - end, len(text) - start) for start, end in reversed(errors)]

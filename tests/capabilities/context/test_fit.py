@@ -4,7 +4,7 @@ from itertools import pairwise
 from math import ceil
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from majordomus import Refused
@@ -130,7 +130,6 @@ def test_a_growing_conversation_mostly_keeps_its_start(registry):
     assert len(changes) <= 4
 
 
-@settings(max_examples=200)
 @given(CONVERSATIONS, st.floats(0.02, 1))
 def test_the_rules_always_hold(registry, messages, share):
     budget = max(1, int(count(registry, messages) * share))

@@ -38,6 +38,11 @@ def test_the_fifth_level_is_omitted():
     assert record["omitted"] == {"depth": 2, "path": "data.items[0].metadata"}
 
 
+def test_very_deep_json_is_cut_like_any_other():
+    text, [record] = cut("[" * 700 + "]" * 700, 100)
+    assert (text, record["omitted"]["depth"]) == ('[[[["<omitted>"]]]]', 696)
+
+
 def test_twelve_keys_stay():
     text, [record] = cut({f"k{n}": "v" * 110 for n in range(14)})
     assert list(json.loads(text).items())[11:] == [("k11", "v" * 110), ("_omitted_keys", 2)]

@@ -1,0 +1,6 @@
+from majordomus.testing import assert_parity
+
+
+def test_every_transport_gives_the_same_answers(registry):
+    ids = [f"context.{name}" for name in ("threshold", "models", "project", "fit")]
+    assert_parity(registry, ids, inputs=0)
