@@ -14,6 +14,7 @@ from typing import (
     TypedDict,
     TypeVar,
     Unpack,
+    cast,
     get_type_hints,
     overload,
 )
@@ -287,7 +288,7 @@ class Module:
         self.opener = opener
         return opener
 
-    def _decorator(self, kind: Literal["query", "command"]) -> Any:
+    def _decorator(self, kind: Literal["query", "command"]) -> Decorator:
         def decorator(handler: Callable[..., Any] | None = None, **options: Unpack[Options]) -> Any:
             if handler is None:
                 return lambda handler: decorator(handler, **options)
@@ -295,4 +296,4 @@ class Module:
             self.capabilities.append(capability)
             return capability
 
-        return decorator
+        return cast(Decorator, decorator)

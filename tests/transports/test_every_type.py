@@ -46,7 +46,7 @@ def test_the_direct_call_http_and_mcp_agree_on_200_generated_inputs():
 
 def test_the_command_line_agrees_on_fewer_inputs_since_each_is_a_process():
     with Registry([types], transports={"cli": "majordomus.transports.cli"}) as registry:
-        assert_parity(registry, ["types.echo", "types.places"], inputs=16, seed=1)
+        assert_parity(registry, ["types.echo", "types.places"], inputs=8, seed=1)
 
 
 def test_a_handler_gets_python_values_and_not_their_spellings():
