@@ -13,7 +13,6 @@ from majordomus import Capability, Registry
 from majordomus._marks import PIPED
 from majordomus._registry import service_of
 from majordomus._types.shapes import Field
-from majordomus._types.text import item_of, scalar_of
 
 _OUR_PROGRAM = "majordomus"
 
@@ -65,6 +64,6 @@ def _is_installed(command: str) -> bool:
 
 
 def _spelling(field: Field) -> Spelling:
-    if item_of(field.shape):
+    if field.item:
         return Spelling.REPEATED
-    return Spelling.SCALAR if scalar_of(field.shape) else Spelling.JSON
+    return Spelling.SCALAR if field.scalar else Spelling.JSON

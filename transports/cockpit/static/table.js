@@ -5,6 +5,7 @@ import { asText, isNumber } from "./json.js";
 import { paged } from "./widgets.js";
 
 const FEW_ROWS = 12;
+const WIDE_COLUMN = 24;
 const WORDS = new Intl.Collator("en", { numeric: true });
 
 export function table(rows, columns) {
@@ -12,13 +13,15 @@ export function table(rows, columns) {
     rows.every((row) => column.value(row) == null || isNumber(column.value(row))),
   );
   const alignment = (index) => ({ class: isNumeric[index] && "number" });
-  const heads = columns.map(({ label, hint }, index) =>
-    h(
+  const heads = columns.map((column, index) => {
+    const style = isNumeric[index] ? null : { minWidth: leastWidth(rows, column) };
+    const attributes = { scope: "col", title: column.hint, style, ...alignment(index) };
+    return h(
       "th",
-      { scope: "col", title: hint, ...alignment(index) },
-      button(label, () => sortBy(index)),
-    ),
-  );
+      attributes,
+      button(column.label, () => sortBy(index)),
+    );
+  });
   const body = h("tbody");
   const foot = h("div");
   const filter = h("input.filter", {
@@ -62,6 +65,12 @@ export function table(rows, columns) {
   draw();
   const grid = h("table", h("thead", h("tr", heads)), body);
   return h("div.table", rows.length > FEW_ROWS && filter, scroller("Table", grid), foot);
+}
+
+/** Text may break anywhere, so a crowded table would squeeze it to a few letters a line. */
+function leastWidth(rows, column) {
+  const lengths = rows.slice(0, 2 * FEW_ROWS).map((row) => asText(column.value(row) ?? "").length);
+  return `${Math.min(WIDE_COLUMN, Math.max(...lengths) + 6)}ch`;
 }
 
 /** Absent values go last, whatever the direction. */

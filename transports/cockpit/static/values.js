@@ -128,6 +128,11 @@ function cell(value, name, schema, root) {
       value.map((each) => h("li", factView(each, name))),
     );
   }
+  if (isRecord(value) && size <= 4 && Object.values(value).every(isFact)) {
+    const line = ([key, each]) =>
+      h("li", h("span.muted", `${labelOf(key, schema)} `), factView(each, key));
+    return h("ul", Object.entries(value).map(line));
+  }
   const summary = counted(size, Array.isArray(value) ? "item" : "field");
   return disclosure(summary, () => valueView(value, schema, root));
 }
