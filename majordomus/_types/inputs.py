@@ -113,7 +113,8 @@ def find_flaw(value: Any, levels: int) -> tuple[Path, str] | None:
     if not levels:
         return (), ""
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        if flaw := find_flaw(key, 1) or find_flaw(item, levels - 1):
+        plain_key = isinstance(key, int) or key.isascii()
+        if flaw := (not plain_key and find_flaw(key, 1)) or find_flaw(item, levels - 1):
             return (key, *flaw[0]), flaw[1]
     return None
 

@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -24,6 +25,8 @@ class Kind(enum.Enum):
     RECORD = "an object with known fields"
     UNION = "one of several types"
     FOREIGN = "a type that JSON cannot carry"
+
+    __hash__ = object.__hash__  # Enum's own is written in Python, and every call hashes kinds
 
 
 SCALARS = frozenset({Kind.BOOL, Kind.INT, Kind.FLOAT, Kind.TEXT, Kind.CHOICE})
@@ -152,7 +155,7 @@ class Shape(msgspec.Struct, eq=False):
                 pending += [(path, part) for part in shape.parts]
 
 
-class Field(msgspec.Struct, eq=False):
+class Field(msgspec.Struct, eq=False, dict=True):
     name: str
     shape: Shape
     required: bool
@@ -162,6 +165,22 @@ class Field(msgspec.Struct, eq=False):
     def description(self) -> str:
         notes = self.shape.notes or self.shape.without_null().notes
         return str(notes.get("description", ""))
+
+    @cached_property
+    def scalar(self) -> Shape | None:
+        """The scalar that this field is, apart from null."""
+        return _scalar(self.shape)
+
+    @cached_property
+    def item(self) -> Shape | None:
+        """The scalar that this field is a list of, apart from null."""
+        shape = self.shape.without_null()
+        return _scalar(shape.parts[0]) if shape.kind is Kind.LIST else None
+
+
+def _scalar(shape: Shape) -> Shape | None:
+    shape = shape.without_null()
+    return shape if shape.kind in SCALARS else None
 
 
 ANY = Shape(Kind.ANY, info.AnyType())

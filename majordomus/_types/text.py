@@ -8,27 +8,15 @@ import msgspec
 
 from .._errors import InvalidInput
 from .inputs import parse_json
-from .shapes import SCALARS, Field, Kind, Shape
+from .shapes import Field, Kind, Shape
 
 _NUMBER = r"-?[0-9]{1,400}(\.[0-9]+)?([eE][-+]?[0-9]+)?"
 _BOOLEANS = {"true": True, "false": False}
 
 
-def scalar_of(shape: Shape) -> Shape | None:
-    """The scalar that a field is, apart from null."""
-    shape = shape.without_null()
-    return shape if shape.kind in SCALARS else None
-
-
-def item_of(shape: Shape) -> Shape | None:
-    """The scalar that a field is a list of, apart from null."""
-    shape = shape.without_null()
-    return scalar_of(shape.parts[0]) if shape.kind is Kind.LIST else None
-
-
 def from_texts(field: Field, texts: Sequence[str]) -> Any:
     """The JSON value for each occurrence of a flag or a key. The executor then checks it."""
-    if item := item_of(field.shape):
+    if item := field.item:
         return [scalar_from_text(item, text) for text in texts]
     if len(texts) > 1:
         raise InvalidInput(
@@ -36,7 +24,7 @@ def from_texts(field: Field, texts: Sequence[str]) -> Any:
             field=field.name,
             remedy="give it once",
         )
-    if scalar := scalar_of(field.shape):
+    if scalar := field.scalar:
         return scalar_from_text(scalar, texts[0])
     try:
         return parse_json(texts[0], field=field.name)
@@ -49,11 +37,11 @@ def from_texts(field: Field, texts: Sequence[str]) -> Any:
 
 def to_texts(field: Field, value: Any) -> list[str] | None:
     """The texts that `from_texts` reads as exactly this value, or None if there are none."""
-    if item_of(field.shape):
+    if field.item:
         if not isinstance(value, list) or not value:
             return None
         texts = [scalar_to_text(item) for item in value]
-    elif scalar_of(field.shape):
+    elif field.scalar:
         texts = [scalar_to_text(value)]
     else:
         return [msgspec.json.encode(value).decode()]
@@ -67,6 +55,8 @@ def scalar_to_text(value: Any) -> str:
 
 def scalar_from_text(shape: Shape, text: str) -> Any:
     """Text that is not of the shape stays text, for the input check to name what is wrong."""
+    if shape.kind is Kind.TEXT:
+        return text
     if shape.kind is Kind.CHOICE:
         spelled = (each for each in shape.choices if each is not None)
         return next((each for each in spelled if scalar_to_text(each) == text), text)

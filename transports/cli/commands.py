@@ -13,7 +13,7 @@ from majordomus._marks import PIPED
 from majordomus._registry import executor_of
 from majordomus._types.inputs import decode_text, parse_object
 from majordomus._types.shapes import Field
-from majordomus._types.text import from_texts, item_of, scalar_to_text
+from majordomus._types.text import from_texts, scalar_to_text
 
 from .naming import positional_fields
 from .options import common_options, examples, field_option
@@ -40,9 +40,7 @@ class _CapabilityCommand(click.Command):
         self.params = [field_option(f"f{i}", field) for i, field in enumerate(self._fields)]
         self.params += common_options()
         if self._positional:
-            names = (
-                each.name.upper() + "..." * bool(item_of(each.shape)) for each in self._positional
-            )
+            names = (each.name.upper() + "..." * bool(each.item) for each in self._positional)
             metavar = " ".join(f"[{each}]" for each in names)
             self.params.append(click.Argument(["positional"], nargs=-1, metavar=metavar))
 
@@ -91,7 +89,7 @@ class _CapabilityCommand(click.Command):
     def _by_position(self, texts: list[str]) -> dict[str, list[str]]:
         taken = {}
         for field in self._positional:
-            count = len(texts) if item_of(field.shape) else 1
+            count = len(texts) if field.item else 1
             taken[field.name], texts = texts[:count], texts[count:]
         if texts:
             raise InvalidInput(
@@ -109,7 +107,10 @@ class _CapabilityCommand(click.Command):
             if as_json:
                 return reply.body + b"\n", status
             if "render" in options:
-                return options["render"](reply.value), status
+                shown = options["render"](reply.value)
+                # A summary of a cut result would give its counts as the whole result's.
+                is_summary = isinstance(shown, str)
+                return reply.body + b"\n" if is_summary and reply.meta else shown, status
         except CapabilityError:
             raise
         except Exception as error:

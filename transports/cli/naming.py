@@ -8,7 +8,6 @@ from majordomus import Capability, Exposure, RegistryError
 from majordomus._marks import POSITIONAL
 from majordomus._transport import LazyBindings
 from majordomus._types.shapes import Field, Kind
-from majordomus._types.text import item_of
 
 OWN_COMMANDS = ("serve", "mcp", "init", "auth")
 _OWN_FLAGS = ("json", "input", "help", "result-budget", "verbose")
@@ -52,7 +51,7 @@ def field_faults(capability: Capability[Any, Any]) -> Iterator[str]:
         if (other := taken.setdefault(flag, name)) != name:
             yield f"the fields {other!r} and {name!r} both need {flag}; rename one"
     for field in positional_fields(capability)[:-1]:
-        if item_of(field.shape):
+        if field.item:
             yield f"the list {field.name!r} takes all the arguments left; make it the last"
 
 

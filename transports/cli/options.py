@@ -10,7 +10,7 @@ from majordomus import Capability
 from majordomus._marks import LOCAL_PATH, PIPED
 from majordomus._types.inputs import to_json
 from majordomus._types.shapes import Field, Kind
-from majordomus._types.text import item_of, scalar_of, scalar_to_text, to_texts
+from majordomus._types.text import scalar_to_text, to_texts
 
 from .naming import flag_of, negation_of
 
@@ -31,7 +31,7 @@ def field_option(name: str, field: Field) -> click.Option:
     settings: dict[str, Any] = {"multiple": True, "help": _help(field)}
     if negation := negation_of(field):
         return click.Option([f"{flag_of(field)}/{negation}", name], default=(), **settings)
-    scalar = scalar_of(field.shape) or item_of(field.shape)
+    scalar = field.scalar or field.item
     if scalar is None:
         settings["metavar"] = "JSON"
     elif scalar.kind is Kind.CHOICE:
@@ -116,7 +116,7 @@ def _default(field: Field) -> Any:
 
 def _help(field: Field) -> str:
     notes = [field.description]
-    if item_of(field.shape):
+    if field.item:
         piped = "; `-` reads a list from standard input" if PIPED in field.shape.marks else ""
         notes.append(f"[repeatable{piped}]")
     if field.required:

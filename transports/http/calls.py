@@ -73,11 +73,12 @@ def capability_endpoint(registry: Registry, capability: Capability[Any, Any]) ->
 def _parse_query(query: bytes) -> dict[str, list[str]]:
     """Strict, where `parse_qsl` turns a byte that is not UTF-8 into U+FFFD in silence."""
     parsed: dict[str, list[str]] = {}
-    for pair in query.replace(b"+", b" ").split(b"&"):
-        if pair:
-            key, _, value = pair.partition(b"=")
-            name = unquote_to_bytes(key).decode(errors="backslashreplace")
-            parsed.setdefault(name, []).append(_text(unquote_to_bytes(value), name))
+    for pair in filter(None, query.replace(b"+", b" ").split(b"&")):
+        key, _, value = pair.partition(b"=")
+        if b"%" in pair:
+            key, value = unquote_to_bytes(key), unquote_to_bytes(value)
+        name = key.decode(errors="backslashreplace")
+        parsed.setdefault(name, []).append(_text(value, name))
     return parsed
 
 

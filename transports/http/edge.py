@@ -2,6 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from majordomus import Forbidden, Registry, TooLarge
 from majordomus._registry import executor_of, service_of
@@ -85,6 +86,7 @@ class Edge:
         )
 
 
+@lru_cache(maxsize=64)
 def _split(authority: str) -> tuple[str, str | None]:
     match = _AUTHORITY.fullmatch(authority.lower())
     return (match[1] or match[2], match[3]) if match else ("", None)

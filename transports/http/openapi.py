@@ -9,7 +9,7 @@ from majordomus._registry import executor_of, service_of
 from majordomus._types.inputs import to_json
 from majordomus._types.schemas import Definitions, Schema
 from majordomus._types.shapes import Field, Kind
-from majordomus._types.text import item_of, scalar_of, to_texts
+from majordomus._types.text import to_texts
 from majordomus._version import VERSION
 
 from .exchange import JSON, PROBLEM, STATUSES
@@ -141,7 +141,7 @@ def _parameter(
         if field.name in value and to_texts(field, value[field.name])
     }
     content: dict[str, Any] = {"examples": examples} if examples else {}
-    if scalar_of(field.shape) or item_of(field.shape):
+    if field.scalar or field.item:
         return parameter | content | {"schema": _bare_schema(field, place, definitions)}
     content["schema"] = definitions.field(field, is_input=True)
     return parameter | {"content": {JSON: content}}
@@ -151,7 +151,7 @@ def _bare_schema(field: Field, place: str, definitions: Definitions) -> Schema:
     """Without what bare text cannot say: null, and a required list that is empty."""
     shape = field.shape.without_null()
     schema = definitions.inline(shape, is_input=True)
-    if item := item_of(shape):
+    if item := field.item:
         schema["items"] = definitions.inline(item, is_input=True)
         if field.required:
             schema["minItems"] = max(1, schema.get("minItems", 0))

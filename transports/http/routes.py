@@ -10,7 +10,6 @@ from majordomus import Capability, Exposure, RegistryError
 from majordomus._marks import HEADER
 from majordomus._transport import LazyBindings, local_path_faults
 from majordomus._types.shapes import Field
-from majordomus._types.text import scalar_of
 
 WHOLE_INPUT = "_input"
 # In a path, this stands for a value that a path cannot say, and that the rest of the input has.
@@ -97,7 +96,7 @@ def field_faults(capability: Capability[Any, Any], route: Route) -> Iterator[str
     for name in route.parameters:
         if name not in fields:
             yield f"the path names {{{name}}}, which is no input field. Fields: {', '.join(fields)}"
-        elif not scalar_of(fields[name].shape):
+        elif not fields[name].scalar:
             yield f"a path carries only scalars, and the field {name!r} is none"
         elif route.parameters.count(name) > 1 or HEADER in fields[name].shape.marks:
             yield f"the field {name!r} is bound twice; keep one place for it"
@@ -109,5 +108,5 @@ def field_faults(capability: Capability[Any, Any], route: Route) -> Iterator[str
     for name, field in headers.items():
         if not re.fullmatch("[a-z0-9-]+", name) or name in _OUR_HEADERS:
             yield f"the field {field.name!r} cannot take the header {name!r}; use x-your-name"
-        elif not scalar_of(field.shape):
+        elif not field.scalar:
             yield f"a header carries only scalars, and the field {field.name!r} is none"

@@ -38,7 +38,7 @@ class McpServer:
         self._caller_of = caller_of
         budget = service_of(registry).settings["mcp"].result_budget
         self._budget = DEFAULT_RESULT_BUDGET if budget is None else budget
-        self._lenient = self._budget == DEFAULT_RESULT_BUDGET
+        self._lenient = budget is None
         self._tools: Listed = {}
         self._resources: Listed = {}
         for capability in registry.capabilities.values():
