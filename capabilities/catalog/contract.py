@@ -44,7 +44,7 @@ def read_contract(path: str) -> Contract:
     if not text.strip():
         _refuse(path, "it is empty")
     try:
-        document = json.loads(text.lstrip("\ufeff"))
+        document = json.loads(text.lstrip("\ufeff"), parse_constant=_no_such_number)
         version = document.get("version") if isinstance(document, dict) else None
         if isinstance(version, int) and version > FORMAT_VERSION:
             cause = f"its version is {version}, and this release reads {FORMAT_VERSION}"
@@ -60,6 +60,10 @@ def read_contract(path: str) -> Contract:
     except RecursionError:
         _refuse(path, "it is nested without end")
     return contract
+
+
+def _no_such_number(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number")
 
 
 def _read_bytes(path: str) -> bytes:

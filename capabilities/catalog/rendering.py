@@ -124,7 +124,9 @@ def _schema(side: str, schema: dict[str, Any]) -> Iterator[list[str]]:
 
 def _change(change: Change) -> str:
     subject = " ".join(filter(None, [change.capability, change.place])) or "registry"
-    return f"  {subject}: {change.detail}"
+    # The words come partly from a file, which must not steer the terminal.
+    line = f"  {subject}: {change.detail}"
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
 
 
 def _agreed(checked: Checked) -> str:

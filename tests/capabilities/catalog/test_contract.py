@@ -61,6 +61,7 @@ def with_schema(schema):
         (b'{"openapi": "3.1.0"}', "missing required field version"),
         (b'{"version": 2, "other": 1}', "its version is 2.*upgrade majordomus"),
         (with_schema({"minimum": "low"}), "minimum"),
+        (with_schema({"minimum": float("nan")}), "NaN is not a JSON number"),
         (with_schema({"items": {"$ref": "#/$defs/Gone"}}), "leads nowhere"),
         (with_schema({"$defs": {"A": {"$ref": "#/$defs/A"}}}), "without end"),
     ],
@@ -84,8 +85,8 @@ def test_the_command_exits_0_on_a_safe_change_and_10_on_a_break(tmp_path):
     safe = run_cli("capabilities", "diff", "--against", file.name, cwd=tmp_path)
     assert safe.returncode == 0
     assert safe.stdout.startswith("Safe\n  capabilities.list: a new query\n")
-    exported["capabilities"]["old.list"] = promise
+    exported["capabilities"]["old.\x1blist"] = promise
     file.write_text(json.dumps(exported))
     broken = run_cli("capabilities", "diff", "--against", file)
     assert broken.returncode == 10
-    assert broken.stdout.startswith("Breaking\n  old.list: it is gone: capabilities.list, GET ")
+    assert broken.stdout.startswith("Breaking\n  old.\\x1blist: it is gone: capabilities.list, ")
