@@ -1,5 +1,6 @@
 """Every supported type, on every transport."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -7,6 +8,8 @@ import sys
 import httpx
 import pytest
 from openapi_spec_validator import validate
+from starlette.applications import Starlette
+from starlette.routing import Mount
 
 from majordomus import Registry
 from majordomus.testing import assert_parity
@@ -88,6 +91,17 @@ def test_fields_come_from_positions_a_path_and_headers(file, url):
     headers = {"X-Tenant": "acme", "X-Dry-Run": "true"}
     answer = httpx.get(f"{url}/api/v1/shelves/a%2Fb/rows/2?rest=x&rest=y", headers=headers)
     assert answer.json() == expected
+
+
+def test_a_mounted_app_names_its_prefix_and_serves_below_it():
+    async def visit():
+        async with Registry([types]) as registry:
+            host = httpx.ASGITransport(Starlette(routes=[Mount("/demo", registry.asgi())]))
+            async with httpx.AsyncClient(transport=host, base_url="http://localhost") as client:
+                [server] = (await client.get("/demo/openapi.json")).json()["servers"]
+                return (await client.get(f"{server['url']}/api/v1/types/palette")).json()
+
+    assert asyncio.run(visit()) == {"colours": ["dark blue", "red"]}
 
 
 def test_the_openapi_document_is_valid_and_schemathesis_finds_nothing(url, tmp_path):

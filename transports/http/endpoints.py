@@ -1,7 +1,7 @@
 """Everything that the server answers."""
 
 from contextlib import AsyncExitStack
-from functools import cache
+from functools import lru_cache
 
 import msgspec
 
@@ -16,12 +16,14 @@ from .openapi import openapi_document
 
 
 def all_endpoints(registry: Registry, metrics: Metrics, closing: AsyncExitStack) -> list[Endpoint]:
-    @cache
-    def document(caller: Caller) -> bytes:
-        return msgspec.json.encode(openapi_document(registry, caller))
+    @lru_cache(maxsize=256)
+    def document(caller: Caller, mount: str) -> bytes:
+        servers = {"servers": [{"url": mount}]} if mount else {}
+        return msgspec.json.encode(openapi_document(registry, caller) | servers)
 
     async def openapi(exchange: Exchange) -> None:
-        await exchange.respond(200, document(exchange.caller), JSON)
+        mount = exchange.scope.get("root_path", "").rstrip("/")
+        await exchange.respond(200, document(exchange.caller, mount), JSON)
 
     async def health(exchange: Exchange) -> None:
         await exchange.respond(200, b'{"status":"ok"}', JSON)
