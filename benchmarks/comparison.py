@@ -9,6 +9,10 @@ from .selection import Selection
 
 RETRIES = 3
 
+# The largest of some figures, divided by the smallest.
+_STEADY = 1.05
+_UNSTEADY = 1.25
+
 # Measures these targets again. One that fails is left out.
 Remeasure = Callable[[list[Target]], Sequence[Measurement]]
 
@@ -60,7 +64,7 @@ def _host(platform: Platform) -> tuple[object, ...]:
 
 
 def _figure(result: Measurement) -> float:
-    return min(result.best_round_ms, result.p50_ms)
+    return min(result.min_ms, result.p50_ms)
 
 
 def _best(measured: list[Measurement]) -> float:
@@ -74,7 +78,13 @@ def _exceeds(slow: float, fast: float, settings: BenchSettings) -> bool:
 def _machine_explains(
     before: Measurement, measured: list[Measurement], settings: BenchSettings
 ) -> bool:
-    """Whether half of the measurements or more pass, once scaled to the baseline's pace."""
+    """Whether half of the measurements or more pass, once scaled to the baseline's pace.
+
+    A call that keeps its time while the pace swings, as one that waits does, has no such excuse.
+    """
+    figures, paces = list(map(_figure, measured)), [each.reference_ms for each in measured]
+    if max(figures) / min(figures) < _STEADY and max(paces) / min(paces) > _UNSTEADY:
+        return False
     passes = [
         not _exceeds(
             _figure(each) * before.reference_ms / each.reference_ms, _figure(before), settings

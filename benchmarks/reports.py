@@ -35,7 +35,7 @@ class RunInput(msgspec.Struct):
 class Timing(msgspec.Struct, kw_only=True):
     samples: Annotated[int, Meta(description="The timed calls, without the cold and warm-up ones.")]
     cold_ms: Annotated[float, Meta(description="The first call.")]
-    min_ms: Annotated[float, Meta(description="The fastest sample.")]
+    min_ms: Annotated[float, Meta(gt=0, description="The fastest sample, which baselines compare.")]
     p50_ms: Annotated[float, Meta(gt=0, description="The median.")]
     p90_ms: Annotated[float | None, Meta(description="Null with fewer than 20 samples.")]
     p95_ms: Annotated[float | None, Meta(description="Null with fewer than 40 samples.")]
@@ -43,9 +43,6 @@ class Timing(msgspec.Struct, kw_only=True):
     max_ms: Annotated[float, Meta(description="The slowest sample.")]
     mean_ms: Annotated[float, Meta(description="The mean.")]
     stdev_ms: Annotated[float, Meta(description="The standard deviation of the samples.")]
-    best_round_ms: Annotated[
-        float, Meta(gt=0, description="The median of the fastest round, which baselines compare.")
-    ]
     reference_ms: Annotated[
         float, Meta(gt=0, description="What a fixed loop took meanwhile: the machine's own pace.")
     ]

@@ -40,7 +40,7 @@ class Series:
         self._call = call
         self._effort = effort
         self._cold = 0.0
-        self._rounds: list[list[float]] = []
+        self._samples: list[float] = []
         self._references: list[float] = []
 
     def warm_up(self) -> None:
@@ -49,26 +49,26 @@ class Series:
 
     def take_round(self) -> None:
         samples = _sample(self._call, self._effort)
-        self._rounds.append(samples)
-        self._references.append(_reference(statistics.median(samples)))
+        self._samples += samples
+        self._references.append(_reference(min(self._samples)))
 
     def timing(self) -> Timing:
-        return summarise(self._cold, self._rounds, self._references)
+        return summarise(self._cold, self._samples, self._references)
 
 
 def time_entering(open: Callable[[], AbstractContextManager[object]]) -> Timing:
-    """One sample a round of how long it takes to enter. Leaving is not timed."""
+    """How long it takes to enter. Leaving is not timed."""
     samples = []
     for _ in range(1 + ROUNDS):
         started = perf_counter()
         with open():
             samples.append((perf_counter() - started) * 1000)
     cold, *warm = samples
-    return summarise(cold, [[each] for each in warm], [_reference(min(warm))])
+    return summarise(cold, warm, [_reference(min(warm))])
 
 
-def summarise(cold: float, rounds: Sequence[list[float]], references: Sequence[float]) -> Timing:
-    ordered = sorted(sample for samples in rounds for sample in samples)
+def summarise(cold: float, samples: Sequence[float], references: Sequence[float]) -> Timing:
+    ordered = sorted(samples)
     return Timing(
         samples=len(ordered),
         cold_ms=_rounded(cold),
@@ -80,7 +80,6 @@ def summarise(cold: float, rounds: Sequence[list[float]], references: Sequence[f
         max_ms=_rounded(ordered[-1]),
         mean_ms=_rounded(statistics.mean(ordered)),
         stdev_ms=_rounded(statistics.stdev(ordered)),
-        best_round_ms=_rounded(min(statistics.median(samples) for samples in rounds)),
         reference_ms=_rounded(min(references)),
     )
 
@@ -127,4 +126,4 @@ def _reference(call_ms: float) -> float:
             sum(step * step for step in range(_REFERENCE_STEPS))
             loops += 1
         paces.append((perf_counter() - started) * 1000 / loops)
-    return statistics.median(paces)
+    return min(paces)

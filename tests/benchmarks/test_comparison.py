@@ -40,13 +40,18 @@ def test_a_regression_is_past_both_the_threshold_and_the_noise_floor(before, now
 
 
 def test_a_slow_spell_within_a_run_is_passed_over():
-    assert judge(measured(5), measured(15, best_round_ms=5.2)).regressions == []
+    assert judge(measured(5), measured(15, min_ms=5.2)).regressions == []
 
 
 def test_a_slowdown_that_the_machine_shares_is_inconclusive():
-    comparison = judge(measured(5), *[measured(10, pace=1.9)] * 3, measured(10))
+    comparison = judge(measured(5), *[measured(10, pace=1.9)] * 3, measured(11))
     assert comparison.regressions == []
     assert [each.ratio for each in comparison.inconclusive] == [2.0]
+
+
+def test_a_call_that_ignores_the_machines_pace_is_not_excused_by_it():
+    attempts = [measured(10.1, pace=pace) for pace in (1.9, 3.8, 2.2, 6.0)]
+    assert len(judge(measured(5), *attempts).regressions) == 1
 
 
 def test_a_slow_machine_does_not_excuse_a_larger_slowdown():

@@ -35,7 +35,7 @@ def run(shop, root=".", **input):
 def make_unbeatable(file):
     stored = json.loads(file.read_text())
     for result in stored["results"]:
-        result.update(p50_ms=1e-9, best_round_ms=1e-9)
+        result.update(p50_ms=1e-9, min_ms=1e-9)
     file.write_text(json.dumps(stored))
 
 

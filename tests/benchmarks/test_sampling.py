@@ -10,8 +10,8 @@ from majordomus.benchmarks.sampling import FULL, QUICK, ROUNDS, Series, summaris
 
 
 def test_the_statistics_of_one_to_two_hundred():
-    rounds = [[float(n) for n in range(101, 201)], [float(n) for n in range(1, 101)]]
-    assert msgspec.structs.asdict(summarise(900, rounds, [0.3, 0.2])) == {
+    samples = [float(n) for n in range(200, 0, -1)]
+    assert msgspec.structs.asdict(summarise(900, samples, [0.3, 0.2])) == {
         "samples": 200,
         "cold_ms": 900,
         "min_ms": 1,
@@ -22,20 +22,19 @@ def test_the_statistics_of_one_to_two_hundred():
         "max_ms": 200,
         "mean_ms": 100.5,
         "stdev_ms": 57.88,
-        "best_round_ms": 50.5,
         "reference_ms": 0.2,
     }
 
 
 @pytest.mark.parametrize(("name", "least"), [("p90_ms", 20), ("p95_ms", 40), ("p99_ms", 200)])
 def test_a_percentile_needs_two_samples_above_it(name, least):
-    assert getattr(summarise(1, [[1.0] * (least - 1)], [1]), name) is None
-    assert getattr(summarise(1, [[1.0] * least], [1]), name) == 1
+    assert getattr(summarise(1, [1.0] * (least - 1), [1]), name) is None
+    assert getattr(summarise(1, [1.0] * least, [1]), name) == 1
 
 
-@given(st.lists(st.lists(st.floats(0.001, 1e5), min_size=1, max_size=60), min_size=2, max_size=5))
-def test_the_statistics_are_in_order(rounds):
-    t = summarise(1, rounds, [1])
+@given(st.lists(st.floats(0.001, 1e5), min_size=2, max_size=300))
+def test_the_statistics_are_in_order(samples):
+    t = summarise(1, samples, [1])
     ladder = [each for each in (t.min_ms, t.p50_ms, t.p90_ms, t.p95_ms, t.p99_ms, t.max_ms) if each]
     assert ladder == sorted(ladder)
     assert t.min_ms <= t.mean_ms <= t.max_ms
