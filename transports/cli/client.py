@@ -7,11 +7,12 @@ from typing import Any
 
 import msgspec
 
-from majordomus import Client, Registry, Unavailable
+from majordomus import Capability, Client, Registry, Unavailable
 from majordomus._errors import error_from_json
 from majordomus._rehearsal import Launch, launch
 
 from ..children import exposure_on
+from .naming import negation_of, positional_fields
 from .options import to_flags
 
 
@@ -28,9 +29,13 @@ class CliClient(Client):
 
     def call(self, capability_id: str, input: Mapping[str, Any]) -> Any:
         words = exposure_on(self._registry, capability_id, "cli").address.split()
-        flags, rest = to_flags(self._registry.capabilities[capability_id], input)
+        capability = self._registry.capabilities[capability_id]
+        by_position, others = _by_position(capability, input)
+        flags, rest = to_flags(capability, others)
         if rest:
             flags += ["--input", "-"]
+        if by_position:
+            flags += ["--", *by_position]
         # An answer that says no has an exit status too, so the output tells which this is.
         return msgspec.json.decode(self._run([*words, "--json", *flags], rest))
 
@@ -53,3 +58,18 @@ class CliClient(Client):
             raise error_from_json(msgspec.json.decode(last[last.find(b'{"code"') :], type=dict))
         shown = last.decode(errors="replace")
         raise Unavailable(f"the command ended with status {done.returncode}: {shown}")
+
+
+def _by_position(
+    capability: Capability[Any, Any], input: Mapping[str, Any]
+) -> tuple[list[str], dict[str, Any]]:
+    """The arguments for the leading fields that go by position, and the rest of the input."""
+    arguments, others = [], dict(input)
+    for field in positional_fields(capability):
+        given = {field.name: others[field.name]} if field.name in others else {}
+        flags, _ = to_flags(capability, given)
+        if not flags or negation_of(field):
+            break
+        arguments += flags[1::2]
+        del others[field.name]
+    return arguments, others

@@ -1,6 +1,7 @@
 """A client for HTTP: a `serve` child on loopback, and one connection that is kept alive."""
 
 import http.client
+import re
 import secrets
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -18,9 +19,10 @@ from majordomus._types.text import to_texts
 
 from ..children import child, exposure_on
 from .exchange import JSON, PROBLEM
-from .routes import ELSEWHERE, WHOLE_INPUT, Route
+from .routes import ELSEWHERE, WHOLE_INPUT, Route, header_fields
 
 _READY = "listening on http://127.0.0.1:"
+_HEADER_VALUE = "[!-~]([ -~]{0,1000}[!-~])?"
 
 
 @contextmanager
@@ -50,7 +52,8 @@ class HttpClient(Client):
     def call(self, capability_id: str, input: Mapping[str, Any]) -> Any:
         """Each field goes in its natural place, if that place can say its value."""
         route = Route.of(exposure_on(self._registry, capability_id, "http"))
-        fields = self._registry.capabilities[capability_id].input_shape.fields
+        capability = self._registry.capabilities[capability_id]
+        fields = capability.input_shape.fields
         path, rest = route.path, dict(input)
         for name in route.parameters:
             texts = to_texts(fields[name], rest[name]) if name in rest else None
@@ -59,8 +62,15 @@ class HttpClient(Client):
             path = path.replace(f"{{{name}}}", segment)
             if fits:
                 del rest[name]
+        headers = {}
+        for header, field in header_fields(capability).items():
+            texts = to_texts(field, rest[field.name]) if field.name in rest else None
+            if texts and re.fullmatch(_HEADER_VALUE, texts[0]):
+                headers[header] = texts[0]
+                del rest[field.name]
         if route.has_body:
-            return msgspec.json.decode(self.request(route.method, path, msgspec.json.encode(rest)))
+            body = msgspec.json.encode(rest)
+            return msgspec.json.decode(self.request(route.method, path, body, headers))
         query = []
         for name in [name for name in rest if name in fields and name not in route.parameters]:
             if texts := to_texts(fields[name], rest[name]):
@@ -69,14 +79,20 @@ class HttpClient(Client):
         if rest:
             query.append((WHOLE_INPUT, msgspec.json.encode(rest).decode()))
         target = f"{path}?{urlencode(query)}" if query else path
-        return msgspec.json.decode(self.request(route.method, target))
+        return msgspec.json.decode(self.request(route.method, target, None, headers))
 
     def probes(self) -> Mapping[str, Callable[[], object]]:
         return {"/openapi.json": lambda: self.request("GET", "/openapi.json")}
 
-    def request(self, method: str, target: str, body: bytes | None = None) -> bytes:
+    def request(
+        self,
+        method: str,
+        target: str,
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> bytes:
         try:
-            response = self._send(method, target, body)
+            response = self._send(method, target, body, {**self._headers, **(headers or {})})
             content = response.read()
         except (OSError, http.client.HTTPException) as error:
             self._connection.close()
@@ -87,16 +103,18 @@ class HttpClient(Client):
             raise Unavailable(f"the HTTP server answered {response.status}")
         return content
 
-    def _send(self, method: str, target: str, body: bytes | None) -> http.client.HTTPResponse:
+    def _send(
+        self, method: str, target: str, body: bytes | None, headers: dict[str, str]
+    ) -> http.client.HTTPResponse:
         was_open = self._connection.sock is not None
         try:
-            self._connection.request(method, target, body, self._headers)
+            self._connection.request(method, target, body, headers)
             return self._connection.getresponse()
         except ConnectionError:
             if not was_open:
                 raise
             self._connection.close()  # the server had closed it as idle
-            return self._send(method, target, body)
+            return self._send(method, target, body, headers)
 
 
 def _escaped(text: str) -> str:
