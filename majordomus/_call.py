@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 ProgressListener = Callable[[float, float | None, str | None], None]
 
+ROOT_REPO = "default"
+
 # A cut result names the call that gets the rest, so every caller needs it. A handle answers
 # only the caller that it was made for.
 _OPEN_MODULE = "results"

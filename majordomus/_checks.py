@@ -2,11 +2,12 @@
 
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, get_args
 
 import msgspec
 
+from ._call import ROOT_REPO
 from ._declaration import Cache, Capability, Case, Module, Options, Stability, Waived
 from ._errors import CapabilityError, unknown
 from ._marks import Header, LocalPath
@@ -90,6 +91,27 @@ def case_faults(capability: Capability[Any, Any]) -> Iterator[str]:
             yield from _case_input_faults(capability, name, case)
         elif case.input is not None:
             yield f"the case {name!r} has both an input and a setup; keep one"
+
+
+def token_faults(
+    settings: Mapping[str, Any], capabilities: Mapping[str, Capability[Any, Any]]
+) -> Iterator[str]:
+    """A right that matches nothing is a slip, and would lock its caller out in silence."""
+    from fnmatch import filter as matching
+
+    for token in settings["auth"].tokens or ():
+        tags = sorted({tag for each in capabilities.values() for tag in each.tags})
+        # A module that serves several repositories names them in its setting `repos`.
+        repos = [name for section in settings.values() for name in getattr(section, "repos", ())]
+        rights = (
+            ("capability", token.capabilities, list(capabilities)),
+            ("tag", token.tags, tags),
+            ("repository", token.repos, [ROOT_REPO, *repos]),
+        )
+        for kind, names, known in rights:
+            for name in names or ():
+                if name not in known and not (kind == "capability" and matching(known, name)):
+                    yield f"the token {token.name!r}: {unknown(kind, name, known)}"
 
 
 def _case_input_faults(capability: Capability[Any, Any], name: str, case: Case) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from ._checks import case_faults, module_faults, option_faults, type_faults
+from ._checks import case_faults, module_faults, option_faults, token_faults, type_faults
 from ._config.importing import import_modules, import_transport
 from ._config.registry_file import OUR_TRANSPORTS, Blueprint
 from ._config.sections import CORE_SECTIONS
@@ -88,7 +88,9 @@ def assemble(
     }
     types = {name: type_ for name, type_ in sections.items() if type_ is not None}
     settings = read_settings(types, blueprint.settings, given, faults, complete=all_loaded)
-    faults += _token_faults(settings.get("auth"), capabilities) if all_loaded else ()
+    faults += (
+        token_faults(settings, capabilities) if len(settings) == len(types) and all_loaded else ()
+    )
     return Service(
         blueprint=blueprint,
         given=given,
@@ -195,17 +197,3 @@ class _Claims:
 
 def _clash(what: str, first: Capability[Any, Any], second: Capability[Any, Any]) -> str:
     return f"{what} is taken twice: by {first.place} and by {second.place}; rename one"
-
-
-def _token_faults(auth: Any, capabilities: Mapping[str, Capability[Any, Any]]) -> Iterator[str]:
-    """A right that matches nothing is a slip, and would lock its caller out in silence."""
-    from fnmatch import filter as matching
-
-    for token in auth.tokens if auth else ():
-        tags = sorted({tag for each in capabilities.values() for tag in each.tags})
-        for pattern in token.capabilities or ():
-            if not matching(capabilities, pattern):
-                yield f"the token {token.name!r}: {unknown('capability', pattern, capabilities)}"
-        for tag in token.tags or ():
-            if tag not in tags:
-                yield f"the token {token.name!r}: {unknown('tag', tag, tags)}"

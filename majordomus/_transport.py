@@ -82,6 +82,10 @@ class Transport(ABC):
         """One sentence for each part of the input or output that this transport cannot carry."""
         return ()
 
+    def serving_faults(self, registry: "Registry") -> Iterable[str]:
+        """What would keep its server from starting. Validation asks; a load does not."""
+        return ()
+
     @abstractmethod
     def connect(self, registry: "Registry") -> AbstractContextManager[Client]:
         """Start what a client needs, and stop it afterwards."""

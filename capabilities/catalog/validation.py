@@ -7,7 +7,7 @@ from pathlib import Path
 
 from majordomus import Caller, Registry
 from majordomus._config.registry_file import read_blueprint
-from majordomus._registry import service_of
+from majordomus._registry import registry_for, service_of
 from majordomus._service import Service, assemble
 
 from .reports import Validation
@@ -22,7 +22,12 @@ def validate_anew(registry: Registry, caller: Caller) -> Validation:
     blueprint = read_blueprint(file) if file else loaded.blueprint
     service = assemble(blueprint, loaded.root, loaded.given, thorough=True)
     hidden = [each.id for each in service.capabilities.values() if not caller.may_use(each)]
-    faults = [_HIDDEN if _names_any(fault, hidden) else fault for fault in service.faults]
+    found = service.faults or [
+        fault
+        for transport in service.transports.values()
+        for fault in transport.serving_faults(registry_for(service))
+    ]
+    faults = [_HIDDEN if _names_any(fault, hidden) else fault for fault in found]
     if not caller.local:
         faults = [_without_folders(fault, service) for fault in faults]
     return Validation(valid=not faults, faults=faults)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from majordomus import CallContext, Forbidden, InvalidInput, NotFound
+from majordomus._call import ROOT_REPO
 from majordomus._errors import unknown
 
 from .failures import Absent
@@ -17,8 +18,6 @@ from .names import show
 from .outputs import PackProfiles, ProfileOrigin, ProfileSummary
 from .profile_file import PROFILE_FILE, Catalog, Profile, faulty_file, lay_over, packaged_catalog
 from .snapshot import Snapshot, take_snapshot
-
-ROOT_NAME = "default"
 
 
 @dataclass(frozen=True)
@@ -79,12 +78,15 @@ def _plain_snapshot(repository: Repository, settings: PackSettings) -> Snapshot 
 
 
 def _root(name: str | None, call: CallContext) -> Path:
-    name = ROOT_NAME if name is None else name
+    name = ROOT_REPO if name is None else name
     call.caller.require_repo(name)
-    roots: dict[str, Path] = {ROOT_NAME: call.root, **call.settings.repos}
+    roots: dict[str, Path] = {ROOT_REPO: call.root, **call.settings.repos}
     if name not in roots:
         known = [each for each in sorted(roots) if call.caller.may_use_repo(each)]
         raise NotFound(unknown("repository", name, known), field="repo")
+    if name in call.settings.repos and not roots[name].is_dir():
+        detail = f"the folder of the repository {name!r} does not exist"
+        raise Absent(detail, remedy=f"correct the setting pack.repos.{name}")
     return roots[name]
 
 

@@ -9,7 +9,7 @@ import msgspec
 
 from .._call import Caller
 from .._config.sections import ResultSettings
-from .._errors import NotFound, Refused
+from .._errors import NotFound, Refused, Unavailable
 from .._stores import Shelf
 from .folder import FolderShelf
 
@@ -69,7 +69,13 @@ def fetch(executor: "Executor", caller: Caller, handle: str) -> bytes:
             )
         if _may_read(executor, caller, msgspec.json.decode(label, type=_Label)):
             return body
-    seconds = executor.service.settings["results"].ttl_seconds
+    settings: ResultSettings = executor.service.settings["results"]
+    if settings.dir is None and executor.store.is_down:
+        raise Unavailable(
+            "the store that keeps results is down",
+            remedy="try again later, or make the first call with a larger budget",
+        )
+    seconds = settings.ttl_seconds
     raise NotFound(
         "no result is kept under this handle: it has expired, or was not made for this caller",
         field="handle",

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from .._marks import Secret
 
@@ -23,11 +23,13 @@ class Limits(msgspec.Struct, frozen=True):
 
 
 class Token(msgspec.Struct, frozen=True):
+    """A right has no bounds only if its key is absent. One that is left empty gives nothing."""
+
     name: str
     sha256: str
-    capabilities: tuple[str, ...] | None = None
-    tags: tuple[str, ...] | None = None
-    repos: tuple[str, ...] | None = None
+    capabilities: tuple[str, ...] | UnsetType = UNSET
+    tags: tuple[str, ...] | UnsetType = UNSET
+    repos: tuple[str, ...] | UnsetType = UNSET
     calls_per_minute: Positive | None = None
     local: bool = False
 
@@ -38,11 +40,12 @@ class Token(msgspec.Struct, frozen=True):
 
 class Auth(msgspec.Struct, frozen=True):
     token: Annotated[str | None, Secret] = None
-    tokens: tuple[Token, ...] = ()
+    # Left empty, it admits nobody: revoking the last token must not open the service.
+    tokens: tuple[Token, ...] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         for attribute in ("name", "sha256"):
-            values = [getattr(token, attribute).lower() for token in self.tokens]
+            values = [getattr(token, attribute).lower() for token in self.tokens or ()]
             if len(set(values)) < len(values):
                 raise ValueError(f"two tokens have the same {attribute}; give each its own")
         if self.token is not None and not self.token.strip():
@@ -60,10 +63,23 @@ class StoreSettings(msgspec.Struct, frozen=True):
 
         if not self.url.startswith(("redis://", "rediss://", "valkey://", "valkeys://", "unix://")):
             raise ValueError("url is not one of Valkey or Redis; write redis://HOST:6379/0")
+        if not _is_well_formed(self.url):
+            raise ValueError("url is malformed; percent-encode / # ? and @ in its password")
         if find_spec("redis") is None:
             raise ValueError(
                 "url needs the Redis client; install majordomus with its extra `store`"
             )
+
+
+def _is_well_formed(url: str) -> bool:
+    """Python's own message would quote a part of the password."""
+    from urllib.parse import urlsplit
+
+    try:
+        parts = urlsplit(url)
+        return parts.port != 0 and not parts.fragment and "@" not in parts.path + parts.query
+    except ValueError:
+        return False
 
 
 class ResultSettings(msgspec.Struct, frozen=True):

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+from msgspec import UNSET
+
 from .._call import Caller
 from .._config.sections import Auth, Limits
 from .._declaration import Capability
@@ -24,15 +26,16 @@ class Access:
     def __init__(self, auth: Auth, limits: Limits) -> None:
         self._callers: dict[str, Caller] = {}
         self._rates: dict[str, int] = {}
-        for token in auth.tokens:
-            rights = token.capabilities, token.tags, token.repos
+        for token in auth.tokens or ():
+            given = token.capabilities, token.tags, token.repos
+            rights = [None if right is UNSET else right for right in given]
             self._callers[token.sha256.lower()] = Caller(token.name, token.local, *rights)
             if token.calls_per_minute or not token.local:
                 self._rates[token.name] = token.calls_per_minute or limits.calls_per_minute
         if auth.token is not None:
             self._callers[digest(auth.token.strip())] = _MASTER
             self._rates[_MASTER.name] = limits.calls_per_minute
-        self.requires_token = bool(self._callers)
+        self.requires_token = auth.token is not None or auth.tokens is not UNSET
 
     def identify(self, token: str | None) -> Caller:
         if token and (caller := self._callers.get(digest(token))):

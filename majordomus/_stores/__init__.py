@@ -21,6 +21,10 @@ class Store(Protocol):
     shared: bool
     """Whether other processes see it. Then each method waits on the network."""
 
+    @property
+    def is_down(self) -> bool:
+        """Whether the last attempt to reach it failed."""
+
     def shelf(self, name: str, *, max_entries: int, max_bytes: int) -> Shelf: ...
 
     def get_many(self, keys: Sequence[str]) -> list[bytes | None]: ...

@@ -49,6 +49,7 @@ class MemoryShelf:
 
 class MemoryStore:
     shared = False
+    is_down = False
 
     def __init__(self) -> None:
         self._shelves: dict[str, MemoryShelf] = {}

@@ -70,6 +70,10 @@ class RemoteStore:
         self._fallback = MemoryStore()
         self._resting_until = 0.0
 
+    @property
+    def is_down(self) -> bool:
+        return bool(self._resting_until)
+
     def attempt(self, action: Callable[[], T]) -> T | None:
         if monotonic() < self._resting_until:
             return None

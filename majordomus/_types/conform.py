@@ -33,6 +33,11 @@ PATTERNS: dict[type, tuple[str, str]] = {
 }
 INTEGER_KEY = r"^(0|-?[1-9][0-9]{0,17})$"
 
+_EXAMPLES = {
+    "date": "a date such as 2026-01-02",
+    "time": "a time such as 03:04:05",
+    "datetime": "a date and time such as 2026-01-02T03:04:05Z",
+}
 _NAMES = {
     type(None): "null",
     bool: "a boolean",
@@ -154,6 +159,8 @@ def locate(error: msgspec.ValidationError) -> tuple[Path, str]:
         message, place = place, ""
     steps = re.findall(r"\.([^.\[`]+)|\[([0-9]+)\]", place.partition("[...]")[0])
     path = tuple(name or int(index) for name, index in steps)
+    if example := _EXAMPLES.get(message.removeprefix("Invalid RFC3339 encoded ")):
+        return path, f"expected {example}"
     return path, message[:1].lower() + message[1:].replace("`", "")
 
 

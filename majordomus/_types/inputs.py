@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -35,6 +36,9 @@ def parse_json(data: bytes | str, *, field: str | None = None) -> Any:
     except msgspec.DecodeError as error:
         cause = str(error).removeprefix("JSON is malformed: ")
         remedy = 'give one JSON value, such as {"key": "text"} or [1, 2]'
+        if position := _half_a_character(data):
+            cause = f"half of a surrogate pair (position {position}) is not valid Unicode"
+            remedy = "cut text between whole characters; in JavaScript, call toWellFormed()"
     raise InvalidInput(f"{field or 'input'}: not valid JSON: {cause}", field=field, remedy=remedy)
 
 
@@ -117,6 +121,13 @@ def find_flaw(value: Any, levels: int) -> tuple[Path, str] | None:
         if flaw := (not plain_key and find_flaw(key, 1)) or find_flaw(item, levels - 1):
             return (key, *flaw[0]), flaw[1]
     return None
+
+
+def _half_a_character(data: bytes | str) -> int | None:
+    """msgspec reports a lone surrogate escape as truncated input."""
+    text = data.decode("latin-1") if isinstance(data, bytes) else data
+    escapes = re.finditer(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", text)
+    return next((escape.start() for escape in escapes if escape[1]), None)
 
 
 def _is_unicode(text: str) -> bool:

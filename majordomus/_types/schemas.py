@@ -44,19 +44,24 @@ _FORMATS = {
 }
 
 
-def input_schema(shape: Shape) -> Schema:
-    """A self-contained schema, closed at every depth, with the object itself at its root."""
-    return Definitions().document(shape, is_input=True)
+def input_schema(shape: Shape, *, type_lists: bool = True) -> Schema:
+    """A self-contained schema, closed at every depth, with the object itself at its root.
+
+    `X | None` is `"type": [X, "null"]`, or without `type_lists` an `anyOf`, which is longer
+    but is read by every provider of models.
+    """
+    return Definitions(type_lists=type_lists).document(shape, is_input=True)
 
 
-def output_schema(shape: Shape) -> Schema:
-    return Definitions().document(shape, is_input=False)
+def output_schema(shape: Shape, *, type_lists: bool = True) -> Schema:
+    return Definitions(type_lists=type_lists).document(shape, is_input=False)
 
 
 class Definitions:
     """Named schemas. The first class of a name keeps it, so a later one renames nothing."""
 
-    def __init__(self, prefix: str = "#/$defs/") -> None:
+    def __init__(self, prefix: str = "#/$defs/", *, type_lists: bool = True) -> None:
+        self._type_lists = type_lists
         self.schemas: dict[str, Schema] = {}
         self._prefix = prefix
         self._names: dict[tuple[Any, bool], str] = {}
@@ -101,7 +106,8 @@ class Definitions:
         if shape.kind in (Kind.ANY, Kind.FOREIGN):
             return {}
         if shape.kind is Kind.UNION:
-            return _any_of([self.schema(part, is_input=is_input) for part in shape.parts])
+            members = [self.schema(part, is_input=is_input) for part in shape.parts]
+            return _any_of(members) if self._type_lists else {"anyOf": members}
         if shape.kind is Kind.CHOICE:
             types = list(dict.fromkeys(_TYPES_OF_CHOICE[type(each)] for each in shape.choices))
             only = types[0] if len(types) == 1 else types

@@ -119,6 +119,7 @@ def test_a_command_is_never_cached():
 
 
 def test_a_right_that_matches_nothing_is_a_fault():
-    tokens = [{"name": "ci", "sha256": "0" * 64, "capabilities": ["m.aa"]}]
-    [fault] = faults_of(module_of({}), settings={"auth.tokens": tokens})
-    assert "did you mean 'm.a'?" in fault
+    tokens = [{"name": "ci", "sha256": "0" * 64, "capabilities": ["m.aa"], "repos": ["defualt"]}]
+    capability, repo = faults_of(module_of({}), settings={"auth.tokens": tokens})
+    assert "did you mean 'm.a'?" in capability
+    assert "did you mean 'default'?" in repo

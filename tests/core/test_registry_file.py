@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from majordomus import Registry, RegistryError
+from majordomus._execution.access import digest
+from majordomus._registry import executor_of
 
 MODULE = """
 from pathlib import Path
@@ -107,6 +109,8 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
         (HEAD.replace("my_app", "json"), "declares nothing"),
         (HEAD + "settings: {ap: {}}", "did you mean 'app'?"),
         (HEAD + "settings: {auth: {token: hunter2}}", "as MAJORDOMUS_AUTH_TOKEN"),
+        (HEAD + "settings: {store: {url: 'redis://:hunter2/x@localhost'}}", "percent-encode"),
+        (HEAD + "settings: {store: {url: 'redis://:12#hunter2@localhost'}}", "percent-encode"),
         (HEAD + "x: !!python/object/apply:os.getpid []", "unknown key 'x'"),
         (HEAD.encode() + "# café".encode("latin-1"), ":4: not UTF-8"),
         pytest.param(BOMB, "with its aliases", id="aliases"),
@@ -165,3 +169,19 @@ def test_a_child_process_gets_the_settings_as_they_are(load):
 def test_a_transport_that_the_file_leaves_out_carries_nothing(load):
     registry = load(HEAD + "transports: {http: majordomus.transports.http}")
     assert list(registry.exposures("app.show")) == ["direct"]
+
+
+def test_a_right_or_a_list_of_tokens_that_is_left_empty_admits_nothing(load):
+    entry = f"{{name: a, sha256: '{digest('secret')}', capabilities: , repos: }}"
+    registry = load(HEAD + f"settings: {{auth: {{tokens: [{entry}]}}}}")
+    caller = executor_of(registry).access.identify("secret")
+    assert not caller.may_use(registry.capabilities["app.show"])
+    assert not caller.may_use_repo("default")
+    assert executor_of(load(HEAD + "settings:\n  auth:\n    tokens:\n")).access.requires_token
+    assert not executor_of(load(HEAD)).access.requires_token
+
+
+def test_validate_finds_what_would_keep_the_server_from_starting(load):
+    registry = load(HEAD + "settings: {gateway: {upstream: 'http://127.0.0.1:9/v1'}}")
+    [fault] = registry.call("capabilities.validate").faults
+    assert fault.startswith("gateway.capability: it is not set")

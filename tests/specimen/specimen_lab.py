@@ -81,6 +81,11 @@ def item(request: Item) -> Item:
     return request
 
 
+@lab.command(http="DELETE /api/v1/lab/{key}")
+def remove(request: Item) -> Item:
+    return request
+
+
 class Fault(msgspec.Struct):
     how: Literal["type", "nan", "hidden_nan", "raise", "exit", "refuse"]
 

@@ -11,7 +11,7 @@ from ..specimen import REGISTRY
 from .conftest import Journal
 
 ROUTES = ["/api/v1/lab/touch", "/mcp", "/openapi.json", "/healthz", "/", "/nowhere"]
-LIMITS = ("--set", "limits.body_bytes=2000", "--set", "http.allowed_hosts=tools.example")
+LIMITS = ("--set", "limits.body_bytes=2000", "--set", "http.allowed_hosts=https://tools.example/")
 
 
 @pytest.fixture(scope="module")
@@ -54,8 +54,29 @@ def test_a_header_fills_its_field(server):
 def test_a_command_answers_200_to_post_and_405_to_get(server):
     assert server.http.post("/api/v1/lab/touch").status_code == 200
     response = server.http.get("/api/v1/lab/touch")
-    assert (response.status_code, response.headers["allow"]) == (405, "POST")
+    assert (response.status_code, response.headers["allow"]) == (405, "DELETE, POST")
     assert server.journal.events().count("touched") == 1
+
+
+def test_a_fixed_route_does_not_hide_another_methods_parameter(server):
+    assert server.http.delete("/api/v1/lab/echo").json()["key"] == "echo"
+    assert server.http.delete("/api/v1/lab/echo/more").status_code == 404
+
+
+def test_half_a_character_is_named_as_such(server):
+    body = rb'{"any_of": [], "\\ud83d \ud83d\ude00": "cut \ud83d"}'
+    headers = {"content-type": "application/json"}
+    problem = server.http.post("/api/v1/lab/rules", content=body, headers=headers).json()
+    assert "half of a surrogate pair (position 44)" in problem["detail"]
+
+
+def test_a_call_that_outlasts_the_shutdown_is_unavailable(journal):
+    arguments = ("--registry", REGISTRY, *journal.arguments, "--set", "http.shutdown_seconds=0")
+    with serve(*arguments) as server, ThreadPoolExecutor() as pool:
+        call = pool.submit(httpx.get, f"{server.url}/api/v1/lab/work", timeout=60)
+        eventually(lambda: "started" in journal.events())
+        server.process.terminate()
+        assert (call.result().status_code, call.result().json()["code"]) == (503, "unavailable")
 
 
 @pytest.mark.parametrize("path", ROUTES)

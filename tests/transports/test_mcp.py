@@ -3,6 +3,7 @@ import json
 import subprocess
 from contextlib import suppress
 
+import httpx
 import jsonschema
 import pytest
 from mcp import Client, StdioServerParameters
@@ -142,3 +143,24 @@ def test_a_message_over_the_limit_is_refused_and_the_next_is_served():
     replies = {reply["id"]: reply for reply in map(json.loads, done.stdout.splitlines())}
     assert replies[900_000]["error"]["data"]["code"] == "too_large"
     assert replies[1]["result"]["isError"] is False
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"name": "demo_hello_greet", "arguments": {"name": "é"}},
+        {"name": "demo_hello_greet", "arguments": {"name": 1}},
+        {"name": "demo_lab_numbers", "arguments": {"count": 3}, "_meta": {"a": 1}},
+        {"name": "demo_hello_greet", "arguments": []},
+        {"name": 7},
+    ],
+)
+def test_the_short_way_over_http_answers_as_the_session_manager_does(server, params):
+    """Only a request that names its revision takes the short way."""
+    message = {"jsonrpc": "2.0", "id": "a", "method": "tools/call", "params": params}
+    headers = {"accept": "application/json, text/event-stream"}
+    short, long = (
+        httpx.post(f"{server.url}/mcp", json=message, headers=headers | version, timeout=60)
+        for version in ({"mcp-protocol-version": "2025-03-26"}, {})
+    )
+    assert (short.status_code, short.json()) == (long.status_code, long.json())

@@ -71,6 +71,7 @@ def test_replicas_share_the_store_and_go_on_without_it(service):
     one, other = stamps(service)
     assert one["pid"] != other["pid"]
     assert "resume" not in cut_record(service, service.first)
+    assert service.http.get(f"{service.first}/results/read", params=resume).status_code == 503
     assert slow_statuses(service, [service.first] * 4) == [200, 200, 200, 429]
 
     service.store.start()

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from majordomus import Capability, Client, Exposure, Registry, Transport
+from majordomus import Capability, Client, Exposure, Registry, RegistryError, Transport
+from majordomus._registry import service_of
 
 from ..gateway import GatewaySettings
 from .routes import Route, expose, field_faults
@@ -27,15 +28,26 @@ class HttpTransport(Transport):
     def type_faults(self, capability: Capability[Any, Any], exposure: Exposure) -> Iterable[str]:
         return field_faults(capability, Route.of(exposure))
 
+    def serving_faults(self, registry: Registry) -> Iterable[str]:
+        settings = service_of(registry).settings["gateway"]
+        if settings.upstream:
+            from ..gateway.requests import Passage
+
+            try:
+                Passage(registry, settings)
+            except RegistryError as error:
+                return error.faults
+        return ()
+
     def connect(self, registry: Registry) -> AbstractContextManager[Client]:
         from .client import connect
 
         return connect(registry)
 
     def asgi(self, registry: Registry) -> Any:
-        from .app import build_app
+        from .app import App
 
-        return build_app(registry)
+        return App(registry)
 
 
 transport = HttpTransport()

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import re
-from collections.abc import Callable
 from contextlib import AsyncExitStack
+from itertools import zip_longest
 from time import perf_counter
 from typing import Any
 from urllib.parse import quote
@@ -12,16 +12,14 @@ from urllib.parse import quote
 from litestar import Litestar, asgi
 from litestar.exceptions import HTTPException
 
-from majordomus import CapabilityError, InternalError, NotFound, Registry
+from majordomus import CapabilityError, InternalError, NotFound, Registry, Unavailable
 from majordomus._registry import service_of
 
 from .edge import ClientLeft, Edge
 from .endpoints import all_endpoints
 from .exchange import Endpoint, Exchange, Message, ProtocolError, Receive, Send, answer_problem
-from .logs import REQUEST_ID, request_id_for
+from .logs import REQUEST_ID, log_request, request_id_for
 from .metrics import Metrics
-
-AccessLog = Callable[[Exchange, float], None]
 
 _log = logging.getLogger("majordomus")
 
@@ -32,20 +30,20 @@ _WATCH_AFTER_SECONDS = 0.05
 _CLIENT_LEFT = 499
 
 
-def build_app(registry: Registry, access_log: AccessLog | None = None) -> "App":
-    return App(registry, access_log)
-
-
 class App:
-    def __init__(self, registry: Registry, access_log: AccessLog | None) -> None:
+    """A `standalone` app is the whole of its process, and not mounted in another."""
+
+    def __init__(self, registry: Registry, *, standalone: bool = False) -> None:
+        self._standalone = standalone
         self._edge = Edge(registry)
         self._metrics = Metrics(registry)
-        self._access_log = access_log if service_of(registry).settings["http"].access_log else None
+        self._logs_requests = standalone and service_of(registry).settings["http"].access_log
         self._closing = AsyncExitStack()
         self._closing.push_async_callback(registry.aclose)
         by_path: dict[str, dict[str, Endpoint]] = {}
         for endpoint in all_endpoints(registry, self._metrics, self._closing):
             by_path.setdefault(_numbered(endpoint.path), {})[endpoint.method] = endpoint
+        self._with_parameters = {path: each for path, each in by_path.items() if "{" in path}
         self._litestar = Litestar(
             [self._route(path, endpoints) for path, endpoints in by_path.items()],
             openapi_config=None,
@@ -74,10 +72,10 @@ class App:
         try:
             await self._litestar.asgi_router(routed, receive, send)  # type: ignore[arg-type]
         except HTTPException:
-            await self._serve({}, exchange)
+            await self._serve(self._others({}, routed["path"], exchange), exchange)
         finally:
-            if self._access_log is not None:
-                self._access_log(exchange, perf_counter() - started)
+            if self._logs_requests:
+                log_request(exchange, perf_counter() - started)
             REQUEST_ID.reset(token)
 
     def _route(self, path: str, endpoints: dict[str, Endpoint]) -> Any:
@@ -88,9 +86,26 @@ class App:
         async def handle(scope: Any, receive: Any, send: Any) -> None:
             exchange = scope[_EXCHANGE]
             exchange.path_values = list(scope["path_params"].values())
-            await self._serve(endpoints, exchange)
+            has_method = exchange.scope["method"] in endpoints
+            found = endpoints if has_method else self._others(endpoints, scope["path"], exchange)
+            await self._serve(found, exchange)
 
         return asgi(path, name=path, copy_scope=False)(handle)
+
+    def _others(
+        self, found: dict[str, Endpoint], path: str, exchange: Exchange
+    ) -> dict[str, Endpoint]:
+        """litestar follows a fixed segment and never turns back, so `GET /notes/all` alone would
+        hide `DELETE /notes/{id}` for the note `all`."""
+        segments = path.rstrip("/").split("/")
+        for template, endpoints in self._with_parameters.items():
+            pairs = list(zip_longest(template.split("/"), segments, fillvalue=""))[1:]
+            if all(given and (part == given or "{" in part) for part, given in pairs):
+                if exchange.scope["method"] in endpoints:
+                    exchange.path_values = [given for part, given in pairs if "{" in part]
+                    return endpoints
+                found = endpoints | found
+        return found
 
     async def _serve(self, endpoints: dict[str, Endpoint], exchange: Exchange) -> None:
         method = exchange.scope["method"]
@@ -108,7 +123,9 @@ class App:
             await _until_client_leaves(endpoint, exchange)
         except ClientLeft:
             exchange.status = exchange.status or _CLIENT_LEFT
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            if isinstance(error, asyncio.CancelledError) and not self._standalone:
+                raise
             failure = error if isinstance(error, CapabilityError) else _unexpected(error)
             if not admitted:
                 self._metrics.refused(failure.code)
@@ -177,6 +194,11 @@ def _no_endpoint(method: str, endpoints: dict[str, Endpoint]) -> CapabilityError
     return ProtocolError(405, f"this route has no {method}", f"use {allowed}", [("allow", allowed)])
 
 
-def _unexpected(error: Exception) -> InternalError:
+def _unexpected(error: BaseException) -> CapabilityError:
+    if isinstance(error, asyncio.CancelledError):
+        return Unavailable(
+            "the server stopped before the call was done",
+            remedy="call again; http.shutdown_seconds says how long a server waits",
+        )
     _log.error("a request failed", exc_info=error)
     return InternalError("the request failed", remedy="the traceback is in the server's log")

@@ -24,7 +24,8 @@ class Edge:
         self._access = executor.access
         self._body_bytes = executor.limits.body_bytes
         names = service_of(registry).settings["http"].allowed_hosts
-        self._allowed = [_split(name)[0] or name.lower() for name in names]
+        bare = [name.lower().rpartition("://")[2].rstrip("/") for name in names]
+        self._allowed = [_split(name)[0] or name for name in bare]
 
     def check_source(self, exchange: Exchange) -> None:
         """Keep out a page in the user's browser, whether it calls us by our name or its own."""

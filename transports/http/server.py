@@ -2,6 +2,7 @@
 
 import gc
 import ipaddress
+import logging
 import os
 import signal
 import socket
@@ -17,7 +18,9 @@ import uvicorn
 from majordomus import Refused, Registry, Unavailable
 from majordomus._registry import executor_of, service_of, with_settings
 
-from .logs import configure_logging, log_request
+from .logs import configure_logging
+
+_log = logging.getLogger("majordomus")
 
 _WORKER_VARIABLE = "_MAJORDOMUS_WORKER"
 _BACKLOG = 2048
@@ -38,6 +41,10 @@ def serve(registry: Registry, host: str, port: int, workers: int, *, open_access
         registry = with_settings(registry, named) if named else registry
         app = _app(registry)  # with workers too, so that a fault shows once, here
         print(f"listening on http://{shown}:{listener.getsockname()[1]}", file=sys.stderr)
+        if settings.allowed_hosts and not (
+            open_access or executor_of(registry).access.requires_token
+        ):
+            _log.warning("http.allowed_hosts admits a proxy, and no token is set: anyone may call")
         if workers > 1:
             _supervise(registry, listener, workers)
             return
@@ -72,10 +79,10 @@ def _wait_for_end_of(parent: int) -> None:
 
 
 def _app(registry: Registry) -> Any:
-    from .app import build_app
+    from .app import App
 
     configure_logging()
-    app = build_app(registry, log_request)
+    app = App(registry, standalone=True)
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # so that a full collection need not look at all that was imported
     return app

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import multiprocessing
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import import_module
 from typing import Any
@@ -21,22 +21,13 @@ _CALLER = "majordomus.caller"
 def mcp_endpoint(registry: Registry, closing: AsyncExitStack) -> Endpoint:
     """The SDK starts on the first request: it takes a second to import, and an app that mounts
     ours may not run our lifespan."""
-    managers = AsyncLifespan(lambda: _managers(registry))
-    closing.push_async_callback(managers.close)
+    sdk = AsyncLifespan(lambda: _running_sdk(registry))
+    closing.push_async_callback(sdk.close)
     cancellations = _Cancellations(registry)
 
     async def handle(exchange: Exchange) -> None:
-        plain, streaming = managers.state if managers.is_open else await managers.open()
-        pending: list[Message] = [{"type": "http.request", "body": exchange.content}]
-
-        async def receive() -> Message:
-            """The edge has read the body, and cancels this task if the client leaves."""
-            return pending.pop() if pending else await asyncio.Future[Message]()
-
-        # Only a stream can carry progress, and plain JSON is much the faster.
-        manager = streaming if b"progressToken" in exchange.content else plain
-        scope = {**exchange.scope, _CALLER: exchange.caller}
-        await cancellations.around(exchange, manager.handle_request(scope, receive, exchange.send))
+        answer = sdk.state if sdk.is_open else await sdk.open()
+        await cancellations.around(exchange, answer(exchange))
 
     return Endpoint("POST", "/mcp", handle)
 
@@ -78,26 +69,48 @@ class _Cancellations:
 
 
 def _caller_of(context: Any) -> Caller:
-    caller: Caller = context.request.scope[_CALLER]
+    """The SDK's `request` is our exchange, or else a request made from our scope."""
+    request = context.request
+    caller: Caller = request.caller if isinstance(request, Exchange) else request.scope[_CALLER]
     return caller
 
 
 @asynccontextmanager
-async def _managers(registry: Registry) -> AsyncIterator[list[Any]]:
+async def _running_sdk(registry: Registry) -> AsyncIterator[Callable[[Exchange], Awaitable[None]]]:
     await asyncio.to_thread(import_module, ".server", __package__)
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
     from .server import McpServer
+    from .single_call import answer_call, plain_call
 
     if gc.get_freeze_count():
         gc.freeze()  # the host keeps what it imported out of the collector's way; so do we
     server = McpServer(registry, _caller_of).sdk
     most = executor_of(registry).limits.body_bytes
-    managers = [
+    plain, streaming = (
         StreamableHTTPSessionManager(
             server, stateless=True, json_response=as_json, max_request_body_size=most
         )
         for as_json in (True, False)
-    ]
-    async with managers[0].run(), managers[1].run():
-        yield managers
+    )
+
+    def answer(exchange: Exchange) -> Awaitable[None]:
+        # Only a stream can carry progress, and plain JSON is much the faster.
+        if b"progressToken" in exchange.content:
+            return _through(streaming, exchange)
+        call = plain_call(exchange)
+        return answer_call(server, call, exchange) if call else _through(plain, exchange)
+
+    async with plain.run(), streaming.run():
+        yield answer
+
+
+async def _through(manager: Any, exchange: Exchange) -> None:
+    pending: list[Message] = [{"type": "http.request", "body": exchange.content}]
+
+    async def receive() -> Message:
+        """The edge has read the body, and cancels this task if the client leaves."""
+        return pending.pop() if pending else await asyncio.Future[Message]()
+
+    scope = {**exchange.scope, _CALLER: exchange.caller}
+    await manager.handle_request(scope, receive, exchange.send)

@@ -135,8 +135,11 @@ def _tool(name: str, capability: Capability[Any, Any]) -> dict[str, Any]:
         "name": name,
         "title": capability.id,
         "description": capability.description or capability.id,
-        "inputSchema": input_schema(capability.input_shape),
-        "outputSchema": {**output_schema(capability.output_shape), "type": "object"},
+        "inputSchema": input_schema(capability.input_shape, type_lists=False),
+        "outputSchema": {
+            **output_schema(capability.output_shape, type_lists=False),
+            "type": "object",
+        },
         "annotations": {
             "readOnlyHint": reads,
             "idempotentHint": reads,
