@@ -10,7 +10,7 @@ from .._errors import InvalidInput
 from .inputs import parse_json
 from .shapes import Field, Kind, Shape
 
-_NUMBER = r"-?[0-9]{1,400}(\.[0-9]+)?([eE][-+]?[0-9]+)?"
+_NUMBER = re.compile(r"-?[0-9]{1,400}(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -62,6 +62,6 @@ def scalar_from_text(shape: Shape, text: str) -> Any:
         return next((each for each in spelled if scalar_to_text(each) == text), text)
     if shape.kind is Kind.BOOL:
         return _BOOLEANS.get(text.lower(), text)
-    if shape.kind in (Kind.INT, Kind.FLOAT) and (number := re.fullmatch(_NUMBER, text)):
+    if shape.kind in (Kind.INT, Kind.FLOAT) and (number := _NUMBER.fullmatch(text)):
         return float(text) if number.lastindex else int(text)
     return text

@@ -15,6 +15,7 @@ from litestar.exceptions import HTTPException
 from majordomus import CapabilityError, InternalError, NotFound, Registry, Unavailable
 from majordomus._registry import service_of
 
+from .departures import Departures
 from .edge import ClientLeft, Edge
 from .endpoints import all_endpoints
 from .exchange import Endpoint, Exchange, Message, ProtocolError, Receive, Send, answer_problem
@@ -25,8 +26,6 @@ _log = logging.getLogger("majordomus")
 
 _EXCHANGE = "majordomus.exchange"
 _BODY_METHODS = ("POST", "PUT", "PATCH")
-# Watching for a client that leaves takes a task, which a quick call should not pay for.
-_WATCH_AFTER_SECONDS = 0.05
 _CLIENT_LEFT = 499
 
 
@@ -36,6 +35,7 @@ class App:
     def __init__(self, registry: Registry, *, standalone: bool = False) -> None:
         self._standalone = standalone
         self._edge = Edge(registry)
+        self._departures = Departures()
         self._metrics = Metrics(registry)
         self._logs_requests = standalone and service_of(registry).settings["http"].access_log
         self._closing = AsyncExitStack()
@@ -65,6 +65,7 @@ class App:
             "root_path": "",
             # With a method, litestar cannot find the path parameters of an ASGI route.
             "method": None,
+            "headers": (),  # the edge checks the Host, and more strictly
             "state": {},
             "litestar_app": self._litestar,
             _EXCHANGE: exchange,
@@ -120,7 +121,7 @@ class App:
             if endpoint is None:
                 raise _no_endpoint(method, endpoints)
             admitted = True
-            await _until_client_leaves(endpoint, exchange)
+            await self._departures.run(endpoint, exchange)
         except ClientLeft:
             exchange.status = exchange.status or _CLIENT_LEFT
         except (Exception, asyncio.CancelledError) as error:
@@ -137,35 +138,6 @@ class App:
             await send({"type": "lifespan.startup.complete"})
         await self._closing.aclose()
         await send({"type": "lifespan.shutdown.complete"})
-
-
-async def _until_client_leaves(endpoint: Endpoint, exchange: Exchange) -> None:
-    task = asyncio.current_task()
-    assert task is not None
-    watchers: list[asyncio.Task[None]] = []
-    left = False
-
-    async def watch() -> None:
-        nonlocal left
-        while (await exchange.receive())["type"] != "http.disconnect":
-            pass
-        if not exchange.ended:
-            left = True
-            task.cancel()
-
-    timer = task.get_loop().call_later(
-        _WATCH_AFTER_SECONDS, lambda: watchers.append(asyncio.create_task(watch()))
-    )
-    try:
-        await endpoint.handle(exchange)
-    except asyncio.CancelledError:
-        if left and task.uncancel() == 0:
-            raise ClientLeft from None
-        raise
-    finally:
-        timer.cancel()
-        for watcher in watchers:
-            watcher.cancel()
 
 
 def _own_path(scope: Message) -> str:
