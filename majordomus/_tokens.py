@@ -4,11 +4,12 @@ tiktoken does the counting. This file gives it the packaged rank table, and stee
 one input that it cannot take: a very long run of blanks.
 """
 
-import binascii
 import re
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import msgspec
 
 if TYPE_CHECKING:
     import tiktoken
@@ -76,9 +77,9 @@ def read_ranks() -> dict[bytes, int]:
     table = gzip.decompress(_RANKS.read_bytes())
     if hashlib.sha256(table).hexdigest() != _RANKS_SHA256:
         raise RuntimeError(f"{_RANKS} is damaged; install majordomus again")
-    # Each line is "<token in base64> <rank>", and the ranks count up from 0.
-    tokens = table.split()[::2]
-    return dict(zip(map(binascii.a2b_base64, tokens), range(len(tokens)), strict=True))
+    # Each line is "<token in base64> <rank>". As JSON, msgspec reads them all in one call.
+    members = table.rstrip().replace(b" ", b'":').replace(b"\n", b',"')
+    return msgspec.json.decode(b'{"%b}' % members, type=dict[bytes, int])
 
 
 def _load() -> "tiktoken.Encoding":
@@ -90,6 +91,8 @@ def _load() -> "tiktoken.Encoding":
     )
     # The engine has its own copy, and this one would hold 25 MB for nothing.
     ranks.clear()
+    # Freeing the engine takes a tenth of a second. In a cycle, the command line's exit skips that.
+    vars(loaded)["itself"] = loaded
     return loaded
 
 

@@ -94,6 +94,7 @@ def _write(source: Source, layout: Layout, contents: Contents, folder: Path) -> 
                 digest.update(block)
                 file.write(block)
             size = file.tell()
+        _flush(folder / shard.file)
         written[shard.file] = WrittenFile(shard.file, size, shard.tokens, digest.hexdigest())
 
     for_each(layout.shards, write_shard, call)
@@ -116,11 +117,11 @@ def _write(source: Source, layout: Layout, contents: Contents, folder: Path) -> 
         carried=[carried[item.name] for item in inventory.items],
     )
     (folder / MANIFEST_FILE).write_bytes(encode_manifest(manifest))
-    # A full disk may show only now, and the old pack must still be there when it does.
-    for_each(list(folder.iterdir()), _flush, call)
+    for_each([folder / INDEX_FILE, folder / MANIFEST_FILE], _flush, call)
 
 
 def _flush(file: Path) -> None:
+    """A full disk may show only now, and the old pack must still be there when it does."""
     with open(file, "rb+") as opened:
         os.fsync(opened.fileno())
 
