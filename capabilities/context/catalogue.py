@@ -13,7 +13,10 @@ _MAKERS = (
     *("openai", "anthropic", "google", "mistral", "xai", "deepseek", "cohere"),
     *("alibaba", "moonshotai", "zai", "minimax", "meta", "llama", "perplexity"),
 )
-_SNAPSHOT = re.compile(r"-(\d{4}-\d\d-\d\d|\d{8}|latest)$")
+# Only a date that ends a name: `gpt-4-1106-preview` is not `gpt-4`. Four digits must be a month
+# and a day, since a year and a month (`mistral-large-2402`) name a model with limits of its own.
+_MONTH_AND_DAY = r"(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01])"
+_SNAPSHOT = re.compile(rf"[-@]((20\d\d-?)?{_MONTH_AND_DAY}|latest)$")
 
 
 class ModelLimits(NamedTuple):
@@ -39,7 +42,8 @@ def find_limits(model: str) -> ModelLimits | None:
     name = model.lower()
     bare = bare_name(name)
     index = _index()
-    for key in (name, name.replace(":", "/", 1), bare, _SNAPSHOT.sub("", bare)):
+    spellings = (name, name.replace(":", "/", 1), bare)
+    for key in (*spellings, *(_SNAPSHOT.sub("", spelling) for spelling in spellings)):
         if key in index:
             return index[key]
     return None

@@ -1,5 +1,6 @@
 """`context.fit`: count, plan, carry the plan out, and account for it."""
 
+import logging
 from collections import defaultdict
 from math import ceil, floor
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from .message_types import (
     Fitted,
     Message,
 )
-from .messages import Text, check_roles, location_of, with_texts
+from .messages import Text, check_messages, location_of, with_texts
 from .planning import Plan, dropped_messages, make_plan
 from .projecting import records
 from .settings import ContextSettings
@@ -29,6 +30,8 @@ from .summaries import Summary, summarize, summary_allowance
 from .summarizer import NoSummary
 from .threshold_types import Threshold, ThresholdMode
 from .thresholds import exact, is_estimate, resolve, resolve_margin
+
+_log = logging.getLogger("majordomus")
 
 
 class _Changes(NamedTuple):
@@ -39,7 +42,7 @@ class _Changes(NamedTuple):
 
 
 def fit_messages(request: FitInput, call: CallContext) -> Fitted:
-    check_roles(request.messages)
+    check_messages(request.messages)
     threshold = _threshold(request, call.settings)
     margin = resolve_margin(request.margin, request.model, call.settings)
     scale = 1 + exact(margin)
@@ -52,7 +55,7 @@ def fit_messages(request: FitInput, call: CallContext) -> Fitted:
     cuts: list[Cut] = []
     if tokens * scale > threshold.trigger_tokens:
         history = read_history(request.messages, costs)
-        _refuse_if_hopeless(history, frame, margin, threshold.trigger_tokens)
+        _refuse_if_hopeless(history, frame, margin, threshold)
         budget = floor(threshold.trigger_tokens / scale) - frame
         changes, fallback = _compress(request, costs, history, budget, call)
         messages = _apply(request.messages, costs, changes)
@@ -83,7 +86,8 @@ def _threshold(request: FitInput, settings: ContextSettings) -> Threshold:
     return resolve(request, settings)
 
 
-def _refuse_if_hopeless(history: History, frame: int, margin: float, budget: int) -> None:
+def _refuse_if_hopeless(history: History, frame: int, margin: float, threshold: Threshold) -> None:
+    budget = threshold.trigger_tokens
     system = sum(tokens for index, tokens in enumerate(history.tokens) if history.is_system(index))
     users = [index for index, role in enumerate(history.roles) if role == "user"]
     user = history.tokens[users[-1]] if users else 0
@@ -91,12 +95,13 @@ def _refuse_if_hopeless(history: History, frame: int, margin: float, budget: int
     if needed <= budget:
         return
     added = f", plus a margin of {margin:.0%}" if margin else ""
+    cause, remedy = _why_so_small(threshold, needed)
     raise Refused(
         f"what must stay whole takes {needed:,} tokens, and the budget is {budget:,}: "
         f"system messages {system:,}, the latest user message {user:,}, "
-        f"tools and framing {frame:,}{added}",
+        f"tools and framing {frame:,}{added}{cause}",
         field="messages",
-        remedy=f"raise the budget to {needed:,} tokens, or shorten those; context.project cuts "
+        remedy=f"{remedy}, or shorten those; context.project cuts "
         "text when given limits.system_chars or limits.user_chars",
         data={
             "required_tokens": needed,
@@ -107,6 +112,22 @@ def _refuse_if_hopeless(history: History, frame: int, margin: float, budget: int
             "margin": margin,
         },
     )
+
+
+def _why_so_small(threshold: Threshold, needed: int) -> tuple[str, str]:
+    """The output limit's part in a refusal, if it has one, and the remedy."""
+    remedy = f"raise the budget to {needed:,} tokens"
+    window, output, mode = threshold.context_tokens, threshold.max_output_tokens, threshold.mode
+    if not output or mode is ThresholdMode.PERCENTAGE or needed <= window - output:
+        return "", remedy
+    cause = f"; the output limit reserves {output:,} of the window's {window:,} tokens"
+    share = exact(threshold.percentage) if mode is ThresholdMode.MIN else 1
+    if needed < min(window * share, threshold.max_input_tokens or window):
+        remedy = (
+            f"lower the output limit to {window - needed:,} or less (max_output_tokens; in a "
+            "chat request, max_tokens or max_completion_tokens)"
+        )
+    return cause, remedy
 
 
 def _compress(
@@ -121,6 +142,7 @@ def _compress(
         dropped = {index: request.messages[index] for index in changes.dropped}
         summary = summarize(dropped, changes.plan.summary_tokens, call)
     except NoSummary as failure:
+        _log.warning("context.fit: no summary, so steps were dropped: %s", failure.fallback.detail)
         return _truncate(costs, history, budget, 0, call), failure.fallback
     return changes._replace(summary=summary), None
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from .counting import Cost
 from .message_types import Message
-from .messages import RESULT_ROLES, SYSTEM_ROLES, tool_calls
+from .messages import RESULT_ROLES, SYSTEM_ROLES, role_of, tool_calls
 
-# A cut text needs room for its marker and a few words.
-LEAST_TOKENS = 32
+# A cut text needs room for its marker.
+LEAST_TOKENS = 10
 
 
 class Piece(NamedTuple):
@@ -42,7 +42,7 @@ class History:
 
 
 def read_history(messages: list[Message], costs: list[Cost]) -> History:
-    roles = [message["role"] for message in messages]
+    roles = [role_of(message) for message in messages]
     pieces = []
     for index, cost in enumerate(costs):
         texts = cost.texts if roles[index] in (*RESULT_ROLES, "assistant") else []
@@ -62,7 +62,7 @@ def _steps(messages: list[Message]) -> list[list[int]]:
     latest_caller: list[int] | None = None
     previous = "user"
     for index, message in enumerate(messages):
-        role = message["role"]
+        role = role_of(message)
         if role in RESULT_ROLES:
             call_id = message.get("tool_call_id")
             step = callers.get(call_id) if isinstance(call_id, str) else None

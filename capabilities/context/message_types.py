@@ -105,7 +105,10 @@ class FitInput(ThresholdInput, kw_only=True):
     ] = None
     max_tokens: Annotated[
         Annotated[int, Meta(ge=1, le=MOST_TOKENS)] | None,
-        Meta(description="A plain budget. It replaces the mode, the percentage and the window."),
+        Meta(
+            description="The budget for the messages and tools, in place of the mode, the "
+            "percentage and the window. Not OpenAI's output limit: that is `max_output_tokens`."
+        ),
     ] = None
     strategy: Annotated[FitStrategy, Meta(description="Drop old steps, or summarise them.")] = (
         FitStrategy.TRUNCATE

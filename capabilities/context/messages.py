@@ -12,6 +12,7 @@ from .message_types import Message
 SYSTEM_ROLES = ("system", "developer")
 # `function` is the role that results had before tool calls.
 RESULT_ROLES = ("tool", "function")
+_ANTHROPIC_BLOCKS = ("tool_use", "tool_result")
 
 
 class Text(NamedTuple):
@@ -22,7 +23,7 @@ class Text(NamedTuple):
     call: int | None = None
 
 
-def check_roles(messages: list[Message]) -> None:
+def check_messages(messages: list[Message]) -> None:
     for index, message in enumerate(messages):
         if not isinstance(message.get("role"), str):
             raise InvalidInput(
@@ -30,6 +31,33 @@ def check_roles(messages: list[Message]) -> None:
                 field=f"messages[{index}].role",
                 remedy="give each message a role: system, developer, user, assistant or tool",
             )
+        _check_content(index, message)
+
+
+def role_of(message: Message) -> str:
+    role: str = message["role"]
+    return role.lower()
+
+
+def _check_content(index: int, message: Message) -> None:
+    """Refuse what could be neither shrunk nor kept with its call."""
+    content, field = message.get("content"), f"messages[{index}].content"
+    parts = content if isinstance(content, list) else []
+    kinds = [part.get("type") if isinstance(part, dict) else None for part in parts]
+    for at, kind in enumerate(kinds):
+        if kind in _ANTHROPIC_BLOCKS:
+            raise InvalidInput(
+                f"message {index} has a {kind} block, which is Anthropic's format, not OpenAI's",
+                field=f"{field}[{at}]",
+                remedy="give calls as an assistant's tool_calls, and each result as a message "
+                "with the role tool and a tool_call_id",
+            )
+    if role_of(message) in RESULT_ROLES and (isinstance(content, dict) or None in kinds):
+        raise InvalidInput(
+            f"the content of message {index} is neither text nor a list of content parts",
+            field=field,
+            remedy="give a tool's result as JSON text, as from json.dumps or JSON.stringify",
+        )
 
 
 def is_text_part(part: Any) -> bool:

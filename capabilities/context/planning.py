@@ -18,6 +18,8 @@ _REFILL = 0.6
 _OLD_RESULT_TOKENS = 400
 _OLD_RESULTS_IN_BUDGET = 10
 _LEAST_OLD_RESULT_TOKENS = 100
+# A marker and a few words. A text of the newest step gets less only to save that step.
+_BRIEF_TOKENS = 32
 
 
 @dataclass
@@ -45,6 +47,8 @@ class _Moment(NamedTuple):
     room: int
     # What the other messages of the earlier steps cost once their results have shrunk.
     older_tokens: int
+    # The least that this step's calls, results and answers to the latest user message can cost.
+    least_tokens: int
 
 
 def make_plan(history: History, budget: int, summary_tokens: int = 0) -> Plan:
@@ -57,6 +61,9 @@ def make_plan(history: History, budget: int, summary_tokens: int = 0) -> Plan:
         if used > budget or (moment.first_user_stays and not plan.first_user_stays):
             plan = planner.plan(moment)
             used = budget - moment.room + planner.cost(plan)
+    if plan.last_step < len(history.steps) - 1:
+        # What shrank as the newest step stays as it was cut, but is no longer recent.
+        plan.old_caps, plan.recent_caps = plan.old_caps | plan.recent_caps, {}
     return plan
 
 
@@ -97,9 +104,13 @@ class _Planner:
                     older += latest
                     latest_user, latest = index, history.tokens[index]
             room = self.budget - system - latest
-            stays = first <= room or latest_user == history.first_user
-            moments.append(_Moment(step, latest_user, stays, room - first * stays, older))
-            older += sum(self.shrunk[index] for index in self._movable(step, latest_user))
+            movable = self._movable(step, latest_user)
+            least = sum(self._least(index) for index in movable if index > (latest_user or -1))
+            # An agent that loses its newest step repeats it, so that step beats the first message.
+            beside = least if least <= room else 0
+            stays = first + beside <= room or latest_user == history.first_user
+            moments.append(_Moment(step, latest_user, stays, room - first * stays, older, least))
+            older += sum(self.shrunk[index] for index in movable)
         return moments
 
     def plan(self, moment: _Moment) -> Plan:
@@ -124,7 +135,8 @@ class _Planner:
             self._keep_older(plan, max(older, int(room * _REFILL) - tokens))
         elif tokens > room and older * 2 <= room:
             # No dropping would keep the recent step whole, and the older ones leave it enough.
-            caps = self._shrink_recent(recent, tokens, int((room - older) * _REFILL), room - older)
+            aim = int((room - older) * _REFILL)
+            caps = self._shrink_recent(recent, tokens, aim, room - older, _BRIEF_TOKENS)
             if not caps:
                 return False
             plan.recent_caps = caps
@@ -142,7 +154,10 @@ class _Planner:
         if tokens <= room:
             plan.kept += recent
             self._keep_older(plan, aim - tokens)
-        elif caps := self._shrink_recent(recent, tokens, aim, room):
+        elif caps := (
+            self._shrink_recent(recent, tokens, aim, room, _BRIEF_TOKENS)
+            or self._shrink_recent(recent, tokens, aim, room, LEAST_TOKENS)
+        ):
             plan.kept += recent
             plan.recent_caps = caps
         else:
@@ -151,8 +166,15 @@ class _Planner:
     def _has_room_for_summary(self, moment: _Moment, recent_tokens: int) -> bool:
         if moment.first_user_stays and not moment.older_tokens:
             return False
-        displaces_recent = moment.room - self.summary_tokens < recent_tokens <= moment.room
+        displaces_recent = any(
+            moment.room - self.summary_tokens < tokens <= moment.room
+            for tokens in (recent_tokens, moment.least_tokens)
+        )
         return self.summary_tokens * 2 <= moment.room and not displaces_recent
+
+    def _least(self, index: int) -> int:
+        saved = sum(piece.tokens - LEAST_TOKENS for piece in self.history.pieces[index])
+        return self.history.tokens[index] - saved
 
     def _movable(self, step: int, latest_user: int | None) -> list[int]:
         fixed = (latest_user, self.history.first_user)
@@ -177,14 +199,14 @@ class _Planner:
                 plan.old_caps[piece] = cap
 
     def _shrink_recent(
-        self, recent: list[int], tokens: int, aim: int, room: int
+        self, recent: list[int], tokens: int, aim: int, room: int, least: int
     ) -> dict[Piece, int] | None:
         """Shrink the step's results, and its assistant's text only if that is not enough."""
         pieces = [piece for index in recent for piece in self.history.pieces[index]]
         results = [piece for piece in pieces if self.history.is_result(piece.message)]
         for chosen in (results, pieces):
             rest = tokens - sum(piece.tokens for piece in chosen)
-            if rest + LEAST_TOKENS * len(chosen) <= room:
+            if rest + sum(min(piece.tokens, least) for piece in chosen) <= room:
                 wanted = max(aim, min(room, rest + self.floor * len(chosen)))
                 return _share_out(chosen, wanted - rest)
         return None

@@ -12,21 +12,22 @@ from .messages import (
     SYSTEM_ROLES,
     Text,
     argument_texts,
-    check_roles,
+    check_messages,
     content_texts,
     location_of,
+    role_of,
     with_texts,
 )
 
 
 def project_messages(request: ProjectInput) -> Projection:
-    check_roles(request.messages)
+    check_messages(request.messages)
     messages = []
     cuts: list[Cut] = []
     for index, message in enumerate(request.messages):
         changed = []
         for text in content_texts(message) + argument_texts(message):
-            value, made = _cut(text, message["role"], request.limits)
+            value, made = _cut(text, role_of(message), request.limits)
             if made:
                 changed.append(text._replace(value=value))
                 cuts += locate(made, location_of(index, message, text))

@@ -3,8 +3,10 @@
 import re
 import sys
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
+from .error_places import Pins, error_trails, pins_of
 from .json_source import Members, Number, child_path, depth_of, key_name, parse, quote
 from .records import Cut, CutKept, CutLocation, CutOmitted, CutSize, TruncationType, locate
 from .text import Shortened, cut_around_errors, cut_middle
@@ -19,6 +21,9 @@ _OWN_ITEM = re.compile(r"\.\.\. \[(\d{1,15}) items omitted\] \.\.\.")
 _CONSTANTS = {None: "null", True: "true", False: "false"}
 # One scale bounds both strings and lists: a list may keep an item for each this many characters.
 _CHARS_PER_ITEM = 60
+# At most one error is kept for each this many characters, and all may fill this share of them.
+_CHARS_PER_ERROR = 200
+_ERROR_SHARE = 0.7
 
 _Path = tuple[str | int, ...]
 
@@ -30,6 +35,7 @@ class _Shape(NamedTuple):
     chars: int
     # Lists that are in no other list may keep more items than the rest.
     outer_items: int = 0
+    pins: Pins | None = None
 
 
 class _Full(Exception):
@@ -42,28 +48,45 @@ def cut_json(
     """Cut a JSON text that is over `max_chars`. None means that `text` is not JSON.
 
     Depth and keys are bounded first. Lists and strings then keep as much as fits. Only where one
-    item of each list is still too much do fewer keys and levels stay.
+    item of each list is still too much do fewer keys and levels stay. With `keep_errors`, later
+    items and keys that report an error stay too.
     """
     value = parse(text)
     if value is None:
         return None
     if len(text) <= max_chars:
         return text, []
-    shape = _widest_shape(value, max_chars, min(max_depth, MAX_DEPTH), max_keys)
+    depth = min(max_depth, MAX_DEPTH)
+    pins = _error_pins(text, value, max_chars, depth, max_keys) if keep_errors else None
+    shape = _widest_shape(value, max_chars, depth, max_keys, pins)
     shortened, cuts = _write_shape(value, shape, max_chars, keep_errors)
     if len(shortened) >= len(text):
         return text, []
     return shortened, cuts or [_whitespace_cut(len(text), len(shortened))]
 
 
-def _widest_shape(value: Any, max_chars: int, depth: int, keys: int) -> _Shape:
+def _error_pins(text: str, value: Any, max_chars: int, depth: int, keys: int) -> Pins | None:
+    """The surest errors that leave room for their own words, and for the first items."""
+    trails = error_trails(text, value, depth)[: max(1, max_chars // _CHARS_PER_ERROR)]
+    while len(trails) > 1:
+        shape = _Shape(depth, keys, items=1, chars=_CHARS_PER_ERROR, pins=pins_of(trails))
+        if _Writer(shape, max_chars * _ERROR_SHARE, cut_middle, recording=False).attempt(value):
+            break
+        trails = trails[: len(trails) // 2]
+    return pins_of(trails) or None
+
+
+def _widest_shape(value: Any, max_chars: int, depth: int, keys: int, pins: Pins | None) -> _Shape:
     def fits(shape: _Shape) -> bool:
         return _Writer(shape, max_chars, cut_middle, recording=False).attempt(value) is not None
 
     def scaled(shape: _Shape, chars: int) -> _Shape:
         return shape._replace(items=chars // _CHARS_PER_ITEM, chars=chars)
 
-    narrow = next(filter(fits, _narrowing_shapes(depth, keys)), None)
+    shapes = (shape._replace(pins=pins) for shape in _narrowing_shapes(depth, keys))
+    narrow = next(filter(fits, shapes), None)
+    if narrow is None and pins:
+        return _widest_shape(value, max_chars, depth, keys, None)
     if narrow is None:
         return _Shape(depth=1, keys=0, items=0, chars=0)
     # An item takes at least two characters, so nothing is gained past this many.
@@ -210,36 +233,69 @@ class _Writer:
         while total and _is_keys_marker(*members[total - 1]):
             total -= 1
         kept = self.shape.keys
-        if total <= kept:
+        pinned = [index for index in self._pinned(members, kept) if index < total]
+        if total <= kept + len(pinned):
             return members
         taken = {key for key, _ in members}
         name = _KEYS_MARKER
         while name in taken:
             name = f"_{name}"
-        count = total - kept
-        if _is_short(Members(members[kept:total]), len(f'{{"{name}":{count}}}')):
+        shown = members[:kept] + [members[index] for index in pinned]
+        gone = Members(members[kept:total])
+        for index in reversed(pinned):
+            del gone[index - kept]
+        count = len(gone)
+        if _is_short(gone, len(f'{{"{name}":{count}}}')):
             return members
         if self.recording:
-            names = [key_name(key) for key, _ in members[:total]]
-            sizes = CutSize(keys=total), CutKept(keys=kept, names=names[:kept])
-            omitted = CutOmitted(keys=count, names=names[kept:])
+            names = [key_name(key) for key, _ in shown]
+            sizes = CutSize(keys=total), CutKept(keys=len(shown), names=names)
+            omitted = CutOmitted(keys=count, names=[key_name(key) for key, _ in gone])
             marker = f'{{"{name}": {count}}}'
             self.cuts.append(Cut(TruncationType.JSON_KEYS, *sizes, omitted, marker, _place(path)))
-        return [*members[:kept], *members[total:], (name, Number(count))]
+        return [*shown, *members[total:], (name, Number(count))]
+
+    def _pinned(self, node: list[Any], kept: int) -> list[int]:
+        """The errors that stand after the first `kept`."""
+        if not self.shape.pins:
+            return []
+        return [index for index in self.shape.pins.get(id(node), ()) if index >= kept]
 
     def _list(self, items: list[Any], path: _Path) -> None:
         self._put("[")
         kept = self.shape.items
         if len(items) > kept and not any(isinstance(step, int) for step in path):
             kept = max(kept, self.shape.outer_items)
+        if pinned := self._pinned(items, kept):
+            self._items_around_errors(items, _runs(kept, pinned, len(items)), path)
+            self._put("]")
+            return
         marker = self._items_marker(items, kept, path) if len(items) > kept else None
-        for index, item in enumerate(items[:kept] if marker else items):
-            if index:
-                self._put(",")
-            self.write(item, (*path, index))
+        self._run(items, range(kept if marker else len(items)), path)
         if marker:
             self._put(f',"{marker}"' if kept else f'"{marker}"')
         self._put("]")
+
+    def _items_around_errors(self, items: list[Any], runs: list[range], path: _Path) -> None:
+        """As in a text, a cut covers its gap and the run after it, and the first the head too."""
+        self._run(items, runs[0], path)
+        head = len(runs[0])
+        for before, after in pairwise(runs):
+            gap = after.start - before.stop
+            marker = f"... [{gap} items omitted] ..."
+            self._put(f',"{marker}"' if before else f'"{marker}"')
+            if self.recording:
+                kept = CutKept(head=CutSize(items=head), tail=CutSize(items=len(after)))
+                sizes = CutSize(items=head + gap + len(after)), kept, CutOmitted(items=gap)
+                self.cuts.append(Cut(TruncationType.JSON_ITEMS, *sizes, marker, _place(path)))
+            self._run(items, after, path)
+            head = 0
+
+    def _run(self, items: list[Any], run: range, path: _Path) -> None:
+        for index in run:
+            if index:
+                self._put(",")
+            self.write(items[index], (*path, index))
 
     def _items_marker(self, items: list[Any], kept: int, path: _Path) -> str | None:
         # The marker of an earlier cut is not an item: the new one takes over its count.
@@ -252,6 +308,17 @@ class _Writer:
             sizes = CutSize(items=total), CutKept(items=kept), CutOmitted(items=total - kept)
             self.cuts.append(Cut(TruncationType.JSON_ITEMS, *sizes, marker, _place(path)))
         return marker
+
+
+def _runs(head: int, pinned: list[int], total: int) -> list[range]:
+    """The stretches of a list that stay. The first starts it, and the last, if empty, ends it."""
+    runs = [range(head)]
+    for run in [*(range(index, index + 1) for index in pinned), range(total, total)]:
+        if run.start == runs[-1].stop:
+            runs[-1] = range(runs[-1].start, run.stop)
+        else:
+            runs.append(run)
+    return runs
 
 
 def _is_keys_marker(key: str, value: Any) -> bool:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from majordomus import Refused
+from majordomus import InvalidInput, Refused
 
 from .conversations import (
     CONVERSATIONS,
@@ -142,7 +142,11 @@ def test_the_rules_always_hold(registry, messages, share):
     before = copy.deepcopy(messages)
     fitted = fit(registry, messages, budget)["messages"]
     assert messages == before
-    if users and count(registry, whole + users[:-1][:1]) <= budget:
+    newest = messages[
+        max((at for at, m in enumerate(messages) if m["role"] == "user"), default=0) :
+    ]
+    answers = [message for message in newest if message["role"] in ("assistant", "tool")]
+    if users and count(registry, whole + users[:-1][:1] + answers) <= budget:
         assert next(message for message in fitted if message["role"] == "user") == users[0]
     assert fit(registry, fitted, budget)["messages"] == fitted
 
@@ -156,3 +160,94 @@ def test_a_disordered_conversation_fits_or_is_refused(registry, messages, budget
     else:
         assert count(registry, result["messages"]) == result["tokens_after"] <= budget
         assert pairs_hold(result["messages"]) or not pairs_hold(messages)
+
+
+def test_the_newest_step_beats_the_first_user_message(registry):
+    opening = [say("system", "s"), say("user", " a" * 965), say("assistant", "ok")]
+    messages = [*opening, say("user", "read file"), *step(" b" * 200)]
+    assert fit(registry, messages, 1000)["messages"] == [messages[0], *messages[3:]]
+    roomier = fit(registry, messages, 1100)["messages"]
+    assert (roomier[1], roomier[-2]) == (messages[1], messages[-2])
+
+
+@pytest.mark.parametrize(("calls", "budget"), [(40, 1500), (10, 400)])
+@pytest.mark.parametrize("result", [log(80), json.dumps(list(range(300)))], ids=["text", "json"])
+def test_many_parallel_results_shrink_to_little_before_they_go(registry, calls, budget, result):
+    messages = [say("user", "go"), *step(*[result] * calls)]
+    assert len(fit(registry, messages, budget)["messages"]) == calls + 2
+
+
+def test_a_result_is_recent_only_in_the_newest_step(registry):
+    messages = task(0) + step(log(900)) + step("ok")
+    assert actions(fit(registry, messages, 800)) == ["shrink_old_results"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["npm ERR! code 1", "Segmentation fault", "E   assert 1 == 2\nE    +  where 1", "OOMKilled"],
+)
+def test_the_errors_of_common_tools_stay(registry, line):
+    result = fit(registry, task(0) + step(f"{log(400)}\n{line}\n{log(400)}"), 800)
+    assert f"\n{line}\n" in result["messages"][-1]["content"]
+
+
+def test_an_error_row_stays_and_the_records_say_where_it_stood(registry):
+    rows = [{"level": "INFO", "text": f"request {n}", "error": None} for n in range(800)]
+    rows[400] = {"level": "ERROR", "text": "pool exhausted"}
+    result = fit(registry, task(0) + step(json.dumps(rows)), 4000)
+    *head, gap, row, rest = json.loads(result["messages"][-1]["content"])
+    assert (head, row) == (rows[: len(head)], rows[400])
+    assert (gap, rest) == (
+        f"... [{400 - len(head)} items omitted] ...",
+        "... [399 items omitted] ...",
+    )
+    first, second = result["_meta"]["projection"]["truncations"]
+    assert first["kept"] == {"head": {"items": len(head)}, "tail": {"items": 1}}
+    assert (first["original_size"], second["original_size"]) == ({"items": 401}, {"items": 399})
+    projected = call(registry, "project", messages=step(json.dumps(rows)))["messages"]
+    assert "ERROR" not in projected[-1]["content"]
+
+
+def test_a_late_error_key_stays(registry):
+    value = {f"k{n}": "fine " * 9 for n in range(800)} | {"error": {"code": 7}, "failures": 0}
+    result = fit(registry, task(0) + step(json.dumps(value)), 1000)
+    kept = json.loads(result["messages"][-1]["content"])
+    assert (kept["error"], kept["_omitted_keys"]) == ({"code": 7}, 803 - len(kept))
+    record = result["_meta"]["projection"]["truncations"][0]
+    assert record["kept"]["names"] == list(kept)[:-1]
+    assert record["omitted"]["names"][-2:] == ["k799", "failures"]
+
+
+def test_a_role_in_another_letter_case_is_that_role(registry):
+    def titled(messages):
+        return [message | {"role": message["role"].title()} for message in messages]
+
+    for name, fields in (("fit", {"max_tokens": 900}), ("project", {})):
+        expected = call(registry, name, messages=task(9, lines=60), **fields)["messages"]
+        result = call(registry, name, messages=titled(task(9, lines=60)), **fields)
+        assert result["messages"] == titled(expected)
+
+
+@pytest.mark.parametrize("name", ["fit", "project"])
+@pytest.mark.parametrize(
+    ("message", "field", "remedy"),
+    [
+        (say("assistant", [{"type": "tool_use", "id": "t"}]), "content[0]", "tool_calls"),
+        (say("user", [{"type": "tool_result", "tool_use_id": "t"}]), "content[0]", "tool_calls"),
+        (say("tool", {"rows": []}), "content", "json.dumps"),
+        (say("tool", [{"id": 1}]), "content", "json.dumps"),
+    ],
+)
+def test_content_in_another_format_is_refused(registry, name, message, field, remedy):
+    with pytest.raises(InvalidInput) as caught:
+        call(registry, name, messages=[message])
+    assert caught.value.field == f"messages[0].{field}"
+    assert remedy in caught.value.remedy
+
+
+def test_a_refusal_names_the_output_limit_that_took_the_window(registry):
+    limits = {"mode": "min", "context_tokens": 4096, "max_output_tokens": 4096}
+    with pytest.raises(Refused) as caught:
+        call(registry, "fit", messages=[say("user", "Hi")], **limits)
+    assert "the output limit reserves 4,096 of the window's 4,096" in caught.value.detail
+    assert caught.value.remedy.startswith("lower the output limit to 4,088 or less")

@@ -183,3 +183,12 @@ def test_the_key_is_sent_and_never_shown(server, monkeypatch, caplog):
         result = summarize(using(server.server_port))
     assert server.seen == ("/v1/chat/completions", f"Bearer {KEY}")
     assert KEY not in json.dumps(result) + caplog.text
+
+
+def test_a_failed_summary_is_logged_once_without_the_endpoints_words(server, caplog):
+    server.replies = [(401, f"bad key {KEY}", {})]
+    summarize(using(server.server_port))
+    assert [r.getMessage() for r in caplog.records if r.levelno == logging.WARNING] == [
+        "context.fit: no summary, so steps were dropped: the summarizer answered HTTP 401; "
+        "check MAJORDOMUS_CONTEXT_SUMMARIZER_API_KEY"
+    ]

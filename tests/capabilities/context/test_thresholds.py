@@ -115,3 +115,18 @@ def test_compression_starts_strictly_above_the_trigger(registry, tokens, trigger
     result = call(registry, "fit", messages=messages, mode="output_reserve", **limits)
     assert result["tokens_before"] == tokens
     assert (result["messages"] != messages) == triggered
+
+
+@pytest.mark.parametrize(
+    ("model", "window", "source"),
+    [
+        ("gpt-4-0613", 8192, "catalogue"),
+        ("openai/gpt-4-0314", 8192, "catalogue"),
+        ("gpt-4@20230613", 8192, "catalogue"),
+        ("gpt-4-1106-vision-preview", 128_000, "fallback"),
+        ("gpt-4-2402", 128_000, "fallback"),
+    ],
+)
+def test_a_dated_snapshot_has_its_base_models_window(registry, model, window, source):
+    result = registry.call("context.threshold", {"model": model})
+    assert (result.context_tokens, result.sources.context_tokens.value) == (window, source)

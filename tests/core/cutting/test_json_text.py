@@ -88,6 +88,14 @@ def test_a_log_inside_json_keeps_its_error():
     assert records[0]["location"] == {"path": '["a.b"][0]'}
 
 
+def test_different_errors_stay_and_a_repeated_one_stays_once():
+    rows = [{"level": "INFO", "text": "fine"}] * 300
+    rows[100:200] = [{"level": "ERROR", "text": f"try {n}"} for n in range(100)]
+    rows[299] = {"level": "ERROR", "text": "disk full"}
+    text, _ = cut({"logs": rows}, 1000, keep_errors=True)
+    assert json.loads(text)["logs"][-3:] == [rows[100], "... [198 items omitted] ...", rows[299]]
+
+
 @given(VALUES, st.integers(40, 900), st.booleans())
 def test_json_stays_json_within_its_limit_and_records_add_up(value, limit, keep_errors):
     original = json.dumps([value, value] if value is None or isinstance(value, bool) else value)
