@@ -13,7 +13,7 @@ from ..http.exchange import JSON, Exchange
 from .errors import Fault, UpstreamError, report_upstream
 from .events import EventRelay, as_event
 from .headers import response_headers
-from .objects import read_leniently, with_projection
+from .objects import read_leniently, with_meta
 from .upstream import CHECK_URL, Upstream, cut_off, too_long
 
 _EVENT_STREAM = "text/event-stream"
@@ -29,14 +29,14 @@ async def relay(
     upstream: Upstream,
     response: httpx.Response,
     wants_stream: bool = False,
-    projection: Raw | None = None,
+    meta: Raw | None = None,
 ) -> None:
     """Raises `UpstreamError` only while nothing has been sent."""
     media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     is_stream = media_type == _EVENT_STREAM or (wants_stream and media_type in ("", _PLAIN_TEXT))
     async with aclosing(upstream.chunks(response)) as chunks:
         if response.is_success and is_stream:
-            await _relay_stream(exchange, upstream, response, chunks, projection)
+            await _relay_stream(exchange, upstream, response, chunks, meta)
             return
         body = bytearray()
         async for chunk in chunks:
@@ -47,8 +47,10 @@ async def relay(
     value = read_leniently(data)
     headers = response_headers(response.headers.raw)
     if response.is_success and isinstance(value, dict | list):
-        if projection is not None and isinstance(value, dict):
-            data = with_projection(data, value, projection)
+        if wants_stream:
+            raise _not_a_stream(value, upstream.without_key(data))
+        if meta is not None and isinstance(value, dict):
+            data = with_meta(data, value, meta)
     elif not response.is_error or _is_page(media_type, data):
         raise _not_an_answer(response, media_type, upstream.without_key(data))
     content_type = JSON if value is not None else f"{_PLAIN_TEXT}; charset=utf-8"
@@ -60,13 +62,13 @@ async def _relay_stream(
     upstream: Upstream,
     response: httpx.Response,
     chunks: AsyncGenerator[bytes, None],
-    projection: Raw | None,
+    meta: Raw | None,
 ) -> None:
     passed = [each for each in response_headers(response.headers.raw) if each[0] != "cache-control"]
     # The last keeps nginx from holding the stream back.
     own = {"content-type": _EVENT_STREAM, "cache-control": "no-cache", "x-accel-buffering": "no"}
     await exchange.start(response.status_code, [*own.items(), *passed])
-    events = EventRelay(projection)
+    events = EventRelay(meta)
     try:
         async for chunk in chunks:
             ready = events.feed(chunk)
@@ -99,6 +101,13 @@ async def _drain(chunks: AsyncGenerator[bytes, None]) -> None:
 def _is_page(media_type: str, data: bytes) -> bool:
     start = data[:_QUOTED_BYTES].lstrip()
     return start.startswith(b"<") or ("html" in media_type and b"</" in start)
+
+
+def _not_a_stream(value: object, data: bytes) -> UpstreamError:
+    """A client that reads events would find none in it, and end with no answer and no error."""
+    detail = "the upstream answered a request for a stream with plain JSON"
+    quote = _words_of(data) if isinstance(value, dict) and value.get("error") else ""
+    return UpstreamError(Fault.INVALID, detail, f"ask without stream, or {CHECK_URL}", quote)
 
 
 def _not_an_answer(response: httpx.Response, media_type: str, data: bytes) -> UpstreamError:

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Raw
 
-from .objects import encode, read_leniently, with_projection
+from .objects import encode, read_leniently, with_meta
 
 _EVENT_END = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
 _LONGEST_END = 4
@@ -18,12 +18,12 @@ _ENVELOPE = ("id", "object", "created", "model")
 
 
 class EventRelay:
-    """With a `projection`, a chunk that may be the last waits for the next event. No other does."""
+    """With a `meta`, a chunk that may be the last waits for the next event. No other does."""
 
-    def __init__(self, projection: Raw | None) -> None:
+    def __init__(self, meta: Raw | None) -> None:
         self.is_done = False
         self.has_failed = False
-        self._projection = projection
+        self._meta = meta
         self._buffer = bytearray()
         self._held = b""
         self._last: dict[str, Any] = {}
@@ -77,7 +77,7 @@ class EventRelay:
         self._last = chunk
         self.has_failed = self.has_failed or bool(chunk.get("error"))
         self._note_choices(chunk.get("choices"))
-        if self._projection is not None and self.is_complete and not self.has_failed:
+        if self._meta is not None and self.is_complete and not self.has_failed:
             self._held = event
             return ready
         return ready + event
@@ -91,9 +91,9 @@ class EventRelay:
 
     def _last_chunk(self) -> bytes:
         """The held chunk with the records, or else one more chunk that only carries them."""
-        projection, self._projection = self._projection, None
+        meta, self._meta = self._meta, None
         held = self.release()
-        if projection is None or self.has_failed:
+        if meta is None or self.has_failed:
             return held
         if held:
             chunk, data = self._last, _data_of(held).replace(b"\n", b" ")
@@ -103,7 +103,7 @@ class EventRelay:
             chunk["choices"] = [{"index": 0, "delta": {}, "finish_reason": None}]
             data = encode(chunk)
         others = [line + b"\n" for line in held.splitlines() if line and not line.startswith(_DATA)]
-        return b"".join(others) + as_event(with_projection(data, chunk, projection))
+        return b"".join(others) + as_event(with_meta(data, chunk, meta))
 
 
 def as_event(data: bytes) -> bytes:

@@ -25,10 +25,10 @@ def read_leniently(data: bytes) -> Any:
         return None
 
 
-def with_projection(data: bytes, value: dict[str, Any], projection: Raw) -> bytes:
-    """`data`, which is the JSON of `value`, with `_meta.projection`."""
+def with_meta(data: bytes, value: dict[str, Any], meta: Raw) -> bytes:
+    """`data`, which is the JSON of `value`, with the members of `meta` in its `_meta`."""
     if value and "_meta" not in value:
-        return b'%b,"_meta":{"projection":%b}}' % (data.rstrip()[:-1], bytes(projection))
-    meta = value["_meta"] if isinstance(value.get("_meta"), dict) else {}
-    merged = {**value, "_meta": {**meta, "projection": msgspec.json.decode(projection)}}
+        return b'%b,"_meta":%b}' % (data.rstrip()[:-1], bytes(meta))
+    theirs = value["_meta"] if isinstance(value.get("_meta"), dict) else {}
+    merged = {**value, "_meta": {**theirs, **msgspec.json.decode(meta)}}
     return json.dumps(merged, separators=(",", ":")).encode()

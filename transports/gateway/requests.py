@@ -27,11 +27,11 @@ _OUTPUT_LIMITS = ("max_completion_tokens", "max_tokens")
 
 
 class Outgoing(NamedTuple):
-    """`projection` is the records of the cuts, if the caller asked for them."""
+    """`meta` is what the answer's `_meta` gains, if the caller opted in."""
 
     body: bytes
     wants_stream: bool
-    projection: Raw | None
+    meta: Raw | None
 
 
 class _Meta(msgspec.Struct):
@@ -41,6 +41,7 @@ class _Meta(msgspec.Struct):
 class _Result(msgspec.Struct):
     messages: Raw
     meta: _Meta | None = msgspec.field(name="_meta", default=None)
+    fallback: Any = None
 
 
 class Passage:
@@ -66,8 +67,14 @@ class Passage:
             members["messages"] = result.messages
         if members.pop(_OPT_IN, None) is not None or changed:
             body = encode(members)
-        projection = result.meta.projection if opted_in and result.meta else None
-        return Outgoing(body, _member(members, "stream") is True, projection or None)
+        meta = _meta_of(result) if opted_in else None
+        return Outgoing(body, _member(members, "stream") is True, meta)
+
+
+def _meta_of(result: _Result) -> Raw | None:
+    offered = {"projection": result.meta and result.meta.projection, "fallback": result.fallback}
+    meta = {name: value for name, value in offered.items() if value}
+    return Raw(encode(meta)) if meta else None
 
 
 def _chosen(registry: Registry, name: str | None) -> Capability[Any, Any]:

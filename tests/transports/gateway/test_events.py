@@ -10,13 +10,13 @@ from majordomus.transports.gateway.events import EventRelay
 
 from .provider import DONE, ENVELOPE, chunk, event
 
-RECORDS = Raw(b'{"enabled":true}')
+RECORDS = Raw(b'{"projection":{"enabled":true}}')
 META = {"_meta": {"projection": {"enabled": True}}}
 ONE, STOP = chunk({"content": "é\n\n"}), chunk({}, "stop")
 
 
-def relayed(parts, projection=None):
-    events = EventRelay(projection)
+def relayed(parts, meta=None):
+    events = EventRelay(meta)
     output = b"".join(events.feed(part) for part in parts)
     return output if events.is_done else output + events.finish(), events.is_complete
 

@@ -6,6 +6,7 @@ import httpx
 import openai
 import pytest
 
+from ...serving import serve
 from .provider import DONE, ENVELOPE, chunk, completion, event
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -338,3 +339,47 @@ def test_no_key_or_message_is_logged(gateway, http, provider):
     post(http, {"authorization": "Bearer own-key"}, messages=messages)
     assert "the upstream answered 500 with HTML" in gateway.log()
     assert "private words" not in gateway.log() and "own-key" not in gateway.log()
+
+
+def test_plain_json_in_place_of_a_stream_is_an_error(client, provider):
+    with pytest.raises(openai.APIStatusError, match="a stream with plain JSON") as caught:
+        client.chat.completions.create(model="small", messages=HELLO, stream=True)
+    assert (caught.value.status_code, caught.value.code) == (502, "upstream_invalid")
+
+
+def test_an_output_limit_that_fills_the_window_is_named(http):
+    answer = post(http, model="reserving", max_tokens=2048)
+    assert answer.status_code == 422
+    assert "lower the output limit to 2,038 or less" in answer.json()["error"]["message"]
+
+
+def test_half_a_character_is_named(http):
+    body = rb'{"messages": [{"role": "user", "content": "cut \ud83d"}]}'
+    headers = {"content-type": "application/json"}
+    answer = http.post("/v1/chat/completions", content=body, headers=headers)
+    assert "half of a surrogate pair" in answer.json()["error"]["message"]
+
+
+@pytest.mark.parametrize("name", ["small", "llama3:8b", "owner/name", "owner%2Fname"])
+def test_one_model_is_asked_of_the_upstream(http, provider, name):
+    provider.script = lambda request: request.answer({"id": name})
+    assert http.get(f"/v1/models/{name}").json() == {"id": name}
+    assert provider.requests[0].path == f"/v1/models/{name}"
+
+
+@pytest.mark.parametrize("name", ["%2E%2E", "..%2Ffiles"])
+def test_a_models_id_leads_to_no_other_route(http, provider, name):
+    assert http.get(f"/v1/models/{name}").status_code in (400, 422)
+    assert provider.requests == []
+
+
+def test_a_caller_that_opts_in_sees_a_fallback(provider):
+    settings = ["--set", "gateway.input={strategy: summarize, max_tokens: 1000}"]
+    with (
+        serve(*settings, "--set", f"gateway.upstream={provider.url}") as server,
+        httpx.Client(base_url=server.url, timeout=30) as http,
+    ):
+        meta = post(http, OPT_IN, messages=conversation(60)).json()["_meta"]
+        assert meta["fallback"]["reason"] == "summarizer_not_configured"
+        assert list(post(http, OPT_IN).json()["_meta"]) == ["projection"]
+        assert server.log().count("no summary") == 1
