@@ -82,4 +82,8 @@ def _steps(messages: list[Message]) -> list[list[int]]:
         elif role == "user":
             latest_caller = latest_caller if previous == "assistant" else None
         previous = role
+    # A closing reminder is no step of its own, or the newest calls would count as old.
+    if len(steps) > 1 and role_of(messages[steps[-1][-1]]) in SYSTEM_ROLES:
+        closing = steps.pop()
+        steps[-1] += closing
     return steps

@@ -162,12 +162,13 @@ def test_a_disordered_conversation_fits_or_is_refused(registry, messages, budget
         assert pairs_hold(result["messages"]) or not pairs_hold(messages)
 
 
-def test_the_newest_step_beats_the_first_user_message(registry):
+@pytest.mark.parametrize("closing", [[], [say("system", "Go on.")]])
+def test_the_newest_step_beats_the_first_user_message(registry, closing):
     opening = [say("system", "s"), say("user", " a" * 965), say("assistant", "ok")]
-    messages = [*opening, say("user", "read file"), *step(" b" * 200)]
+    messages = [*opening, say("user", "read file"), *step(" b" * 200), *closing]
     assert fit(registry, messages, 1000)["messages"] == [messages[0], *messages[3:]]
     roomier = fit(registry, messages, 1100)["messages"]
-    assert (roomier[1], roomier[-2]) == (messages[1], messages[-2])
+    assert messages[1] in roomier and messages[4] in roomier
 
 
 @pytest.mark.parametrize(("calls", "budget"), [(40, 1500), (10, 400)])
