@@ -21,7 +21,7 @@ from .message_types import (
     Fitted,
     Message,
 )
-from .messages import Text, check_messages, location_of, with_texts
+from .messages import Text, check_cuttable, check_messages, location_of, with_texts
 from .planning import Plan, dropped_messages, make_plan
 from .projecting import records
 from .settings import ContextSettings
@@ -54,6 +54,7 @@ def fit_messages(request: FitInput, call: CallContext) -> Fitted:
     steps: list[FitStep] = []
     cuts: list[Cut] = []
     if tokens * scale > threshold.trigger_tokens:
+        check_cuttable(request.messages)
         history = read_history(request.messages, costs)
         _refuse_if_hopeless(history, frame, margin, threshold)
         budget = floor(threshold.trigger_tokens / scale) - frame

@@ -31,6 +31,11 @@ def check_messages(messages: list[Message]) -> None:
                 field=f"messages[{index}].role",
                 remedy="give each message a role: system, developer, user, assistant or tool",
             )
+
+
+def check_cuttable(messages: list[Message]) -> None:
+    """Only for a conversation that must lose something: one that fits passes as it came."""
+    for index, message in enumerate(messages):
         _check_content(index, message)
 
 

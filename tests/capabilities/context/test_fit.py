@@ -229,7 +229,6 @@ def test_a_role_in_another_letter_case_is_that_role(registry):
         assert result["messages"] == titled(expected)
 
 
-@pytest.mark.parametrize("name", ["fit", "project"])
 @pytest.mark.parametrize(
     ("message", "field", "remedy"),
     [
@@ -239,9 +238,11 @@ def test_a_role_in_another_letter_case_is_that_role(registry):
         (say("tool", [{"id": 1}]), "content", "json.dumps"),
     ],
 )
-def test_content_in_another_format_is_refused(registry, name, message, field, remedy):
+def test_another_format_passes_if_it_fits_and_is_refused_if_not(registry, message, field, remedy):
+    for name in ("fit", "project"):
+        assert call(registry, name, messages=[message])["messages"] == [message]
     with pytest.raises(InvalidInput) as caught:
-        call(registry, name, messages=[message])
+        call(registry, "fit", messages=[message], max_tokens=1)
     assert caught.value.field == f"messages[0].{field}"
     assert remedy in caught.value.remedy
 
