@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import pytest
@@ -25,6 +26,8 @@ def benchmark_suite(
     `registry` is a registry or its file; the default is that of `Registry.load`. A target
     that has no case is an item too, and fails.
     """
+    if find_spec("pytest_benchmark") is None:
+        pytest.fail("install pytest-benchmark, or majordomus with its extra `bench`", pytrace=False)
     loaded = registry if isinstance(registry, Registry) else Registry.load(registry)
     targets = [each for one in loaded.capabilities.values() for each in targets_of(loaded, one)]
     key = pytest.StashKey[Connections]()

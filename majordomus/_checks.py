@@ -86,6 +86,8 @@ def type_faults(capability: Capability[Any, Any]) -> Iterator[str]:
 
 
 def case_faults(capability: Capability[Any, Any]) -> Iterator[str]:
+    """Of the inputs that a declaration itself gives: its defaults and its cases."""
+    yield from _invalid_defaults(capability.signature.input)
     for name, case in capability.cases.items():
         if case.setup is None:
             yield from _case_input_faults(capability, name, case)
@@ -130,6 +132,17 @@ def _misused_marks(cls: Any) -> Iterator[str]:
                 yield f'the field {name!r} needs its header\'s name: write Header("x-name")'
             elif mark is LocalPath:
                 yield f"LocalPath is a type: write `{name}: LocalPath`"
+
+
+def _invalid_defaults(cls: Any) -> Iterator[str]:
+    """msgspec checks what is given, and never a default."""
+    for field in msgspec.structs.fields(cls) if hasattr(cls, "__struct_fields__") else ():
+        if field.default is not msgspec.NODEFAULT and field.default is not msgspec.UNSET:
+            try:
+                default = msgspec.to_builtins(field.default, str_keys=True)
+                msgspec.convert(default, field.type, str_keys=True)
+            except (msgspec.ValidationError, TypeError) as error:
+                yield f"the default of the field {field.name!r} breaks its own type: {error}"
 
 
 def _is_record(cls: Any) -> bool:

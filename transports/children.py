@@ -1,5 +1,6 @@
 """The child processes that the transports' clients talk to."""
 
+import logging
 import subprocess
 import threading
 from collections import deque
@@ -9,6 +10,9 @@ from queue import Empty, SimpleQueue
 
 from majordomus import Exposure, NotFound, Registry, Unavailable
 from majordomus._rehearsal import Launch
+
+# At INFO, which `--verbose` shows, this repeats what the children log.
+CHILD_LOG = logging.getLogger("majordomus.child")
 
 _START_SECONDS = 120
 _STOP_SECONDS = 5
@@ -43,6 +47,7 @@ class Child:
         with self._stderr:
             for raw in self._stderr:
                 self._last_lines.append(line := raw.decode(errors="replace").strip())
+                CHILD_LOG.info("%s", line)
                 if lines := self._early_lines:
                     lines.put(line)
         if lines := self._early_lines:

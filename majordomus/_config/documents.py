@@ -114,12 +114,9 @@ def _scalar(shape: Shape, text: str) -> Any:
                 if fold(str(choice)) == fold(text):
                     return choice
         if member.kind in (Kind.INT, Kind.FLOAT):
-            number = scalar_from_text(member, text.strip().replace("_", "").removeprefix("+"))
+            number = scalar_from_text(member, text.strip().replace("_", ""))
             if not isinstance(number, str):
                 return number
-            with suppress(ValueError):
-                if text.startswith("."):
-                    return float(text)
     return str(text) if isinstance(text, Text) else text
 
 

@@ -51,10 +51,14 @@ def read_settings(
 
 
 def split_secrets(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
-    """Typed settings as plain data for a file, and their secrets as environment variables."""
+    """Typed settings as plain data for a file, and their secrets as environment variables.
+
+    Paths become absolute: a default is relative to the current folder, but in a file it would
+    be relative to that file.
+    """
     plain, secrets = {}, {}
     for section, value in settings.items():
-        plain[section] = msgspec.json.decode(msgspec.json.encode(value, enc_hook=os.fspath))
+        plain[section] = msgspec.json.decode(msgspec.json.encode(value, enc_hook=os.path.abspath))
         for key, shape in _keys(shape_of(type(value))):
             if SECRET in shape.marks and (secret := _take(plain[section], key)) is not None:
                 secrets[_variable(section, key)] = str(secret)

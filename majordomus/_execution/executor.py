@@ -1,5 +1,6 @@
 """The one way of every call: rights, rate, input check, cache, handler, output check, budget."""
 
+import atexit
 import math
 import sys
 import threading
@@ -105,10 +106,13 @@ class Executor:
             async with limit:
                 if lifespan := self._lifespans.get(entry.capability.module.id):
                     call.state = lifespan.state if lifespan.is_open else await _open(lifespan)
-                entry.enter()
                 if entry.is_async:
-                    reply = await self._answer_async(entry, invocation, request, call)
+                    answering = self._answer_async(entry, invocation, request, call)
+                    if isinstance(lifespan, AsyncLifespan):
+                        answering = lifespan.on_its_loop(answering)
+                    reply = await answering
                 else:
+                    entry.enter()
                     reply = await self._submit(entry, invocation, request, call)
         except asyncio.CancelledError:
             self._observe(entry, invocation, "cancelled", started)
@@ -138,6 +142,7 @@ class Executor:
                 self._background_loop().run(lifespan.close())
         background, self._background = self._background, None
         if background is not None:
+            atexit.unregister(self.close)
             background.close()
         if "store" in vars(self):
             self.store.close()
@@ -207,6 +212,7 @@ class Executor:
             result = await entry.handle(request, call)
             return Reply(result, entry.codec.encode(result))
 
+        entry.enter()
         try:
             reply = await (entry.cache.athrough(request, call, handle) if entry.cache else handle())
             if _may_be_over(invocation, reply):
@@ -255,7 +261,9 @@ class Executor:
         from .lanes import BackgroundLoop
 
         with self._lock:
-            self._background = self._background or BackgroundLoop()
+            if self._background is None:
+                self._background = BackgroundLoop()
+                atexit.register(self.close)  # for a registry that nobody closes
             return self._background
 
 

@@ -2,12 +2,15 @@
 
 import inspect
 import threading
+from collections.abc import Coroutine
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     import asyncio
     from concurrent.futures import Future
+
+T = TypeVar("T")
 
 
 def lifespan_for(opener: Any, settings: Any) -> "Lifespan | AsyncLifespan":
@@ -62,6 +65,15 @@ class AsyncLifespan:
                 self._holder = asyncio.create_task(self._hold(self._opening))
             opening = self._opening
         return await asyncio.shield(asyncio.wrap_future(opening))
+
+    async def on_its_loop(self, work: Coroutine[Any, Any, T]) -> T:
+        """What it opened belongs to the loop that opened it, wherever a later call comes from."""
+        import asyncio
+
+        loop = self._holder and self._holder.get_loop()
+        if not loop or loop is asyncio.get_running_loop() or not loop.is_running():
+            return await work
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
 
     async def close(self) -> None:
         import asyncio

@@ -1,6 +1,7 @@
 """Hold a JSON value against a shape: closed records, JSON's own numbers, exact places."""
 
 import re
+import sys
 from typing import Any, NoReturn
 
 import msgspec
@@ -73,9 +74,7 @@ class Conformer:
         if kind is Kind.CHOICE:
             return self._choice(shape, value, path)
         if kind is Kind.INT and actual is float and value.is_integer():
-            # Past 2**53 a float no longer holds the digits that were written; its shortest
-            # spelling does.
-            return int(value) if abs(value) < _LARGEST_EXACT_INTEGER else _as_written(value)
+            return int(value) if abs(value) < _LARGEST_EXACT_INTEGER else self._large(value, path)
         if kind is Kind.MAP and actual is dict:
             return self._map(shape, value, path)
         if kind in (Kind.LIST, Kind.TUPLE) and actual in (list, tuple):
@@ -109,7 +108,8 @@ class Conformer:
 
     def _union(self, shape: Shape, value: Any, path: Path) -> Any:
         member = shape.member_for(value) or shape.without_null()
-        if member is not shape:
+        is_fraction = member.kind is Kind.INT and type(value) is float and not value.is_integer()
+        if member is not shape and not is_fraction:
             return self.conform(member, value, path)
         records = [each.info for each in shape.parts if each.kind is Kind.RECORD]
         if records and isinstance(value, dict):
@@ -125,6 +125,17 @@ class Conformer:
         if isinstance(value, str):
             return self.fault(path, unknown("value", value, shape.choices))
         return self._mismatch(shape, value, path)
+
+    def _large(self, number: float, path: Path) -> Any:
+        """Past 2**53, a float is sure to stand for what was written only if that was short."""
+        from decimal import Decimal
+
+        written = Decimal(repr(number)).normalize()
+        if len(written.as_tuple().digits) > sys.float_info.dig:
+            return self.fault(
+                path, "its last digits are lost", "write it with no fraction or exponent"
+            )
+        return int(written)
 
     def _text(self, shape: Shape, value: str, path: Path) -> Any:
         pattern, meaning = PATTERNS[type(shape.info)]
@@ -166,9 +177,3 @@ def locate(error: msgspec.ValidationError) -> tuple[Path, str]:
 
 def _one_of(choices: Any) -> str:
     return "one of " + ", ".join(msgspec.json.encode(each).decode() for each in choices)
-
-
-def _as_written(number: float) -> int:
-    from decimal import Decimal
-
-    return int(Decimal(repr(number)))

@@ -199,6 +199,10 @@ def _spelling(shape: Shape, is_input: bool) -> Schema:
         schema["format"] = _FORMATS[kind]
     elif kind in PATTERNS and is_input:
         schema["pattern"] = PATTERNS[kind][0]
+    if is_input and getattr(shape.info, "tz", None):
+        schema["pattern"] = (
+            "([Zz]|[-+][0-9]{2}:?[0-9]{2})$"  # without `tz=True`, it may be left out
+        )
     if kind in (info.BytesType, info.ByteArrayType):
         schema["contentEncoding"] = "base64"
     return schema

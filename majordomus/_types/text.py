@@ -10,7 +10,8 @@ from .._errors import InvalidInput
 from .inputs import parse_json
 from .shapes import Field, Kind, Shape
 
-_NUMBER = re.compile(r"-?[0-9]{1,400}(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"[-+]?(?=\.?[0-9])[0-9]{0,400}(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_TAKING_TEXT = (Kind.TEXT, Kind.CHOICE, Kind.ANY)
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -29,7 +30,7 @@ def from_texts(field: Field, texts: Sequence[str]) -> Any:
     try:
         return parse_json(texts[0], field=field.name)
     except InvalidInput:
-        takes_text = any(each.kind in (Kind.TEXT, Kind.CHOICE) for each in field.shape.members)
+        takes_text = any(each.kind in _TAKING_TEXT for each in field.shape.members)
         if takes_text and not texts[0].startswith(("{", "[")):
             return texts[0]
         raise

@@ -16,10 +16,12 @@ def test_two_lines_give_one_benchmark_a_target_and_a_failure_for_each_missing(pr
     (project / "test_speed.py").write_text(TWO_LINES)
     brief = ["--benchmark-max-time=0.001", "--benchmark-min-rounds=1", "--benchmark-json=out.json"]
     options = ["-p", "pytest_benchmark.plugin", "-q", "-k", "shop and not mcp", *brief]
+    # pytest-benchmark switches itself off where it sees the variables of pytest-xdist.
+    outside = {name: value for name, value in os.environ.items() if "XDIST" not in name}
     done = subprocess.run(
         [sys.executable, "-m", "pytest", *options],
         cwd=project,
-        env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        env=outside | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
         capture_output=True,
         text=True,
     )

@@ -182,3 +182,27 @@ def test_equal_calls_under_way_run_once_and_outlive_the_first_caller(name, cance
 
     assert asyncio.run(together()) == [Answer([0])] * 5
     assert service.runs == runs
+
+
+def test_async_handlers_run_on_the_loop_that_opened_their_state():
+    module = Module("m")
+
+    @module.lifespan
+    async def opened_on():
+        yield asyncio.get_running_loop()
+
+    @module.query
+    async def inner(call: CallContext) -> bool:
+        return call.state is asyncio.get_running_loop()
+
+    @module.query
+    def outer(call: CallContext) -> bool:
+        return call.registry.call(inner)
+
+    async def served(registry):
+        return [await registry.acall(each) for each in (inner, outer, inner)]
+
+    with Registry([module]) as registry:
+        assert asyncio.run(served(registry)) == [True] * 3
+        assert registry.call(inner)
+        assert asyncio.run(served(registry)) == [True] * 3

@@ -123,3 +123,9 @@ def test_a_right_that_matches_nothing_is_a_fault():
     capability, repo = faults_of(module_of({}), settings={"auth.tokens": tokens})
     assert "did you mean 'm.a'?" in capability
     assert "did you mean 'default'?" in repo
+
+
+def test_a_default_that_breaks_its_own_type_is_a_fault():
+    takes = msgspec.defstruct("Made", [("n", Annotated[int, msgspec.Meta(ge=1)], 0)])
+    [fault] = faults_of(module_of({}, takes=takes))
+    assert "the default of the field 'n' breaks its own type" in fault

@@ -20,6 +20,7 @@ class Model(msgspec.Struct):
 class Settings(msgspec.Struct):
     word: str = "default"
     file: Path | None = None
+    beside: Path = Path("default.txt")
     on: bool = False
     mode: Literal["fast", "slow"] = "fast"
     names: list[str] = []
@@ -163,7 +164,8 @@ def test_an_entry_point_is_loaded_only_when_the_file_names_it(load, tmp_path, mo
 def test_a_child_process_gets_the_settings_as_they_are(load):
     registry = load(HEAD + "settings: {app: {file: data.txt}}", word="null", names=["a,b"])
     with registry.connect("cli") as client:
-        assert client.call("app.show", {}) == registry.call("app.show")
+        beside = {"beside": str(Path.cwd() / "default.txt")}
+        assert client.call("app.show", {}) == registry.call("app.show") | beside
 
 
 def test_a_transport_that_the_file_leaves_out_carries_nothing(load):

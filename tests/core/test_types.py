@@ -91,6 +91,8 @@ def test_a_value_said_as_text_reads_back_the_same(name, value):
         ({"pet": {"type": "Dog", "lives": 1}}, "pet.lives: unknown field 'lives'"),
         ({"by_id": {"7": {}}}, "by_id.7.a: this field is required"),
         ({"count": True}, "count: expected an integer, got a boolean"),
+        ({"count": 9007199254740993.0}, "count: its last digits are lost"),
+        ({"either": 1.5}, "either: expected an integer or a string, got a number"),
         ({"number": float("inf")}, "number: not a finite number"),
         ({"either": "\udc80"}, "either: not valid Unicode"),
     ],
@@ -138,3 +140,15 @@ def test_a_second_class_of_one_name_renames_nothing():
         "Row": ["a"],
         "Row2": ["b"],
     }
+
+
+@pytest.mark.parametrize(("text", "value"), [(".5", 0.5), ("+5", 5), ("-1e2", -100), ("-", "-")])
+def test_a_number_is_read_as_people_type_it(text, value):
+    assert from_texts(SHAPE.fields["number"], [text]) == value
+
+
+def test_a_required_time_zone_shows_in_the_schema():
+    zoned = Annotated[datetime.datetime, msgspec.Meta(tz=True)]
+    schema = jsonschema.Draft202012Validator(input_schema(shape_of(zoned)))
+    assert schema.is_valid("2026-01-02T03:04:05+01:00")
+    assert not schema.is_valid("2026-01-02T03:04:05")

@@ -115,3 +115,19 @@ def test_progress_shows_on_a_terminal_only():
             shown += chunk
     assert b"working" in shown
     assert demo(*arguments).stderr == ""
+
+
+def test_verbose_shows_why_a_child_failed(tmp_path):
+    (tmp_path / "failing.py").write_text(
+        "from majordomus import Module\n"
+        "m = Module('m')\n"
+        "@m.query(http=True, cli=True, mcp=True, cases={'all': None})\n"
+        "def f() -> dict: raise ValueError('the cause')\n"
+    )
+    (tmp_path / "registry.yaml").write_text("{version: 1, name: x, modules: [failing]}")
+    arguments = ("bench", "run", "--quick", "--capability", "m.f", "--verbose")
+    for transport in ("http", "cli"):
+        done = run_cli(
+            "--registry", tmp_path / "registry.yaml", *arguments, "--transport", transport
+        )
+        assert "ValueError: the cause" in done.stderr

@@ -1,5 +1,6 @@
 """A client for the command line: a new process for each call."""
 
+import logging
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -11,7 +12,7 @@ from majordomus import Capability, Client, Registry, Unavailable
 from majordomus._errors import error_from_json
 from majordomus._rehearsal import Launch, launch
 
-from ..children import exposure_on
+from ..children import CHILD_LOG, exposure_on
 from .naming import negation_of, positional_fields
 from .options import to_flags
 
@@ -34,6 +35,8 @@ class CliClient(Client):
         flags, rest = to_flags(capability, others)
         if rest:
             flags += ["--input", "-"]
+        if CHILD_LOG.isEnabledFor(logging.INFO):
+            flags.append("--verbose")
         if by_position:
             flags += ["--", *by_position]
         # An answer that says no has an exit status too, so the output tells which this is.
@@ -50,6 +53,8 @@ class CliClient(Client):
             capture_output=True,
             check=False,
         )
+        if done.stderr:
+            CHILD_LOG.info("%s", done.stderr.decode(errors="replace").rstrip())
         if done.stdout:
             return done.stdout
         # What a handler printed comes first, and may not have ended its line.

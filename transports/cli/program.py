@@ -90,7 +90,9 @@ def _global_options(workspace: Workspace) -> list[click.Parameter]:
 
     def show_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
         if wanted and not context.resilient_parsing:
-            click.echo(f"majordomus {VERSION}")
+            name = context.info_name
+            ours = f"majordomus {VERSION}"
+            click.echo(ours if name == "majordomus" else f"{name}, on {ours}")
             context.exit()
 
     folder = click.Path(readable=False, path_type=Path)
@@ -157,6 +159,8 @@ def _from_usage(error: click.UsageError) -> InvalidInput:
     remedy = f"see `{error.ctx.command_path} --help`" if error.ctx else "see --help"
     if flag in _GLOBAL_FLAGS and isinstance(error, click.NoSuchOption):
         remedy = f"{flag} goes before the command"
+    elif flag and flag[1:2].isdigit():
+        remedy = "put -- before a negative number that is given by position"
     field = flag.lstrip("-").replace("-", "_") if flag else None
     return InvalidInput(error.format_message(), field=field, remedy=remedy)
 
