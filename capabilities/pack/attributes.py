@@ -1,4 +1,4 @@
-"""Which files have `merge=derived`, by the tracked `.gitattributes` files alone.
+"""Which files have a git attribute, by the tracked `.gitattributes` files alone.
 
 libgit2 would also obey the machine's own attribute files, and a pack must not depend on those.
 """
@@ -18,29 +18,31 @@ _LINE = re.compile(r'[ \t]*("(?:[^"\\]|\\.)*"|[^ \t#][^ \t]*)[ \t]+(.*)')
 _MACRO = "[attr]"
 
 
-class DerivedFiles:
-    def __init__(self, files: Mapping[str, bytes]) -> None:
-        """`files` maps each folder, "" for the root, to its attributes file."""
+class FilesWith:
+    def __init__(self, wanted: str, files: Mapping[str, bytes]) -> None:
+        """`wanted` is as in `merge=derived`, or `filter=` for any value. `files` maps each folder,
+        "" for the root, to its attributes file."""
         self._rules: dict[str, list[tuple[Any, bool]]] = {}
-        if not any(b"merge=derived" in content for content in files.values()):
+        if not any(wanted.encode() in content for content in files.values()):
             return
-        macros = {"binary": False}
+        # The one macro that git defines unsets these three.
+        macros = {"binary": False} if wanted.startswith(("diff=", "merge=", "text=")) else {}
         for pattern, attributes in _lines(files.get("", b"")):
-            verdict = _verdict(attributes, macros)
+            verdict = _verdict(wanted, attributes, macros)
             if pattern.startswith(_MACRO) and verdict is not None:
                 macros[pattern.removeprefix(_MACRO)] = verdict
         for folder, content in files.items():
-            self._rules[folder] = list(_rules(content, macros))[::-1]
+            self._rules[folder] = list(_rules(wanted, content, macros))[::-1]
 
     def __contains__(self, path: str) -> bool:
         folder = path
         while self._rules and folder:
             folder = folder.rpartition("/")[0]
-            for regex, derived in self._rules.get(folder, ()):
+            for regex, has_it in self._rules.get(folder, ()):
                 match = regex.search(matchable(path[len(folder) :].lstrip("/")).encode())
                 # The group marks a match of a folder, which gives its files no attribute.
                 if match and not any(match.groups()):
-                    return derived
+                    return has_it
         return False
 
 
@@ -51,9 +53,9 @@ def _lines(content: bytes) -> Iterator[tuple[str, list[str]]]:
             yield pattern, match[2].split()
 
 
-def _rules(content: bytes, macros: Mapping[str, bool]) -> Iterator[tuple[Any, bool]]:
+def _rules(wanted: str, content: bytes, macros: Mapping[str, bool]) -> Iterator[tuple[Any, bool]]:
     for pattern, attributes in _lines(content):
-        verdict = _verdict(attributes, macros)
+        verdict = _verdict(wanted, attributes, macros)
         if verdict is None or pattern.startswith(("!", "./", _MACRO)) or pattern.endswith("/"):
             continue
         try:
@@ -64,11 +66,12 @@ def _rules(content: bytes, macros: Mapping[str, bool]) -> Iterator[tuple[Any, bo
             yield re2.compile(regex.pattern.encode(), re2_options()), verdict
 
 
-def _verdict(attributes: list[str], macros: Mapping[str, bool]) -> bool | None:
-    """Whether these attributes make a file derived; None if they say nothing about `merge`."""
+def _verdict(wanted: str, attributes: list[str], macros: Mapping[str, bool]) -> bool | None:
+    """Whether these attributes give a file the wanted one; None if they say nothing of it."""
+    name, _, value = wanted.partition("=")
     for attribute in reversed(attributes):
         if attribute in macros:
             return macros[attribute]
-        if attribute.lstrip("-!").partition("=")[0] == "merge":
-            return attribute == "merge=derived"
+        if attribute.lstrip("-!").partition("=")[0] == name:
+            return attribute == wanted if value else attribute.startswith(wanted)
     return None

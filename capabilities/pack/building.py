@@ -51,7 +51,7 @@ def build_pack(request: PackBuildInput, call: CallContext) -> PackBuild:
                 _write(source, layout, contents, folder)
         except OSError as error:
             raise _cannot_write(request.out, error) from None
-    return PackBuild(
+    built = PackBuild(
         out=show(str(out)),
         profile=source.profile.id,
         commit=source.snapshot.commit,
@@ -61,6 +61,7 @@ def build_pack(request: PackBuildInput, call: CallContext) -> PackBuild:
         shards=[shard.summary() for shard in layout.shards],
         warnings=warnings,
     )
+    return source.scanner.mask_all(built)
 
 
 def _destination(source: Source, given: str) -> Path:

@@ -86,6 +86,8 @@ def verification(result: PackVerification) -> str:
 
 
 def text(result: PackText) -> str | bytes:
+    for warning in result.warnings:  # standard output is the text alone
+        print(f"warning: {warning.message}. {warning.remedy}", file=sys.stderr)
     # A pipe gets the exact bytes. A terminal must not obey a file's escape sequences.
     if sys.stdout.isatty():
         return result.text.replace("\r\n", "\n").removesuffix("\n")

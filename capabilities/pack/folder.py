@@ -102,6 +102,8 @@ def _refuse_foreign(out: Path) -> None:
     for held in sorted(out.iterdir()):
         if held.name not in ours or held.is_symlink() or not held.is_file():
             detail = f"{name} holds {show(held.name)}, which is no part of a pack"
+            if not ours:
+                detail += f": there is no {MANIFEST_FILE} beside it"
             raise Refused(detail, field="out", remedy=remedy)
 
 

@@ -69,7 +69,7 @@ def _left_out(inventory: Inventory, whole: bool) -> list[str]:
     counted: Counter[str] = Counter()
     listed = []
     for entry, drop in inventory.dropped:
-        if whole and drop.reason is not DropReason.DERIVED and inventory.rules.is_in_scope(entry):
+        if whole and drop.reason is not DropReason.DERIVED and inventory.rules.may_be_named(entry):
             listed.append(f"- `{show(entry.path)}` ({describe_drop(drop)})")
         else:
             counted[describe_drop(drop)] += 1

@@ -1,5 +1,7 @@
 """What the pack capabilities take: their settings and their inputs."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Annotated
 

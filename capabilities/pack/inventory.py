@@ -103,6 +103,8 @@ def _unmatched(place: str, pattern: str) -> PackFinding:
     if fault := fault_of(pattern):
         message = f"in {place}, {fault}, so it matches nothing"
     remedy = "Patterns follow gitignore, from the repository's root. Correct it, or remove it."
+    if "," in pattern:
+        remedy = "A pattern has no lists with commas or braces: give each pattern by itself."
     return PackFinding(Code.UNMATCHED_PATTERN, message, remedy)
 
 

@@ -4,8 +4,9 @@ import hashlib
 import os
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import re2
 from msgspec import Struct
 
@@ -21,6 +22,8 @@ from .leak_rules import (
     WEAK_SIGNS,
 )
 from .names import decode_path, encode_path
+
+T = TypeVar("T")
 
 # Raise it when a scan's result changes in a way that the rules' text does not show.
 _SCAN_VERSION = 1
@@ -60,6 +63,19 @@ class Scanner:
             if leak.rule in CREDENTIALS:
                 raw = _compile(rf"(?:{CREDENTIALS[leak.rule]})[\w+=-]*").sub(b"[hidden]", raw)
         return decode_path(raw)
+
+    def mask_all(self, result: T) -> T:
+        """A result without the credentials that names, or the words of a profile file, may hold."""
+        if not any(leak.rule in CREDENTIALS for leak in self.scan(msgspec.json.encode(result))):
+            return result
+        return msgspec.convert(self._mask_parts(msgspec.to_builtins(result)), type(result))
+
+    def _mask_parts(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._mask_parts(part) for key, part in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._mask_parts(part) for part in value]
+        return self.mask(value) if isinstance(value, str) else value
 
     @cached_property
     def _together(self) -> Any:

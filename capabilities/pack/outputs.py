@@ -1,5 +1,7 @@
 """What the pack capabilities answer. Paths are shown as `names.show` escapes them."""
 
+from __future__ import annotations
+
 from enum import StrEnum
 from typing import Annotated
 
@@ -113,6 +115,7 @@ class PackText(Struct, kw_only=True, omit_defaults=True):
     total_lines: Annotated[int | None, Meta(description="With `path`: the file's lines.")] = None
     shard: Annotated[int | None, Meta(description="With `shard`: its number.")] = None
     total_shards: Annotated[int | None, Meta(description="Without `path`: how many exist.")] = None
+    warnings: Annotated[list[PackFinding], Meta(description="Patterns that match nothing.")] = []
     text: Annotated[str, Meta(description="The text, exactly.")]
 
 

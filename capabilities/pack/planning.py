@@ -42,7 +42,7 @@ def answer_plan(request: PackPlanInput, call: CallContext) -> PackPlan:
     try:
         with open_source(request, call) as source:
             profile = source.profile.id
-            return _summary(source, lay_out(source))
+            return source.scanner.mask_all(_summary(source, lay_out(source)))
     except (Absent, Unusable) as failure:
         return PackPlan(
             measured=False,
@@ -150,7 +150,8 @@ def _empty(source: Source, inventory: Inventory) -> PackFinding:
         )
     elif inventory.base:
         message = f"no selected file has changed since {inventory.base.commit[:12]}"
-        remedy = "Name an earlier ref as `since`, or give `unstaged` for edits not yet added."
+        other = "" if source.request.unstaged else ", or give `unstaged` for edits not yet added"
+        remedy = f"Name an earlier ref as `since`{other}."
     else:
         message = "every tracked file is left out"
         remedy = "See `dropped_files`, and loosen `paths`, `exclude` or the profile."

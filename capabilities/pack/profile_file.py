@@ -16,6 +16,7 @@ from majordomus._errors import unknown
 
 from .failures import Absent, Unusable
 from .leak_rules import RULE_IDS
+from .leaks import portable_scanner
 from .outputs import ProfileOrigin, ShardLimits
 from .patterns import fault_of
 
@@ -135,6 +136,7 @@ def lay_over(
 
 
 def faulty_file(faults: list[str]) -> Unusable:
+    faults = [portable_scanner().mask(fault) for fault in faults]
     return Unusable(f"the profile file is faulty: {'; '.join(faults)}", data={"faults": faults})
 
 

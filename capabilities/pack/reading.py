@@ -7,12 +7,12 @@ from .content import NotText, as_text
 from .display import plural
 from .findings import refusal
 from .inputs import PackReadInput
-from .inventory import describe_drop
+from .inventory import describe_drop, pattern_warnings
 from .measuring import Contents
 from .names import show, spellings
 from .outputs import DropReason, PackFinding, PackText
 from .planning import Layout, lay_out, too_large_to_read
-from .review import find_base, make_diff
+from .review import DIFF_NAME, find_base, make_diff
 from .selection import Drop, Rules
 from .shards import Shard
 from .source import Source, open_source
@@ -44,7 +44,9 @@ def read_text(request: PackReadInput, call: CallContext) -> PackText:
         else:
             detail = f"there is no shard {request.shard}: the pack has {plural(total, 'shard')}"
             raise NotFound(detail, field="shard")
-    return PackText(shard=request.shard, total_shards=total, text=text)
+        # A pattern that missed may have been meant to keep something out of this very text.
+        warnings = pattern_warnings(layout.inventory.rules)
+    return PackText(shard=request.shard, total_shards=total, warnings=warnings, text=text)
 
 
 def _split_lines(text: str) -> list[str]:
@@ -114,6 +116,8 @@ def _diff(source: Source, given: str) -> tuple[str, str]:
     if base is not None:
         rules = Rules(source, base.entries)
         diff = make_diff(source, base, rules, rules.select())
+        if diff is None and given == DIFF_NAME:
+            raise NotFound(f"no selected file has changed since {base.commit[:12]}", field="path")
         if diff is not None and diff.name == given:
             if len(diff.content) > source.snapshot.max_file_bytes:
                 raise refusal(_NOTHING_GIVEN, [too_large_to_read(source, diff.name)])

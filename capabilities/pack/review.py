@@ -16,7 +16,7 @@ from .selection import NOT_STAGED, UNCHANGED, Rules, Selection
 from .snapshot import published_commit
 from .source import Source
 
-_DIFF_NAME = "changes.diff"
+DIFF_NAME = "changes.diff"
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ def make_diff(source: Source, base: Base, rules: Rules, selection: Selection) ->
         before, after = _text(source, old), _text(source, new)
         if before is None and after is None:
             continue
+        if new and new.edited and before and after and b"\r\n" not in before:
+            after = after.replace(b"\r\n", b"\n")  # as the checkout's conversion would be undone
         path, part = _patch(old, new, before, after)
         found = list(source.scanner.scan(part))
         # A hunk can show lines of a key without the header that gives it away.
@@ -142,7 +144,7 @@ def _has_key(leaks: list[Leak] | tuple[Leak, ...]) -> bool:
 
 def _free_name(source: Source) -> str:
     taken = {entry.path for entry in source.snapshot.entries}
-    name = _DIFF_NAME
+    name = DIFF_NAME
     while name in taken:
         name = "_" + name
     return name

@@ -1,6 +1,7 @@
 """Which tracked files a call takes, as far as their paths and modes tell."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,10 +9,11 @@ from msgspec import Struct
 
 from majordomus import InvalidInput
 
-from .attributes import ATTRIBUTES_FILE, DerivedFiles
 from .failures import Unusable
 from .git.repository import GITLINK, SYMLINK, Entry
 from .inputs import PackSettings
+from .manifest import MANIFEST_FILE
+from .markdown import INDEX_FILE
 from .names import spellings
 from .outputs import DropReason
 from .patterns import Patterns
@@ -33,6 +35,8 @@ _DELETED = Drop(DropReason.EXCLUDED, "deleted in the working tree")
 _DENIED = Drop(DropReason.EXCLUDED, "denied by the setting pack.deny")
 _DERIVED = Drop(DropReason.DERIVED, unless_binary=True)
 _EXCLUDED = Drop(DropReason.EXCLUDED, unless_binary=True)
+
+_PACK_FILE = re.compile(rf"[0-9]+-shard\.md|{re.escape(INDEX_FILE)}|{re.escape(MANIFEST_FILE)}")
 
 
 @dataclass
@@ -59,6 +63,7 @@ class Rules:
             raise Unusable(f"the profile file is faulty: {error}") from None
         self._exclude = _input_patterns("exclude", request.exclude)
         self._include = _input_patterns("include", request.include)
+        self._earlier_packs = self._find_earlier_packs()
         self.literals: set[str] = set()
         self._wanted = _input_patterns("paths", list(self._set_literals_aside(request.paths or [])))
 
@@ -70,6 +75,8 @@ class Rules:
             return Drop(DropReason.LINK)
         if self._artifacts.matches(path):
             return Drop(DropReason.ARTIFACT)
+        if path in self._earlier_packs:
+            return Drop(DropReason.ARTIFACT, "an earlier pack")
         if path.lower().endswith(self.extensions):
             return Drop(DropReason.BINARY)
         if self._denied.matches(path):
@@ -97,9 +104,12 @@ class Rules:
             return entry, Drop(DropReason.LINK, "a link in the working tree")
         return entry, UNCHANGED if self._is_unchanged(entry) else None
 
-    def is_in_scope(self, entry: Entry) -> bool:
-        """Whether `paths` and `since` ask for this file, whatever else drops it."""
-        return self._is_wanted(entry.path) and not self._is_unchanged(entry)
+    def may_be_named(self, entry: Entry) -> bool:
+        """Whether `paths` and `since` ask for this file, and it is not denied."""
+        path = entry.path
+        return self._is_wanted(path) and not (
+            self._is_unchanged(entry) or self._denied.matches(path)
+        )
 
     def select(self) -> Selection:
         selection = Selection()
@@ -123,6 +133,10 @@ class Rules:
             "the profile's exclude": Patterns([x for x in profile.exclude if x not in packaged]),
             "the profile's include": self._profile_include,
         }
+        if (
+            self._source.call.caller.local
+        ):  # the operator's patterns are not a remote caller's to see
+            places["the setting pack.deny"] = self._denied
         for place, patterns in places.items():
             for pattern in patterns.unmatched(self._paths):
                 yield place, pattern
@@ -132,15 +146,24 @@ class Rules:
         return [*(entry.path for entry in self._source.snapshot.entries), *(self._base or ())]
 
     @cached_property
-    def _derived(self) -> DerivedFiles:
-        snapshot = self._source.snapshot
-        files = {}
-        for tracked in [] if self._source.profile.derived is Treatment.KEEP else snapshot.entries:
-            folder, _, name = tracked.path.rpartition("/")
-            entry = snapshot.current(tracked) if name == ATTRIBUTES_FILE else None
-            if entry and entry.is_file and snapshot.size(entry) <= snapshot.max_file_bytes:
-                files[folder] = snapshot.content(entry)
-        return DerivedFiles(files)
+    def _derived(self) -> Container[str]:
+        keeps = self._source.profile.derived is Treatment.KEEP
+        return () if keeps else self._source.snapshot.files_with("merge=derived")
+
+    def _find_earlier_packs(self) -> set[str]:
+        """A pack inside the repository holds files that the rules of today may leave out."""
+        if self._source.profile.artifacts is Treatment.KEEP:
+            return set()
+        folders = {
+            path.removesuffix(INDEX_FILE) for path in self._paths if path.endswith(INDEX_FILE)
+        }
+        folders = {folder for folder in folders if folder + MANIFEST_FILE in self._paths}
+        return {
+            path
+            for folder in folders
+            for path in self._paths
+            if path.startswith(folder) and _PACK_FILE.fullmatch(path, len(folder))
+        }
 
     def _set_literals_aside(self, given: list[str]) -> Iterator[str]:
         """Note the tracked files and folders among `given`, and yield the rest."""
@@ -158,7 +181,9 @@ class Rules:
 
     def _is_unchanged(self, entry: Entry) -> bool:
         old = None if self._base is None else self._base.get(entry.path)
-        return old is not None and (old.oid, old.mode) == (entry.oid, entry.mode)
+        if old is None or old.mode != entry.mode:
+            return False
+        return self._source.snapshot.equals(entry, old.oid)
 
     def _is_wanted(self, path: str) -> bool:
         if self._source.request.paths is None:

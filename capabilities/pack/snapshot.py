@@ -1,6 +1,7 @@
 """The tracked files that a call reads: the index, a commit, or the working tree."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from majordomus import Refused, Unavailable
 
+from .attributes import ATTRIBUTES_FILE, FilesWith
 from .failures import Absent, Unusable
 from .git.repository import SYMLINK, Entry, Repository, absent_object, blob_id
 from .git.worktree import LinkInTheWay, open_working_file
@@ -25,9 +27,12 @@ class Snapshot:
 
     def current(self, entry: Entry) -> Entry | None:
         """The entry as this call sees it; None if it is deleted, or has no content yet."""
-        if self.unstaged:
+        if self.unstaged and not self._is_filtered(entry):
             return self._working(entry)
-        return None if entry.intent_to_add else entry
+        return _staged(entry)
+
+    def files_with(self, attribute: str) -> FilesWith:
+        return self._files_with(attribute, self.current)
 
     def has_content(self, entry: Entry) -> bool:
         return entry.edited or self.repository.has(entry.oid)
@@ -62,12 +67,33 @@ class Snapshot:
             working = self._working(entry)
         except Unusable:
             return False
-        if working is None or not working.is_file or working.size > self.max_file_bytes:
+        if working is None or not working.is_file:
             return True
-        # A checkout that converts line ends differs from the index with no edit.
-        return working.edited and (
-            blob_id(self.content(working).replace(b"\r\n", b"\n"), entry.oid) != entry.oid
-        )
+        # A filtered file never equals its blob, edited or not.
+        return not self.equals(working, entry.oid) and not self._is_filtered(entry)
+
+    def equals(self, entry: Entry, oid: str) -> bool:
+        """A checkout that converts line ends differs from its blob with no edit."""
+        if entry.oid == oid or not entry.edited or entry.size > self.max_file_bytes:
+            return entry.oid == oid
+        return blob_id(self.content(entry).replace(b"\r\n", b"\n"), oid) == oid
+
+    def _is_filtered(self, entry: Entry) -> bool:
+        return any(entry.path in each for each in self._filtered)
+
+    @cached_property
+    def _filtered(self) -> list[FilesWith]:
+        """A filter may keep a file encrypted in git, so its working file is never given out."""
+        return [self._files_with("filter=", seen) for seen in (_staged, self._working)]
+
+    def _files_with(self, attribute: str, seen: Callable[[Entry], Entry | None]) -> FilesWith:
+        files = {}
+        for tracked in self.entries:
+            folder, _, name = tracked.path.rpartition("/")
+            entry = seen(tracked) if name == ATTRIBUTES_FILE else None
+            if entry and entry.is_file and self.size(entry) <= self.max_file_bytes:
+                files[folder] = self.content(entry)
+        return FilesWith(attribute, files)
 
     def _working(self, entry: Entry) -> Entry | None:
         if not entry.is_file or entry.sparse or self._looks_unchanged(entry):
@@ -112,6 +138,10 @@ class Snapshot:
                 f"the working file {show(entry.path)} cannot be read: {error.strerror}",
                 remedy="make it readable, or exclude it",
             ) from None
+
+
+def _staged(entry: Entry) -> Entry | None:
+    return None if entry.intent_to_add else entry
 
 
 def take_snapshot(

@@ -13,7 +13,7 @@ from .failures import Absent
 from .git import open_repository
 from .git.repository import Repository
 from .inputs import PackProfilesInput, PackSelection, PackSettings
-from .leaks import Scanner, scanner_for
+from .leaks import Scanner, portable_scanner, scanner_for
 from .names import show
 from .outputs import PackProfiles, ProfileOrigin, ProfileSummary
 from .profile_file import PROFILE_FILE, Catalog, Profile, faulty_file, lay_over, packaged_catalog
@@ -67,7 +67,7 @@ def list_profiles(request: PackProfilesInput, call: CallContext) -> PackProfiles
         )
         for _, profile in sorted(catalog.profiles.items())
     ]
-    return PackProfiles(catalog.default, summaries)
+    return portable_scanner().mask_all(PackProfiles(catalog.default, summaries))
 
 
 def _plain_snapshot(repository: Repository, settings: PackSettings) -> Snapshot | None:

@@ -110,15 +110,17 @@ class LeakJudge:
     def _remedy(self, path: str, rule: str) -> str:
         source = self._source
         name = json.dumps(source.profile.id, ensure_ascii=False)
-        if source.settings.profiles is None and source.settings.repo_waivers:
+        if source.settings.profiles is not None:
+            file = "the file that the setting pack.profiles names"
+        elif source.settings.repo_waivers:
             file = f"{PROFILE_FILE}, and `git add` it"
         else:
-            file = "the file that the setting pack.profiles names"
+            file = f"a copy of {PROFILE_FILE} (or a new file), and name that in pack.profiles"
         masked = source.scanner.mask(path)
         pattern = literal_pattern(masked).replace(r"\[hidden\]", "*")
         lines = [
             f"Remove it{' and revoke it' if rule in CREDENTIALS else ''}, or exclude the file. "
-            f"If it may be shared, add this to {file}:",
+            f"If it may be shared, merge this into {file}:",
             "profiles:",
             f"  - id: {name}",
         ]

@@ -26,7 +26,7 @@ def weigh_tree(request: PackTreeInput, call: CallContext) -> PackTree:
     heaviest = sorted(inventory.items, key=lambda item: -item.facts.tokens)[: request.max_files]
     warnings = [too_large_to_read(source, item.name) for item in inventory.unread]
     warnings += [warning for warning in inventory.warnings if warning.code != Code.LEAK]
-    return PackTree(
+    tree = PackTree(
         profile=source.profile.id,
         selected=inventory.selected,
         tokens=inventory.tokens,
@@ -35,3 +35,4 @@ def weigh_tree(request: PackTreeInput, call: CallContext) -> PackTree:
         heaviest_files=[FileWeight(i.name, i.facts.size, i.facts.tokens) for i in heaviest],
         warnings=warnings,
     )
+    return source.scanner.mask_all(tree)

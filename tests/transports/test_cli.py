@@ -51,6 +51,7 @@ def test_a_marked_field_is_taken_by_position():
         ("lab fail --how refuse", 10, "error: no\nremedy: ask nicely"),
         ("lab fail --how raise", 1, "--verbose"),
         ("--set limits.call_seconds=0.05 lab work", 12, "longer than its limit of 0.05 s"),
+        ("--set limits.threads=1 --set limits.threads=2 lab echo", 2, "given twice"),
         ("--set limits.thread=1 lab echo", 2, "did you mean 'threads'?"),
     ],
 )

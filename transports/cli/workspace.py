@@ -63,7 +63,7 @@ class Workspace:
 
     @cached_property
     def _service(self) -> Service:
-        settings = dict(_setting(assignment) for assignment in self.assignments)
+        settings = _settings(self.assignments)
         with output_diverted():
             blueprint = read_blueprint(find_registry_file(self.file or self._own_registry))
             service = assemble(blueprint, self.root or ".", settings)
@@ -86,8 +86,17 @@ def _is_diagnostic(capability: Capability[Any, Any]) -> bool:
     return capability.module.id in SYSTEM_MODULES and _DIAGNOSTIC in capability.tags
 
 
-def _setting(assignment: str) -> tuple[str, str]:
-    key, equals, value = assignment.partition("=")
-    if not equals:
-        raise InvalidInput("--set takes KEY=VALUE", remedy="write it as in --set limits.threads=8")
-    return Text.at(key.strip(), "--set"), Text.at(value, "--set")
+def _settings(assignments: tuple[str, ...]) -> dict[str, str]:
+    settings: dict[str, str] = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InvalidInput(
+                "--set takes KEY=VALUE", remedy="write it as in --set limits.threads=8"
+            )
+        # The last would win, and a list of what to keep out would lose its first part in silence.
+        if (key := key.strip()) in settings:
+            remedy = "give it once; the items of a list go between commas"
+            raise InvalidInput(f"--set {key} is given twice", remedy=remedy)
+        settings[Text.at(key, "--set")] = Text.at(value, "--set")
+    return settings
