@@ -1,5 +1,7 @@
 """What `bench run` takes and gives. A saved run is a `Run` as JSON."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Annotated
 

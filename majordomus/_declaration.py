@@ -1,5 +1,7 @@
 """Declarations. They only record; a registry checks them, so that it can list every fault."""
 
+from __future__ import annotations
+
 import inspect
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -41,7 +43,7 @@ class Stage(msgspec.Struct, frozen=True):
     """What a case's setup gets: an empty scratch folder, and the registry under test."""
 
     folder: Path
-    registry: "Registry"
+    registry: Registry
 
 
 class Case(msgspec.Struct, frozen=True):
@@ -103,7 +105,7 @@ class Capability(Generic[In, Out]):
 
     def __init__(
         self,
-        module: "Module",
+        module: Module,
         kind: Literal["query", "command"],
         handler: Callable[..., Any],
         options: Options,
@@ -157,13 +159,13 @@ class Capability(Generic[In, Out]):
         return _read_signature(self.handler)
 
     @cached_property
-    def input_shape(self) -> "Shape":
+    def input_shape(self) -> Shape:
         from ._types.shapes import shape_of
 
         return shape_of(self.signature.input)
 
     @cached_property
-    def output_shape(self) -> "Shape":
+    def output_shape(self) -> Shape:
         from ._types.shapes import shape_of
 
         return shape_of(self.signature.output)

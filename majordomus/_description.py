@@ -1,5 +1,7 @@
 """All that is known of one capability: what `describe`, the reference and the cockpit show."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal

@@ -1,5 +1,7 @@
 """The registry: a checked service, and the direct call."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
@@ -39,7 +41,7 @@ class Registry:
 
     def __init__(
         self,
-        modules: "list[Module] | tuple[Module, ...]",
+        modules: list[Module] | tuple[Module, ...],
         *,
         name: str = "majordomus",
         root: _StrPath = ".",
@@ -56,7 +58,7 @@ class Registry:
         path: _StrPath | None = None,
         root: _StrPath = ".",
         settings: Mapping[str, Any] | None = None,
-    ) -> "Registry":
+    ) -> Registry:
         """Read a registry file: `path`, else `MAJORDOMUS_REGISTRY`, else the package's own."""
         blueprint = read_blueprint(find_registry_file(path))
         return registry_for(_checked(assemble(blueprint, root, dict(settings or {}))))

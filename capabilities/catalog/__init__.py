@@ -1,5 +1,7 @@
 """The registry about itself: what it holds, whether it is sound, and what it promises."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from importlib import import_module

@@ -1,5 +1,7 @@
 """The inputs and outputs of the `capabilities` module."""
 
+from __future__ import annotations
+
 import enum
 from typing import Annotated, Any, Literal
 

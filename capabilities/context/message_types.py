@@ -1,5 +1,7 @@
 """Input and output of `context.project` and `context.fit`."""
 
+from __future__ import annotations
+
 import enum
 from typing import Annotated, Any, Literal
 

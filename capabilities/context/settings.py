@@ -1,5 +1,7 @@
 """What the operator configures under `context`."""
 
+from __future__ import annotations
+
 from typing import Annotated
 
 import msgspec

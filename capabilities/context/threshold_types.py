@@ -1,5 +1,7 @@
 """Input and output of `context.threshold` and `context.models`."""
 
+from __future__ import annotations
+
 import enum
 from typing import Annotated
 

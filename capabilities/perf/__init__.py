@@ -1,5 +1,7 @@
 """The system module `perf`: what this process has done."""
 
+from __future__ import annotations
+
 from typing import Annotated
 
 import msgspec

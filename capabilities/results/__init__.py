@@ -1,5 +1,7 @@
 """The system module `results`: the rest of a result that a budget cut."""
 
+from __future__ import annotations
+
 from typing import Annotated, Any
 
 import msgspec

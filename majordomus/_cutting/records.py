@@ -1,5 +1,7 @@
 """The record of a cut, as `_meta.projection` and `_meta.budget` carry it."""
 
+from __future__ import annotations
+
 import enum
 from collections.abc import Iterable
 from typing import Annotated

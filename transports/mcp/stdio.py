@@ -5,7 +5,8 @@ import gc
 import os
 import re
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -31,19 +32,33 @@ def serve_stdio(registry: Registry) -> None:
     if "mcp" not in registry.transports:
         raise Refused("the transport mcp is switched off", remedy="add it to `transports`")
     wire_in, wire_out = _take_standard_streams()
-    # The SDK makes a great many objects as it loads, and none of them is garbage.
-    gc.disable()
-    from .server import McpServer
+    with _quick_import():
+        from .server import McpServer
 
     server = McpServer(registry, lambda _: LOCAL_USER)
-    gc.freeze()
-    gc.enable()
     try:
         from uvloop import new_event_loop
     except ImportError:
         from asyncio import new_event_loop  # type: ignore[assignment]
     with asyncio.Runner(loop_factory=new_event_loop) as runner:
         runner.run(_serve(registry, server, wire_in, wire_out))
+
+
+@contextmanager
+def _quick_import() -> Iterator[None]:
+    """A client waits while the SDK defines hundreds of pydantic models, of which a session uses
+    a dozen. With `defer_build`, each is built on first use. None of it is garbage, either."""
+    gc.disable()
+    from pydantic import BaseModel
+
+    before = BaseModel.model_config
+    BaseModel.model_config = {**before, "defer_build": True}
+    try:
+        yield
+    finally:
+        BaseModel.model_config = before
+        gc.freeze()
+        gc.enable()
 
 
 def _take_standard_streams() -> tuple[int, int]:
