@@ -1,7 +1,7 @@
 """Which tracked files a call takes, as far as their paths and modes tell."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from majordomus import InvalidInput
 
+from .attributes import FilesWith
 from .failures import Unusable
 from .git.repository import GITLINK, SYMLINK, Entry
 from .inputs import PackSettings
@@ -146,7 +147,7 @@ class Rules:
         return [*(entry.path for entry in self._source.snapshot.entries), *(self._base or ())]
 
     @cached_property
-    def _derived(self) -> Container[str]:
+    def _derived(self) -> FilesWith | tuple[()]:
         keeps = self._source.profile.derived is Treatment.KEEP
         return () if keeps else self._source.snapshot.files_with("merge=derived")
 
