@@ -42,9 +42,13 @@ class _Content(msgspec.Struct, frozen=True):
 
 
 def file_endpoints() -> list[Endpoint]:
+    depths = {name.count("/") + 1 for name in _assets()}
     return [
         Endpoint("GET", "/", _cockpit_page, public=True),
-        Endpoint("GET", "/cockpit/static/{name}", _cockpit_file, public=True),
+        *(
+            Endpoint("GET", "/cockpit/static" + "/{name}" * depth, _cockpit_file, public=True)
+            for depth in depths
+        ),
         Endpoint("GET", "/docs", _docs_page, public=True),
         Endpoint("GET", "/docs/{name}", _swagger_file, public=True),
     ]
@@ -75,7 +79,7 @@ async def _redirect(exchange: Exchange, location: str) -> None:
 
 
 async def _cockpit_file(exchange: Exchange) -> None:
-    file = _assets().get(exchange.path_values[0])
+    file = _assets().get("/".join(exchange.path_values))
     if file is None:
         raise NotFound("the cockpit has no such file", remedy="open the cockpit at /")
     await _send(exchange, file, _COCKPIT_POLICY)
@@ -91,14 +95,15 @@ async def _swagger_file(exchange: Exchange) -> None:
 @cache
 def _assets() -> dict[str, Path]:
     """By name, so that no path is ever made from a request."""
-    files = _STATIC.iterdir()
-    return {file.name: file for file in files if file.suffix in (".css", ".js", ".svg")}
+    files = [file for file in _STATIC.rglob("*") if file.suffix in (".css", ".js", ".svg")]
+    return {file.relative_to(_STATIC).as_posix(): file for file in sorted(files)}
 
 
 @cache
 def _preloads() -> str:
     """Without them, a browser waits one round trip for each level of imports."""
-    modules = [name for name in _assets() if name.endswith(".js") and name != "docs.js"]
+    scripts = {name: file for name, file in _assets().items() if file.suffix == ".js"}
+    modules = [name for name, file in scripts.items() if file.name != "docs.js"]
     return ", ".join(f"<cockpit/static/{name}>; rel=modulepreload" for name in modules)
 
 

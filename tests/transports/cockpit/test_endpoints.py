@@ -65,7 +65,7 @@ def test_a_file_is_sent_compressed_or_plain_and_not_again_while_it_is_unchanged(
 
 
 def test_the_cockpit_names_no_capability_and_no_outside_address():
-    files = [*FOLDER.glob("*.py"), *FOLDER.glob("static/*")]
+    files = [*FOLDER.glob("*.py"), *FOLDER.glob("static/**/*.*")]
     source = "".join(file.read_text(encoding="utf-8") for file in files)
     assert [id for id in Registry.load().capabilities if id in source] == []
     assert re.findall(r"https?://[^\"]*", source) == ["http://www.w3.org/2000/svg"]
