@@ -154,8 +154,8 @@ def read_back(repository: Path, scratch: Path, _rounds: int) -> None:
 
     from majordomus import Registry
     from majordomus._tokens import read_ranks
-    from majordomus.capabilities.pack.markdown import read_blocks
-    from majordomus.capabilities.pack.names import show
+    from majordomus.capabilities.pack.formats.markdown import read_blocks
+    from majordomus.capabilities.pack.paths.names import show
 
     openai_public.load_tiktoken_bpe = lambda *_, **__: read_ranks()
     encoding = tiktoken.Encoding(**openai_public.o200k_base())

@@ -1,4 +1,9 @@
-"""Make a conversation fit its model, and account for every cut."""
+"""Make a conversation fit its model, and account for every cut.
+
+The files beside this one hold the types, settings and wording. The work is in the folders, and each
+imports only from those before it: `thresholds` finds the budget, `conversation` reads and counts
+the messages, `cutting` shortens texts, `summarizing` asks a model, and `fitting` says what stays.
+"""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -10,7 +15,7 @@ from .settings import ContextSettings
 from .threshold_types import ModelThresholds, Threshold, ThresholdInput, ThresholdMode
 
 if TYPE_CHECKING:
-    from .summary_cache import SummaryCache
+    from .summarizing.summary_cache import SummaryCache
 
 context = Module(
     "context",
@@ -24,7 +29,7 @@ _GREETING = [{"role": "user", "content": "Why did the build fail?"}]
 
 @context.lifespan
 def _keep_summaries() -> Iterator["SummaryCache"]:
-    from .summary_cache import SummaryCache
+    from .summarizing.summary_cache import SummaryCache
 
     yield SummaryCache()
 
@@ -73,7 +78,7 @@ def threshold(request: ThresholdInput, call: CallContext) -> Threshold:
     The input beats the model's entry in the settings, which beats the module's settings. Limits
     that none of them gives come from a catalogue of models.
     """
-    from .thresholds import resolve
+    from .thresholds.resolving import resolve
 
     return resolve(request, call.settings)
 
@@ -96,7 +101,7 @@ def threshold(request: ThresholdInput, call: CallContext) -> Threshold:
 )
 def models(call: CallContext) -> ModelThresholds:
     """List the models in the setting `context.models`, each with its threshold."""
-    from .thresholds import resolve_configured
+    from .thresholds.resolving import resolve_configured
 
     return resolve_configured(call.settings)
 
@@ -115,7 +120,7 @@ def project(request: ProjectInput) -> Projection:
     Long tool output keeps its head and tail, and JSON stays JSON. No message is dropped. System
     text, user text and arguments are cut only when `limits` names them.
     """
-    from .projecting import project_messages
+    from .cutting.projecting import project_messages
 
     return project_messages(request)
 
@@ -139,6 +144,6 @@ def fit(request: FitInput, call: CallContext) -> Fitted:
     whole, and every call keeps its results. Send the whole history each time: the start of the
     output then rarely changes, so a provider's prompt cache stays useful.
     """
-    from .fitting import fit_messages
+    from .fitting.applying import fit_messages
 
     return fit_messages(request, call)

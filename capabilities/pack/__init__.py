@@ -1,7 +1,12 @@
 """The `pack` module: a git repository as token-bounded Markdown shards that leak nothing.
 
-The way of a pack: `source` opens the repository and the profile, `selection` chooses the files,
-`measuring` counts and scans them, `planning` cuts the shards, and `building` writes them.
+The files beside this one hold the types, errors and wording. The work is in the folders, and each
+imports only from those before it:
+
+- `paths`, `git`, `leaks` and `formats` know patterns, repositories, credentials and a pack's bytes.
+- `source` opens the repository and the profile, and `selection` chooses the files.
+- `counting` counts and scans them, and `sharding` cuts the shards.
+- `writing` puts a pack on disk and verifies it, and `exploring` answers without writing.
 """
 
 from collections.abc import Iterator
@@ -40,7 +45,7 @@ _TAGS = ("pack", "archive", "review", "privacy")
 
 @pack.lifespan
 def _memo() -> Iterator[object]:
-    from .memo import MemoryShelf
+    from .counting.cache import MemoryShelf
 
     yield MemoryShelf()
 
@@ -78,7 +83,7 @@ def plan(request: PackPlanInput, call: CallContext) -> PackPlan:
     It reads the git index and its blobs, and writes nothing. A credential or a broken limit is a
     finding. A plan that could not be made has `measured: false` and a `reason`.
     """
-    from .planning import answer_plan
+    from .sharding.planning import answer_plan
 
     return answer_plan(request, call)
 
@@ -95,7 +100,7 @@ def build(request: PackBuildInput, call: CallContext) -> PackBuild:
 
     Any finding refuses the build before a byte is written. An earlier pack is replaced whole.
     """
-    from .building import build_pack
+    from .writing.building import build_pack
 
     return build_pack(request, call)
 
@@ -113,7 +118,7 @@ def verify(request: PackVerifyInput, call: CallContext) -> PackVerification:
 
     It needs no repository.
     """
-    from .verifying import verify_pack
+    from .writing.verifying import verify_pack
 
     return verify_pack(request, call)
 
@@ -132,7 +137,7 @@ def read(request: PackReadInput, call: CallContext) -> PackText:
 
     It never gives out a file that is not selected, or one that holds a credential.
     """
-    from .reading import read_text
+    from .exploring.reading import read_text
 
     return read_text(request, call)
 
@@ -152,7 +157,7 @@ def search(request: PackSearchInput, call: CallContext) -> PackMatches:
     Narrow it with `paths`, then read around a match with `pack.read`. A file that holds a
     credential is withheld.
     """
-    from .searching import search_files
+    from .exploring.searching import search_files
 
     return search_files(request, call)
 
@@ -172,7 +177,7 @@ def tree(request: PackTreeInput, call: CallContext) -> PackTree:
 
     Start here to learn a repository's layout, or to see what to exclude.
     """
-    from .weighing import weigh_tree
+    from .exploring.weighing import weigh_tree
 
     return weigh_tree(request, call)
 
@@ -188,6 +193,6 @@ def tree(request: PackTreeInput, call: CallContext) -> PackTree:
 )
 def profiles(request: PackProfilesInput, call: CallContext) -> PackProfiles:
     """List the profiles in force, with their limits and where each came from."""
-    from .source import list_profiles
+    from .exploring.listing import list_profiles
 
     return list_profiles(request, call)

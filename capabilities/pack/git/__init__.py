@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..failures import Absent
+from ..errors import Absent
 from .repository import Repository
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pygit2
 from pygit2.ffi import C, ffi
 
-from ..failures import Unusable
-from ..names import decode_path
-from .repository import PUBLISHED_REFS, Entry, absent_object, no_repository, unmerged
+from ..errors import Unusable
+from ..paths.names import decode_path
+from .repository import PUBLISHED_REFS, GitEntry, absent_object, no_repository, unmerged
 
 _STAGE = 0x3000
 _INTENT_TO_ADD = 1 << 13
@@ -48,7 +48,7 @@ class LibraryRepository:
         self.git_dir = Path(repository.path)
         self.workdir = None if repository.is_bare else Path(repository.workdir)
 
-    def index(self) -> list[Entry]:
+    def index(self) -> list[GitEntry]:
         # pygit2's own entries leave out the flags and the stat data.
         entries = []
         for position in range(len(self._index)):
@@ -57,7 +57,7 @@ class LibraryRepository:
             if raw.flags & _STAGE:
                 raise unmerged(path)
             flags, mtime = raw.flags_extended, raw.mtime
-            entry = Entry(
+            entry = GitEntry(
                 path,
                 raw.mode,
                 ffi.buffer(raw.id.id)[:].hex(),
@@ -69,7 +69,7 @@ class LibraryRepository:
             entries.append(entry)
         return entries
 
-    def index_matches(self, commit: str, entries: list[Entry]) -> bool:
+    def index_matches(self, commit: str, entries: list[GitEntry]) -> bool:
         intended = {entry.path for entry in entries if entry.intent_to_add}
         try:
             diff = self._index.diff_to_tree(self._repository[commit].peel(pygit2.Tree))
@@ -77,7 +77,7 @@ class LibraryRepository:
             raise absent_object("a tree of HEAD") from None
         return all(decode_path(delta.new_file.raw_path) in intended for delta in diff.deltas)
 
-    def tree(self, commit: str) -> list[Entry]:
+    def tree(self, commit: str) -> list[GitEntry]:
         try:
             return list(self._walk(self._repository[commit].peel(pygit2.Tree)))
         except _GIT_ERRORS:
@@ -129,7 +129,7 @@ class LibraryRepository:
     def close(self) -> None:
         self._repository.free()
 
-    def _walk(self, root: pygit2.Tree) -> Iterator[Entry]:
+    def _walk(self, root: pygit2.Tree) -> Iterator[GitEntry]:
         pending = [("", root)]
         while pending:
             prefix, tree = pending.pop()
@@ -138,7 +138,7 @@ class LibraryRepository:
                 if isinstance(item, pygit2.Tree):
                     pending.append((path + "/", item))
                 else:
-                    yield Entry(path, int(item.filemode), str(item.id))
+                    yield GitEntry(path, int(item.filemode), str(item.id))
 
 
 def _damaged(oid: str) -> Unusable:

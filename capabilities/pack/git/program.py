@@ -8,9 +8,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..failures import Unusable
-from ..names import decode_path, show
-from .repository import PUBLISHED_REFS, Entry, absent_object, no_repository, unmerged
+from ..errors import Unusable
+from ..paths.names import decode_path, show
+from .repository import PUBLISHED_REFS, GitEntry, absent_object, no_repository, unmerged
 
 _TREE = 0o040000
 _INTENT_TO_ADD = 1 << 29
@@ -42,18 +42,18 @@ class ProgramRepository:
         if self._line("rev-parse", "--is-inside-work-tree") == "true":
             self.workdir = self._folder = Path(self._line("rev-parse", "--show-toplevel"))
 
-    def index(self) -> list[Entry]:
+    def index(self) -> list[GitEntry]:
         # Without `--sparse`, git expands a sparse index, and may write trees while it does.
         listing = self._run("ls-files", "--stage", "--debug", "--sparse", "-z")
         rows = list(_INDEX_ENTRY.finditer(listing))
         if len(rows) != listing.count(b"\0"):
             raise Unusable("this version of git lists the index in an unknown way")
-        entries: list[Entry] = []
+        entries: list[GitEntry] = []
         for row in rows:
             path, flags = decode_path(row["path"]), int(row["flags"], 16)
             if row["stage"] != b"0":
                 raise unmerged(path)
-            entry = Entry(
+            entry = GitEntry(
                 path,
                 int(row["mode"], 8),
                 row["oid"].decode(),
@@ -69,13 +69,13 @@ class ProgramRepository:
                 entries.append(entry)
         return entries
 
-    def index_matches(self, commit: str, entries: list[Entry]) -> bool:
+    def index_matches(self, commit: str, entries: list[GitEntry]) -> bool:
         staged = {
-            Entry(each.path, each.mode, each.oid) for each in entries if not each.intent_to_add
+            GitEntry(each.path, each.mode, each.oid) for each in entries if not each.intent_to_add
         }
         return staged == set(self.tree(commit))
 
-    def tree(self, commit: str) -> list[Entry]:
+    def tree(self, commit: str) -> list[GitEntry]:
         try:
             listing = self._run("ls-tree", "-r", "-z", "--full-tree", commit)
         except Unusable:
@@ -84,7 +84,7 @@ class ProgramRepository:
         for row in listing.split(b"\0")[:-1]:
             facts, _, path = row.partition(b"\t")
             mode, _, oid = facts.split()
-            entries.append(Entry(decode_path(path), int(mode, 8), oid.decode()))
+            entries.append(GitEntry(decode_path(path), int(mode, 8), oid.decode()))
         return entries
 
     def resolve(self, ref: str) -> str | None:

@@ -6,14 +6,14 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from ..failures import Absent, Unusable
-from ..names import show
+from ..errors import Absent, Unusable
+from ..paths.names import show
 
 GITLINK = 0o160000
 SYMLINK = 0o120000
 
 
-class Entry(Struct, frozen=True, gc=False):
+class GitEntry(Struct, frozen=True, gc=False):
     """A tracked path. Bytes of it that are not UTF-8 are surrogate escapes."""
 
     path: str
@@ -36,13 +36,13 @@ class Repository(Protocol):
     git_dir: Path
     workdir: Path | None
 
-    def index(self) -> list[Entry]:
+    def index(self) -> list[GitEntry]:
         """The index's entries; raises if it is unmerged."""
 
-    def index_matches(self, commit: str, entries: list[Entry]) -> bool:
+    def index_matches(self, commit: str, entries: list[GitEntry]) -> bool:
         """Whether these entries of the index are just those of the commit."""
 
-    def tree(self, commit: str) -> list[Entry]: ...
+    def tree(self, commit: str) -> list[GitEntry]: ...
 
     def resolve(self, ref: str) -> str | None:
         """The commit that a ref names."""

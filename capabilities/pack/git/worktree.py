@@ -6,7 +6,7 @@ import stat
 from pathlib import Path
 from typing import BinaryIO
 
-from ..names import encode_path
+from ..paths.names import encode_path
 
 
 class LinkInTheWay(Exception):

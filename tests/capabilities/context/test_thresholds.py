@@ -1,7 +1,8 @@
 import pytest
 
 from majordomus import InvalidInput, Registry, RegistryError
-from majordomus.capabilities.context import catalogue, context
+from majordomus.capabilities.context import context
+from majordomus.capabilities.context.thresholds import catalogue
 
 from .conversations import call, count, say
 

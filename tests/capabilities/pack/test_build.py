@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from majordomus import Refused, Unavailable
-from majordomus.capabilities.pack import folder
-from majordomus.capabilities.pack.markdown import read_blocks
-from majordomus.capabilities.pack.names import show
+from majordomus.capabilities.pack.formats.markdown import read_blocks
+from majordomus.capabilities.pack.paths.names import show
+from majordomus.capabilities.pack.writing import folder
 
 from ...core.test_tokens import TRICKY, plain_count
 from .conftest import TOKEN, Repo, codes, files_of
@@ -140,7 +140,8 @@ def test_a_full_disk_leaves_the_old_pack(repo, tmp_path, monkeypatch):
 KILLED_BUILDS = """
 import itertools, os, signal, sys
 from majordomus import Refused, Registry
-from majordomus.capabilities.pack import folder, pack
+from majordomus.capabilities.pack.writing import folder
+from majordomus.capabilities.pack import pack
 
 root, out, can_exchange = sys.argv[1:]
 if can_exchange == "False":

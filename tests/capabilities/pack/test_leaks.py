@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from majordomus import Refused
-from majordomus.capabilities.pack.leak_rules import CREDENTIALS
-from majordomus.capabilities.pack.leaks import Leak, portable_scanner, scanner_for
+from majordomus.capabilities.pack.leaks.rules import CREDENTIALS
+from majordomus.capabilities.pack.leaks.scanner import Leak, portable_scanner, scanner_for
 
 from .conftest import KEY_HEADER, TOKEN, codes
 

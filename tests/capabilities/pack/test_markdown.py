@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from majordomus._tokens import count_tokens
-from majordomus.capabilities.pack import markdown
-from majordomus.capabilities.pack.names import decode_path, show, unshow
+from majordomus.capabilities.pack.formats import markdown
+from majordomus.capabilities.pack.paths.names import decode_path, show, unshow
 
 from ...core.test_tokens import TRICKY, plain_count
 

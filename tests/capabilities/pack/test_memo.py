@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from majordomus.capabilities.pack import measuring
-from majordomus.capabilities.pack.memo import MemoryShelf
+from majordomus.capabilities.pack.counting import measuring
+from majordomus.capabilities.pack.counting.cache import MemoryShelf
 
 from .conftest import codes
 

@@ -10,7 +10,8 @@ from majordomus import Forbidden, NotFound, Unavailable
 from majordomus._call import ANONYMOUS, Caller
 from majordomus._execution.invocation import Invocation
 from majordomus._registry import executor_of
-from majordomus.capabilities.pack import display, measuring
+from majordomus.capabilities.pack import display
+from majordomus.capabilities.pack.counting import measuring
 
 from ...programs import StoreServer
 from .conftest import TOKEN, Repo

@@ -1,0 +1,1 @@
+"""Reading a conversation: its messages, their tokens, and its steps."""

@@ -1,0 +1,1 @@
+"""Shortening texts, to fixed limits or to a number of tokens."""

@@ -1,0 +1,1 @@
+"""Bringing a conversation within a budget: the plan, and carrying it out."""

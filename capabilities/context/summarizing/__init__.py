@@ -1,0 +1,1 @@
+"""Summaries of dropped messages, written by the operator's model."""

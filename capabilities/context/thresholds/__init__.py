@@ -1,0 +1,1 @@
+"""How many tokens a model takes, and above how many a conversation is compressed."""

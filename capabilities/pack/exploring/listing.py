@@ -1,0 +1,27 @@
+"""The profiles in force, with their limits and origins."""
+
+from majordomus import CallContext
+
+from ..inputs import PackProfilesInput
+from ..leaks.scanner import portable_scanner
+from ..outputs import PackProfiles, ProfileSummary
+from ..source.opening import read_catalog
+
+
+def list_profiles(request: PackProfilesInput, call: CallContext) -> PackProfiles:
+    catalog = read_catalog(request.repo, call)
+    summaries = [
+        ProfileSummary(
+            id=profile.id,
+            origin=catalog.origins[profile.id],
+            title=profile.title,
+            summary=profile.summary,
+            note=profile.note,
+            extends=profile.extends,
+            limits=profile.shards.limits(),
+            exclude=list(profile.exclude),
+            include=list(profile.include),
+        )
+        for _, profile in sorted(catalog.profiles.items())
+    ]
+    return portable_scanner().mask_all(PackProfiles(catalog.default, summaries))

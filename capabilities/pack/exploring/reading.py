@@ -1,0 +1,163 @@
+"""The text of a pack, of one shard, or of one file."""
+
+from majordomus import CallContext, InvalidInput, NotFound, Refused
+
+from ..counting.inventory import describe_drop, pattern_warnings
+from ..counting.measuring import Contents
+from ..display import plural
+from ..findings import refusal
+from ..formats import markdown
+from ..formats.content import NotText, as_text
+from ..inputs import PackReadInput
+from ..outputs import DropReason, PackFinding, PackText
+from ..paths.names import show, spellings
+from ..selection.review import DIFF_NAME, find_base, make_diff
+from ..selection.rules import Drop, SelectionRules
+from ..selection.waivers import LeakJudge
+from ..sharding.planning import Layout, lay_out, too_large_to_read
+from ..sharding.shards import Shard
+from ..source.opening import Source, open_source
+
+_NOTHING_GIVEN = "nothing is given out"
+_MOST_SUGGESTED = 5
+_LONGEST_ECHO = 200
+
+
+def read_text(request: PackReadInput, call: CallContext) -> PackText:
+    _check_inputs(request)
+    with open_source(request, call) as source:
+        if request.path is not None:
+            return _excerpt(request, *_file(source, request.path))
+        contents = Contents(source.snapshot)
+        layout = lay_out(source, contents)
+        total = len(layout.shards)
+        if request.shard is None:
+            _refuse(layout.findings)
+            text = "".join([layout.index, *(_text(layout, s, contents) for s in layout.shards)])
+        elif request.shard == 0:
+            _refuse(_findings_of(source, layout, [markdown.INDEX_FILE]))
+            text = layout.index
+        elif request.shard <= total:
+            shard = layout.shards[request.shard - 1]
+            _refuse(_findings_of(source, layout, [item.name for item in shard.items]))
+            text = _text(layout, shard, contents)
+        else:
+            detail = f"there is no shard {request.shard}: the pack has {plural(total, 'shard')}"
+            raise NotFound(detail, field="shard")
+        # A pattern that missed may have been meant to keep something out of this very text.
+        warnings = pattern_warnings(layout.inventory.rules)
+    return PackText(shard=request.shard, total_shards=total, warnings=warnings, text=text)
+
+
+def _split_lines(text: str) -> list[str]:
+    """Lines with their ends, as git counts them: `str.splitlines` also breaks at a form feed."""
+    *ended, last = text.split("\n")
+    return [line + "\n" for line in ended] + ([last] if last else [])
+
+
+def _check_inputs(request: PackReadInput) -> None:
+    if request.path is not None and request.shard is not None:
+        raise InvalidInput("give `path` or `shard`, not both", field="shard")
+    for field in ("start_line", "end_line", "line_numbers"):
+        if request.path is None and getattr(request, field):
+            raise InvalidInput(f"`{field}` applies to one file", field=field, remedy="give `path`")
+    if request.end_line is not None and request.end_line < (request.start_line or 1):
+        raise InvalidInput("`end_line` is before `start_line`", field="end_line")
+
+
+def _refuse(findings: list[PackFinding]) -> None:
+    if findings:
+        raise refusal(_NOTHING_GIVEN, findings)
+
+
+def _findings_of(source: Source, layout: Layout, names: list[str]) -> list[PackFinding]:
+    # A finding's path is masked where the name itself holds a credential.
+    blocked = layout.inventory.leaks.blocked.intersection(names)
+    shown = {*names, *map(source.scanner.mask, blocked)}
+    return [finding for finding in layout.findings if finding.path in shown]
+
+
+def _text(layout: Layout, shard: Shard, contents: Contents) -> str:
+    blocks = (
+        markdown.block(item.name, layout.inventory.content(item, contents), item.facts.fence)
+        for item in shard.items
+    )
+    return b"".join(blocks).decode()
+
+
+def _file(source: Source, given: str) -> tuple[str, str]:
+    """The shown name and the text of one selected file. Nothing else is counted or scanned."""
+    snapshot = source.snapshot
+    tracked = {entry.path: entry for entry in snapshot.entries}
+    path = next((each for each in spellings(given) if each in tracked), None)
+    if path is None:
+        return _diff(source, given)
+    base, name = find_base(source), show(path)
+    entry, drop = SelectionRules(source, base.entries if base else None).judge(tracked[path])
+    if drop is not None:
+        raise _not_selected(name, drop)
+    if snapshot.size(entry) > snapshot.max_file_bytes:
+        raise refusal(_NOTHING_GIVEN, [too_large_to_read(source, name)])
+    content = snapshot.content(entry)
+    try:
+        text = as_text(content)
+    except NotText as kind:
+        raise _not_selected(name, Drop(DropReason.BINARY, str(kind))) from None
+    judge = LeakJudge(source)
+    judge.judge(path, source.scanner.scan(content))
+    judge.judge_names([path])
+    _refuse(judge.verdicts.findings)
+    return name, text
+
+
+def _diff(source: Source, given: str) -> tuple[str, str]:
+    """The one path that a pack can carry without its being tracked."""
+    base = find_base(source)
+    if base is not None:
+        rules = SelectionRules(source, base.entries)
+        diff = make_diff(source, base, rules, rules.select())
+        if diff is None and given == DIFF_NAME:
+            raise NotFound(f"no selected file has changed since {base.commit[:12]}", field="path")
+        if diff is not None and diff.name == given:
+            if len(diff.content) > source.snapshot.max_file_bytes:
+                raise refusal(_NOTHING_GIVEN, [too_large_to_read(source, diff.name)])
+            judge = LeakJudge(source)
+            judge.judge_diff(diff)
+            _refuse(judge.verdicts.findings)
+            return diff.name, diff.content.decode()
+    raise _not_tracked(source, given)
+
+
+def _not_tracked(source: Source, given: str) -> NotFound:
+    paths = [entry.path for entry in source.snapshot.entries]
+    folder = given.rstrip("/") + "/"
+    if any(path.startswith(folder) for path in paths):
+        remedy = "read it with `paths`, or see what it holds with `pack tree`"
+        return NotFound(f"'{show(given)}' is a folder", field="path", remedy=remedy)
+    ending = "/" + given.rpartition("/")[2].lower()
+    alike = [show(path) for path in paths if f"/{path.lower()}".endswith(ending)]
+    guess = f"; did you mean {' or '.join(alike[:_MOST_SUGGESTED])}?" if alike else ""
+    return NotFound(
+        source.scanner.mask(f"no tracked file has the path '{show(given[:_LONGEST_ECHO])}'{guess}"),
+        field="path",
+        remedy="paths start at the repository's root; untracked files are never read",
+    )
+
+
+def _not_selected(name: str, drop: Drop) -> Refused:
+    remedy = "`include` re-admits it" if drop.unless_binary else None
+    return Refused(f"{name} is not selected ({describe_drop(drop)})", field="path", remedy=remedy)
+
+
+def _excerpt(request: PackReadInput, name: str, text: str) -> PackText:
+    lines = _split_lines(text)
+    start, end = request.start_line or 1, min(request.end_line or len(lines), len(lines))
+    if start > max(len(lines), 1):
+        raise NotFound(f"{name} has only {plural(len(lines), 'line')}", field="start_line")
+    chosen = lines[start - 1 : end]
+    if request.line_numbers:
+        width = len(str(end))
+        chosen = [f"{number:>{width}}: {line}" for number, line in enumerate(chosen, start)]
+    return PackText(
+        path=name, start_line=start, end_line=end, total_lines=len(lines), text="".join(chosen)
+    )

@@ -1,0 +1,38 @@
+"""Tokens by folder, and the heaviest files."""
+
+from majordomus import CallContext
+
+from ..counting.inventory import take_inventory
+from ..findings import Code
+from ..inputs import PackTreeInput
+from ..outputs import FileWeight, FolderWeight, PackTree
+from ..selection.rules import lineage
+from ..sharding.planning import too_large_to_read
+from ..source.opening import open_source
+
+
+def weigh_tree(request: PackTreeInput, call: CallContext) -> PackTree:
+    with open_source(request, call) as source:
+        inventory = take_inventory(source)
+    folders: dict[str, FolderWeight] = {}
+    for item in inventory.items:
+        for path in lineage(item.name.rpartition("/")[0]):
+            if request.depth is None or path.count("/") < request.depth:
+                folder = folders.setdefault(path, FolderWeight(path, files=0, tokens=0))
+                folder.files += 1
+                folder.tokens += item.facts.tokens
+    # A parent weighs at least as much as its child, so any start of this order is a whole tree.
+    by_weight = sorted(folders.values(), key=lambda folder: (-folder.tokens, folder.path))
+    heaviest = sorted(inventory.items, key=lambda item: -item.facts.tokens)[: request.max_files]
+    warnings = [too_large_to_read(source, item.name) for item in inventory.unread]
+    warnings += [warning for warning in inventory.warnings if warning.code != Code.LEAK]
+    tree = PackTree(
+        profile=source.profile.id,
+        selected=inventory.selected,
+        tokens=inventory.tokens,
+        total_folders=len(folders),
+        folders=by_weight[: request.max_folders],
+        heaviest_files=[FileWeight(i.name, i.facts.size, i.facts.tokens) for i in heaviest],
+        warnings=warnings,
+    )
+    return source.scanner.mask_all(tree)

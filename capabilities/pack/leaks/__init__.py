@@ -1,0 +1,1 @@
+"""Finding credentials and private paths in bytes."""

@@ -1,0 +1,1 @@
+"""Paths: how they are shown, and which patterns and git attributes match them."""

@@ -1,0 +1,152 @@
+"""Review mode: the merge base, and the diff from it to what the call reads."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pygit2
+from msgspec.structs import replace
+
+from ..errors import Absent
+from ..formats.content import NotText, as_text
+from ..git.repository import GitEntry
+from ..git.snapshot import published_commit
+from ..leaks.rules import PRIVATE_KEY
+from ..leaks.scanner import Leak
+from ..paths.names import show
+from ..source.opening import Source
+from .rules import NOT_STAGED, UNCHANGED, FileSelection, SelectionRules
+
+DIFF_NAME = "changes.diff"
+
+
+@dataclass(frozen=True)
+class Base:
+    commit: str
+    entries: dict[str, GitEntry]
+
+
+@dataclass(frozen=True)
+class ReviewDiff:
+    name: str
+    content: bytes
+    # Each with the path of the file whose part of the diff holds it, which is what a waiver names.
+    leaks: list[tuple[str, Leak]]
+
+
+def find_base(source: Source) -> Base | None:
+    since, snapshot = source.request.since, source.snapshot
+    if since is None:
+        return None
+    other = published_commit(snapshot.repository, since, "since")
+    commit = snapshot.commit and snapshot.repository.merge_base(snapshot.commit, other)
+    if not commit:
+        raise Absent(
+            f"there is no merge base with '{since}'",
+            field="since",
+            remedy="name a ref with a shared history; in a shallow clone, `git fetch --unshallow`",
+        )
+    return Base(commit, {entry.path: entry for entry in snapshot.repository.tree(commit)})
+
+
+def make_diff(
+    source: Source, base: Base, rules: SelectionRules, selection: FileSelection
+) -> ReviewDiff | None:
+    """The changes to the files that the rules admit. No other file is read, on either side."""
+    parts: list[bytes] = []
+    leaks: list[tuple[str, Leak]] = []
+    size = lines = 0
+    for old, new in _changes(base, rules, selection):
+        source.call.check_cancelled()
+        before, after = _text(source, old), _text(source, new)
+        if before is None and after is None:
+            continue
+        if new and new.edited and before and after and b"\r\n" not in before:
+            after = after.replace(b"\r\n", b"\n")  # as the checkout's conversion would be undone
+        path, part = _patch(old, new, before, after)
+        found = list(source.scanner.scan(part))
+        # A hunk can show lines of a key without the header that gives it away.
+        if old and new and before and before != after and not _has_key(found):
+            found += [Leak(PRIVATE_KEY, (1,))] if _has_key(source.scanner.scan(before)) else []
+        for leak in found:
+            leaks.append((path, replace(leak, lines=tuple(lines + line for line in leak.lines))))
+        parts.append(part)
+        size, lines = size + len(part), lines + part.count(b"\n")
+        if size > source.snapshot.max_file_bytes:
+            break
+    return ReviewDiff(_free_name(source), b"".join(parts), leaks) if parts else None
+
+
+def _changes(
+    base: Base, rules: SelectionRules, selection: FileSelection
+) -> Iterator[tuple[GitEntry | None, GitEntry | None]]:
+    present = {entry.path for entry in selection.candidates}
+    present |= {entry.path for entry, drop in selection.dropped if drop in (UNCHANGED, NOT_STAGED)}
+    deleted = {
+        path: old
+        for path, old in sorted(base.entries.items())
+        if path not in present and rules.drop(old) is None
+    }
+    moved = {old.oid: path for path, old in deleted.items()}
+    for new in selection.candidates:
+        old = base.entries.get(new.path)
+        if old is None and new.oid in moved:
+            old = deleted.pop(moved.pop(new.oid))
+        yield old, new
+    for old in deleted.values():
+        yield old, None
+
+
+def _text(source: Source, entry: GitEntry | None) -> bytes | None:
+    snapshot = source.snapshot
+    if entry is None or not entry.is_file or snapshot.size(entry) > snapshot.max_file_bytes:
+        return None
+    content = snapshot.content(entry)
+    try:
+        as_text(content)
+    except NotText:
+        return None
+    return content
+
+
+def _patch(
+    old: GitEntry | None, new: GitEntry | None, before: bytes | None, after: bytes | None
+) -> tuple[str, bytes]:
+    first, second = old or new, new or old
+    assert first is not None and second is not None
+    old_name, new_name = f"a/{show(first.path)}", f"b/{show(second.path)}"
+    header = [f"diff --git {old_name} {new_name}"]
+    if old is None:
+        header.append(f"new file mode {second.mode:o}")
+    elif new is None:
+        header.append(f"deleted file mode {first.mode:o}")
+    elif old.mode != new.mode:
+        header += [f"old mode {old.mode:o}", f"new mode {new.mode:o}"]
+    if first.path != second.path:
+        header += [f"rename from {old_name[2:]}", f"rename to {new_name[2:]}"]
+    hunks = b""
+    if (old and before is None) or (new and after is None):
+        header.append(f"Binary files {old_name} and {new_name} differ")
+    elif hunks := _hunks(before or b"", after or b""):
+        header.append(f"--- {old_name if old else '/dev/null'}")
+        header.append(f"+++ {new_name if new else '/dev/null'}")
+    return second.path, "".join(line + "\n" for line in header).encode() + hunks
+
+
+def _hunks(before: bytes, after: bytes) -> bytes:
+    # A diff of two buffers obeys no configuration and no attribute.
+    patch = pygit2.Patch.create_from(before, after, flag=pygit2.enums.DiffOption.FORCE_TEXT).data
+    start = patch.find(b"\n@@ ")
+    # libgit2 cuts a hunk's heading at a fixed length, which may be inside a character.
+    return patch[start + 1 :].decode(errors="ignore").encode() if start >= 0 else b""
+
+
+def _has_key(leaks: list[Leak] | tuple[Leak, ...]) -> bool:
+    return any(leak.rule == PRIVATE_KEY for leak in leaks)
+
+
+def _free_name(source: Source) -> str:
+    taken = {entry.path for entry in source.snapshot.entries}
+    name = DIFF_NAME
+    while name in taken:
+        name = "_" + name
+    return name

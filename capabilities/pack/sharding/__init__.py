@@ -1,0 +1,1 @@
+"""Cutting the counted files into shards, with their index, within the limits."""

@@ -1,0 +1,129 @@
+"""What a call works on, as far as its caller may: a repository, a snapshot and a profile."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from majordomus import CallContext, Forbidden, InvalidInput, NotFound
+from majordomus._call import ROOT_REPO
+from majordomus._errors import unknown
+
+from ..errors import Absent
+from ..git import open_repository
+from ..git.repository import Repository
+from ..git.snapshot import Snapshot, take_snapshot
+from ..inputs import PackSelection, PackSettings
+from ..leaks.scanner import Scanner, scanner_for
+from ..outputs import ProfileOrigin
+from ..paths.names import show
+from .profile_file import PROFILE_FILE, Catalog, Profile, faulty_file, lay_over, packaged_catalog
+
+
+@dataclass(frozen=True)
+class Source:
+    request: PackSelection
+    call: CallContext
+    settings: PackSettings
+    snapshot: Snapshot
+    catalog: Catalog
+    profile: Profile
+    scanner: Scanner
+
+
+@contextmanager
+def open_source(request: PackSelection, call: CallContext) -> Iterator[Source]:
+    settings: PackSettings = call.settings
+    root = _root(request.repo, call)
+    _check_inputs(request, call)
+    with closing(open_repository(root)) as repository:
+        snapshot = take_snapshot(repository, request.ref, request.unstaged, settings.max_file_bytes)
+        catalog = _catalog(settings, snapshot)
+        scanner = scanner_for(repository.workdir or repository.git_dir)
+        profile = catalog.choose(request.profile)
+        yield Source(request, call, settings, snapshot, catalog, profile, scanner)
+
+
+def read_catalog(repo: str | None, call: CallContext) -> Catalog:
+    """The profiles in force. They need no repository."""
+    root = _root(repo, call)
+    try:
+        repository = open_repository(root)
+    except Absent:
+        return _catalog(call.settings, None)
+    with closing(repository):
+        return _catalog(call.settings, _plain_snapshot(repository, call.settings))
+
+
+def _plain_snapshot(repository: Repository, settings: PackSettings) -> Snapshot | None:
+    ref = "HEAD" if repository.workdir is None else None
+    if ref and repository.resolve(ref) is None:
+        return None
+    return take_snapshot(repository, ref, False, settings.max_file_bytes)
+
+
+def _root(name: str | None, call: CallContext) -> Path:
+    name = ROOT_REPO if name is None else name
+    call.caller.require_repo(name)
+    roots: dict[str, Path] = {ROOT_REPO: call.root, **call.settings.repos}
+    if name not in roots:
+        known = [each for each in sorted(roots) if call.caller.may_use_repo(each)]
+        raise NotFound(unknown("repository", name, known), field="repo")
+    if name in call.settings.repos and not roots[name].is_dir():
+        detail = f"the folder of the repository {name!r} does not exist"
+        raise Absent(detail, remedy=f"correct the setting pack.repos.{name}")
+    return roots[name]
+
+
+def _check_inputs(request: PackSelection, call: CallContext) -> None:
+    # These reach past what the operator chose to serve: history, edits, excluded files.
+    guarded = {
+        "ref": request.ref is not None,
+        "since": request.since is not None,
+        "unstaged": request.unstaged,
+        "include": bool(request.include),
+    }
+    for field, given in guarded.items():
+        if given and not call.caller.local and not call.settings.remote_inputs:
+            raise Forbidden(
+                f"`{field}` is not open to callers on the network",
+                field=field,
+                remedy="leave it out, or have the operator turn on pack.remote_inputs",
+            )
+    if request.unstaged and request.ref is not None:
+        raise InvalidInput(
+            "`ref` reads a commit and `unstaged` the working tree",
+            field="unstaged",
+            remedy="give one of them",
+        )
+
+
+def _catalog(settings: PackSettings, snapshot: Snapshot | None) -> Catalog:
+    packaged = packaged_catalog()
+    if settings.profiles is not None:
+        name = show(settings.profiles.name)
+        try:
+            data = settings.profiles.read_bytes()
+        except OSError as error:
+            raise Absent(
+                f"the profile file {name} cannot be read: {error.strerror}",
+                remedy="correct the setting pack.profiles",
+            ) from None
+        return lay_over(packaged, data, name, ProfileOrigin.SETTING)
+    tracked = None if snapshot is None else _tracked_profile_file(snapshot)
+    if tracked is None:
+        return packaged
+    origin = ProfileOrigin.REPOSITORY
+    return lay_over(packaged, tracked, PROFILE_FILE, origin, waivers=settings.repo_waivers)
+
+
+def _tracked_profile_file(snapshot: Snapshot) -> bytes | None:
+    tracked = next((entry for entry in snapshot.entries if entry.path == PROFILE_FILE), None)
+    entry = None if tracked is None else snapshot.current(tracked)
+    if entry is None:
+        return None
+    if not entry.is_file:
+        raise faulty_file([f"{PROFILE_FILE} is a link, and links are never followed"])
+    if snapshot.size(entry) > snapshot.max_file_bytes:
+        raise faulty_file([f"{PROFILE_FILE} is larger than pack.max_file_bytes"])
+    return snapshot.content(entry)

@@ -1,0 +1,212 @@
+"""Profile files: the packaged one, with a user's laid over it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from msgspec import Meta, Struct, field
+from msgspec.structs import asdict, replace
+
+from majordomus._config.documents import DocumentError, convert_document
+from majordomus._config.yaml_text import parse_yaml
+from majordomus._errors import unknown
+
+from ..errors import Absent, Unusable
+from ..leaks.rules import RULE_IDS
+from ..leaks.scanner import portable_scanner
+from ..outputs import ProfileOrigin, ShardLimits
+from ..paths.patterns import fault_of
+
+PROFILE_FILE = "share/archive.yaml"
+_VERSION = 1
+_LONGEST_CHAIN = 20
+
+Limit = Annotated[int, Meta(ge=0)]
+S = TypeVar("S", bound=Struct)
+
+
+class Treatment(StrEnum):
+    DROP = "drop"
+    KEEP = "keep"
+
+
+class Waiver(Struct, frozen=True):
+    path: str
+    rule: str
+    reason: str | None = None
+
+
+class Shards(Struct):
+    max_count: Limit | None = None
+    max_tokens: Limit | None = None
+    max_total_tokens: Limit | None = None
+
+    def limits(self) -> ShardLimits | None:
+        if not self.max_count or not self.max_tokens:
+            return None
+        return ShardLimits(self.max_count, self.max_tokens, self.max_total_tokens or None)
+
+
+class Tolerant(Struct, kw_only=True):
+    """Keys that occur in existing files, and mean nothing here."""
+
+    source: Any = None
+    format: Any = None
+    manifest: Any = None
+    restore: Any = None
+
+
+class Profile(Tolerant, kw_only=True):
+    """None means "as in the profile that this extends"."""
+
+    id: Annotated[str, Meta(min_length=1)]
+    title: str | None = None
+    summary: str | None = None
+    note: str | None = None
+    orientation: list[str] | None = None
+    extends: str | None = None
+    binary: Treatment | None = None
+    artifacts: Treatment | None = None
+    derived: Treatment | None = None
+    exclude: list[str] = []
+    include: list[str] = []
+    allow: list[Waiver] = []
+    shards: Shards = field(default_factory=Shards)
+
+
+class ProfileFile(Tolerant, kw_only=True):
+    version: int = _VERSION
+    default: str | None = None
+    binary_extensions: list[str] | None = None
+    artifact_paths: list[str] | None = None
+    profiles: list[Profile] = []
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """The profiles in force, each merged with what it extends."""
+
+    default: str
+    binary_extensions: list[str]
+    artifact_paths: list[str]
+    profiles: dict[str, Profile]
+    origins: dict[str, ProfileOrigin]
+
+    def choose(self, name: str | None) -> Profile:
+        name = self.default if name is None else name
+        if name not in self.profiles:
+            raise Absent(unknown("profile", name, sorted(self.profiles)), field="profile")
+        return self.profiles[name]
+
+
+@cache
+def packaged_catalog() -> Catalog:
+    data = (Path(__file__).parents[1] / PROFILE_FILE).read_bytes()
+    return lay_over(Catalog("", [], [], {}, {}), data, PROFILE_FILE, ProfileOrigin.PACKAGE)
+
+
+def lay_over(
+    base: Catalog, data: bytes, source: str, origin: ProfileOrigin, *, waivers: bool = True
+) -> Catalog:
+    """The catalog that the profile file `data` makes of `base`."""
+    file = _read(data, source)
+    own = {each.id: each if waivers else replace(each, allow=[]) for each in file.profiles}
+    faults = list(_faults(file, [*base.profiles, *own]))
+    profiles = dict(base.profiles)
+    for name in own:
+        try:
+            profiles[name] = _resolve([name], own, base.profiles)
+        except ValueError as error:
+            faults.append(str(error))
+    if faults:
+        raise faulty_file(list(dict.fromkeys(f"{source}: {fault}" for fault in faults)))
+    extensions, artifacts = file.binary_extensions, file.artifact_paths
+    if extensions is not None:
+        extensions = ["." + each.lower().lstrip("*.") for each in extensions]
+    return Catalog(
+        default=file.default or base.default,
+        binary_extensions=base.binary_extensions if extensions is None else extensions,
+        artifact_paths=base.artifact_paths if artifacts is None else artifacts,
+        profiles=profiles,
+        origins=base.origins | dict.fromkeys(own, origin),
+    )
+
+
+def faulty_file(faults: list[str]) -> Unusable:
+    faults = [portable_scanner().mask(fault) for fault in faults]
+    return Unusable(f"the profile file is faulty: {'; '.join(faults)}", data={"faults": faults})
+
+
+def _read(data: bytes, source: str) -> ProfileFile:
+    try:
+        document = parse_yaml(data, source) or {}
+        # Before the keys are checked, since a newer version may well have new ones.
+        version = str(document.get("version", "")) if isinstance(document, dict) else ""
+        if version.isdecimal() and float(version) > _VERSION:
+            raise DocumentError([f"{source}: version {version} is too new; upgrade majordomus"])
+        return convert_document(document, ProfileFile, source)
+    except DocumentError as error:
+        raise faulty_file(error.faults) from None
+
+
+def _faults(file: ProfileFile, names: list[str]) -> Iterator[str]:
+    if file.version != _VERSION:
+        yield f"this majordomus reads version {_VERSION}, not {file.version}"
+    if file.default and file.default not in names:
+        yield f"default: {unknown('profile', file.default, sorted(set(names)))}"
+    yield from _pattern_faults("artifact_paths", file.artifact_paths or [])
+    seen = set()
+    for profile in file.profiles:
+        place = f"profile {profile.id!r}"
+        if profile.id in seen:
+            yield f"{place} is defined twice"
+        seen.add(profile.id)
+        waived = [waiver.path for waiver in profile.allow]
+        yield from _pattern_faults(place, profile.exclude + profile.include + waived)
+        for waiver in profile.allow:
+            if waiver.rule not in RULE_IDS:
+                yield f"{place}: allow: {unknown('rule', waiver.rule, RULE_IDS)}"
+
+
+def _pattern_faults(place: str, patterns: list[str]) -> Iterator[str]:
+    for pattern in patterns:
+        if fault := fault_of(pattern):
+            yield f"{place}: {fault}"
+
+
+def _resolve(chain: list[str], own: dict[str, Profile], inherited: dict[str, Profile]) -> Profile:
+    """The last profile of `chain`, merged with its ancestors."""
+    profile = own[chain[-1]]
+    parent = profile.extends
+    if parent is None:
+        return profile
+    # A profile that extends its own id builds on the packaged one that it replaces.
+    if parent in inherited and (parent == profile.id or parent not in own):
+        return _merge(inherited[parent], profile)
+    if parent in chain:
+        raise ValueError(f"`extends` goes in a circle: {' → '.join([*chain, parent])}")
+    if parent not in own:
+        known = sorted({*own, *inherited})
+        raise ValueError(f"profile {profile.id!r}: extends: {unknown('profile', parent, known)}")
+    if len(chain) > _LONGEST_CHAIN:
+        raise ValueError(f"`extends` goes more than {_LONGEST_CHAIN} profiles deep")
+    return _merge(_resolve([*chain, parent], own, inherited), profile)
+
+
+def _merge(parent: Profile, child: Profile) -> Profile:
+    return replace(
+        overridden(parent, child),
+        exclude=parent.exclude + child.exclude,
+        include=parent.include + child.include,
+        allow=parent.allow + child.allow,
+        shards=overridden(parent.shards, child.shards),
+    )
+
+
+def overridden(base: S, changes: S) -> S:
+    """`base`, with each field that `changes` sets."""
+    given = {name: value for name, value in asdict(changes).items() if value is not None}
+    return replace(base, **given)

@@ -1,0 +1,1 @@
+"""A pack on disk: writing it, and checking it afterwards."""

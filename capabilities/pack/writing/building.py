@@ -1,0 +1,149 @@
+"""Writing a planned pack."""
+
+import errno
+import hashlib
+import os
+from pathlib import Path
+
+from majordomus import CallContext, CapabilityError, Refused, Unavailable
+from majordomus._tokens import TOKENIZER
+
+from ..counting.measuring import Contents
+from ..counting.workers import for_each
+from ..display import plural
+from ..findings import Code, refusal
+from ..formats import markdown
+from ..formats.manifest import (
+    MANIFEST_FILE,
+    CarriedFile,
+    ForbiddenPaths,
+    Manifest,
+    WaivedLeak,
+    WrittenFile,
+    encode_manifest,
+    sha256,
+)
+from ..formats.markdown import INDEX_FILE
+from ..inputs import PackBuildInput
+from ..outputs import PackBuild, PackFinding
+from ..paths.names import show
+from ..selection.rules import UNCHANGED
+from ..sharding.planning import Layout, lay_out
+from ..sharding.shards import Shard
+from ..source.opening import Source, open_source
+from .folder import check_destination, replacing
+
+_WRITE_BUFFER = 1024 * 1024
+_OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+
+
+def build_pack(request: PackBuildInput, call: CallContext) -> PackBuild:
+    with open_source(request, call) as source:
+        try:
+            out = _destination(source, request.out)
+            check_destination(out, call.check_cancelled)
+            contents = Contents(source.snapshot)
+            layout = lay_out(source, contents)
+            if layout.findings:
+                raise refusal("nothing was written", layout.findings)
+            warnings = _unstaged_edits(source, layout) + layout.warnings
+            with replacing(out, call.check_cancelled) as folder:
+                _write(source, layout, contents, folder)
+        except OSError as error:
+            raise _cannot_write(request.out, error) from None
+    built = PackBuild(
+        out=show(str(out)),
+        profile=source.profile.id,
+        commit=source.snapshot.commit,
+        selected=layout.inventory.selected,
+        tokens=layout.index_tokens + sum(shard.tokens for shard in layout.shards),
+        upload=[INDEX_FILE, *(shard.file for shard in layout.shards)],
+        shards=[shard.summary() for shard in layout.shards],
+        warnings=warnings,
+    )
+    return source.scanner.mask_all(built)
+
+
+def _destination(source: Source, given: str) -> Path:
+    remedy = "name a folder of the pack's own"
+    if "\0" in given:
+        raise Refused("a folder's name cannot hold a NUL", field="out", remedy=remedy)
+    out = Path(os.path.realpath(given))
+    if out.is_relative_to(source.snapshot.repository.git_dir.resolve()):
+        raise Refused("a pack is never written inside .git", field="out", remedy=remedy)
+    if Path.cwd().is_relative_to(out):
+        detail = "the folder is replaced whole, so it cannot be the current one, or hold it"
+        raise Refused(detail, field="out", remedy=remedy)
+    return out
+
+
+def _write(source: Source, layout: Layout, contents: Contents, folder: Path) -> None:
+    inventory, call = layout.inventory, source.call
+    written: dict[str, WrittenFile] = {}
+    carried: dict[str, CarriedFile] = {}
+
+    def write_shard(shard: Shard) -> None:
+        digest = hashlib.sha256()
+        with open(folder / shard.file, "xb", buffering=_WRITE_BUFFER) as file:
+            for item in shard.items:
+                call.check_cancelled()
+                content = inventory.content(item, contents)
+                carried[item.name] = CarriedFile(
+                    item.name, shard.file, len(content), sha256(content)
+                )
+                block = markdown.block(item.name, content, item.facts.fence)
+                digest.update(block)
+                file.write(block)
+            size = file.tell()
+        _flush(folder / shard.file)
+        written[shard.file] = WrittenFile(shard.file, size, shard.tokens, digest.hexdigest())
+
+    for_each(layout.shards, write_shard, call)
+    index = layout.index.encode()
+    (folder / INDEX_FILE).write_bytes(index)
+    assert layout.limits is not None
+    manifest = Manifest(
+        profile=source.profile.id,
+        commit=source.snapshot.commit,
+        merge_base=inventory.base.commit if inventory.base else None,
+        diff=inventory.diff.name if inventory.diff else None,
+        tokenizer=TOKENIZER,
+        limits=layout.limits,
+        forbidden=ForbiddenPaths(inventory.rules.artifact_paths, list(inventory.rules.extensions)),
+        waivers=[WaivedLeak(*waived) for waived in sorted(inventory.leaks.waived)],
+        written=[
+            WrittenFile(INDEX_FILE, len(index), layout.index_tokens, sha256(index)),
+            *(written[shard.file] for shard in layout.shards),
+        ],
+        carried=[carried[item.name] for item in inventory.items],
+    )
+    (folder / MANIFEST_FILE).write_bytes(encode_manifest(manifest))
+    for_each([folder / INDEX_FILE, folder / MANIFEST_FILE], _flush, call)
+
+
+def _flush(file: Path) -> None:
+    """A full disk may show only now, and the old pack must still be there when it does."""
+    with open(file, "rb+") as opened:
+        os.fsync(opened.fileno())
+
+
+def _unstaged_edits(source: Source, layout: Layout) -> list[PackFinding]:
+    if source.request.unstaged or source.request.ref is not None:
+        return []
+    inventory = layout.inventory
+    entries = [item.entry for item in inventory.items if item.entry]
+    entries += [entry for entry, drop in inventory.dropped if drop == UNCHANGED]
+    edited = [entry for entry in entries if source.snapshot.has_unstaged_edit(entry)]
+    if not edited:
+        return []
+    first = show(edited[0].path)
+    others = f" and {plural(len(edited) - 1, 'other file')}" if len(edited) > 1 else ""
+    message = f"unstaged edits to {first}{others} are not in the pack"
+    return [PackFinding(Code.UNSTAGED, message, "`git add` them, or give `unstaged`.", first)]
+
+
+def _cannot_write(out: str, error: OSError) -> CapabilityError:
+    detail = f"{show(out)} cannot be written: {error.strerror}"
+    if error.errno in _OUT_OF_ROOM:
+        return Unavailable(detail, remedy="make room and build again; an earlier pack is intact")
+    return Refused(detail, field="out", remedy="name a folder inside one that you may write in")

@@ -1,0 +1,131 @@
+"""Replacing a pack's folder, so that whenever the work stops, one whole pack is there."""
+
+import errno
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from majordomus import Refused
+
+from ..formats.manifest import MANIFEST_FILE, BadManifest, decode_manifest
+from ..paths.names import show
+
+_CURRENT_FOLDER = -100
+_EXCHANGE = 2
+_CANNOT_EXCHANGE = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EPERM)
+_LOCK_POLL_SECONDS = 0.05
+
+
+def check_destination(out: Path, wait: Callable[[], None]) -> None:
+    """Put right what a killed build left, and refuse a folder that is not ours to replace."""
+    if out.parent.is_dir():
+        with _turn(out.parent, wait):
+            _recover(out)
+            _refuse_foreign(out)
+
+
+@contextmanager
+def replacing(out: Path, wait: Callable[[], None]) -> Iterator[Path]:
+    """Yield an empty folder, which takes the place of `out` if the block succeeds."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    fresh, aside = _beside(out, "new"), _beside(out, "old")
+    with _turn(out.parent, wait):
+        _recover(out)
+        fresh.mkdir()
+        try:
+            if out.is_dir():
+                shutil.copymode(out, fresh)
+            yield fresh
+            _refuse_foreign(out)
+            if not out.exists():
+                fresh.rename(out)
+            elif not exchange(fresh, out):
+                out.rename(aside)
+                fresh.rename(out)
+        finally:
+            _recover(out)
+
+
+def exchange(one: Path, other: Path) -> bool:
+    """Swap two folders in one step; false if this system cannot."""
+    if os.name != "posix":
+        return False
+    import ctypes
+
+    system = ctypes.CDLL(None, use_errno=True)
+    first, second = os.fsencode(one), os.fsencode(other)
+    if hasattr(system, "renameat2"):
+        failed = system.renameat2(_CURRENT_FOLDER, first, _CURRENT_FOLDER, second, _EXCHANGE)
+    elif hasattr(system, "renamex_np"):
+        failed = system.renamex_np(first, second, _EXCHANGE)
+    else:
+        return False
+    code = ctypes.get_errno()
+    if failed and code not in _CANNOT_EXCHANGE:
+        raise OSError(code, os.strerror(code))
+    return not failed
+
+
+def _beside(out: Path, role: str) -> Path:
+    return out.with_name(f".{out.name}.majordomus-{role}")
+
+
+def _recover(out: Path) -> None:
+    aside, fresh = _beside(out, "old"), _beside(out, "new")
+    if aside.is_dir() and not aside.is_symlink() and not out.exists():
+        aside.rename(out)
+    if fresh.exists():
+        shutil.rmtree(fresh)
+    # Only a whole pack may bear the name that is put back.
+    if aside.exists():
+        shutil.rmtree(aside.rename(fresh))
+
+
+def _refuse_foreign(out: Path) -> None:
+    if not out.exists():
+        return
+    name = show(str(out))
+    remedy = "name a new or empty folder, or an earlier pack; nothing was changed"
+    if not out.is_dir():
+        raise Refused(f"{name} is not a folder", field="out", remedy=remedy)
+    ours: set[str] = set()
+    if (out / MANIFEST_FILE).is_file():
+        try:
+            manifest = decode_manifest((out / MANIFEST_FILE).read_bytes())
+        except BadManifest as problem:
+            raise Refused(f"in {name}, {problem}", field="out", remedy=remedy) from None
+        ours = {MANIFEST_FILE, *(written.file for written in manifest.written)}
+    for held in sorted(out.iterdir()):
+        if held.name not in ours or held.is_symlink() or not held.is_file():
+            detail = f"{name} holds {show(held.name)}, which is no part of a pack"
+            if not ours:
+                detail += f": there is no {MANIFEST_FILE} beside it"
+            raise Refused(detail, field="out", remedy=remedy)
+
+
+@contextmanager
+def _turn(folder: Path, wait: Callable[[], None]) -> Iterator[None]:
+    """One build at a time writes in `folder`. The lock leaves no file, and dies with its holder."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        # Some network file systems cannot lock a folder.
+        with suppress(OSError):
+            while True:
+                try:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    wait()
+                    time.sleep(_LOCK_POLL_SECONDS)
+        yield
+    finally:
+        os.close(descriptor)
