@@ -1,12 +1,12 @@
 // The entry point: it loads the catalogue, and shows the page that the address names.
 
-import { get, setToken } from "./api.js";
-import { benchmarksPage } from "./benchmarks-page.js";
-import { capabilityPage } from "./capability-page.js";
-import { catalogPage } from "./catalog-page.js";
-import { button, fill, h } from "./dom.js";
-import { problemView } from "./problem.js";
-import { getSignedIn } from "./sign-in.js";
+import { benchmarksPage } from "./benchmarks/benchmarks-page.js";
+import { capabilityPage } from "./pages/capability-page.js";
+import { catalogPage } from "./pages/catalog-page.js";
+import { problemView } from "./results/problem.js";
+import { get, setToken } from "./service/api.js";
+import { button, fill, h } from "./ui/dom.js";
+import { getSignedIn } from "./ui/sign-in.js";
 
 const main = document.getElementById("main");
 // A capability's page is kept, so that going back finds its form and its result.

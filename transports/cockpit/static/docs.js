@@ -1,9 +1,9 @@
 // Swagger UI, on the service's OpenAPI document and with the cockpit's token.
 
-import { authorization, BASE } from "./api.js";
-import { fill, h } from "./dom.js";
-import { problemView } from "./problem.js";
-import { getSignedIn } from "./sign-in.js";
+import { problemView } from "./results/problem.js";
+import { authorization, BASE } from "./service/api.js";
+import { fill, h } from "./ui/dom.js";
+import { getSignedIn } from "./ui/sign-in.js";
 
 const main = document.getElementById("main");
 

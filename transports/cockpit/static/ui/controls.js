@@ -1,8 +1,8 @@
 // One control for one value. `read` gives undefined when the field is to be left out.
 
+import { asText, parse, stringify } from "../service/json.js";
+import { resolve } from "../service/schema.js";
 import { h } from "./dom.js";
-import { asText, parse, stringify } from "./json.js";
-import { resolve } from "./schema.js";
 
 const SCALAR_TYPES = ["string", "integer", "number", "boolean"];
 const EXAMPLES = {

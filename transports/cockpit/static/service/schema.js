@@ -1,6 +1,6 @@
 // Reading a JSON Schema. `root` is the document that holds the `$defs`.
 
-import { exact } from "./format.js";
+import { exact } from "../ui/format.js";
 import { isNumber, isRecord, own, stringify } from "./json.js";
 
 function definition(schema, root) {

@@ -1,10 +1,10 @@
 // The hint `treemap`: folders as tiles. A tile opens its folder; Escape goes back up.
 
-import { button, fill, h } from "./dom.js";
+import { at, isNumber } from "../service/json.js";
+import { squarify } from "../squarify.js";
+import { button, fill, h } from "../ui/dom.js";
+import { exact, percent, short } from "../ui/format.js";
 import { ancestry, folderTree } from "./folders.js";
-import { exact, percent, short } from "./format.js";
-import { at, isNumber } from "./json.js";
-import { squarify } from "./squarify.js";
 
 const COLOURS = 8;
 const LABEL_HEIGHT = 26;

@@ -3,7 +3,7 @@
 import { isRecord, parse } from "./json.js";
 
 /** The service's root, whatever prefix it is mounted under. */
-export const BASE = new URL("../../", import.meta.url).href;
+export const BASE = new URL("../../../", import.meta.url).href;
 
 const TOKEN_KEY = `majordomus token ${BASE}`;
 

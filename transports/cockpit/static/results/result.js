@@ -1,12 +1,12 @@
 // A result as people would rather see it: findings, then figures, hinted views and the rest.
 
+import { at, isRecord, own } from "../service/json.js";
+import { resolve, schemaOfKey } from "../service/schema.js";
+import { disclosure, h } from "../ui/dom.js";
+import { badge, paged } from "../ui/widgets.js";
 import { barsView } from "./bars.js";
-import { disclosure, h } from "./dom.js";
-import { at, isRecord, own } from "./json.js";
-import { resolve, schemaOfKey } from "./schema.js";
 import { treemapView } from "./treemap.js";
 import { facts, isFact, section, valueView } from "./values.js";
-import { badge, paged } from "./widgets.js";
 
 const VIEWS = new Map([
   ["bars", barsView],

@@ -1,8 +1,8 @@
 // A table that sorts, filters and pages. A column has `label`, `value(row)` and `render(value)`.
 
-import { button, fill, h, scroller } from "./dom.js";
-import { asText, isNumber } from "./json.js";
-import { paged } from "./widgets.js";
+import { asText, isNumber } from "../service/json.js";
+import { button, fill, h, scroller } from "../ui/dom.js";
+import { paged } from "../ui/widgets.js";
 
 const FEW_ROWS = 12;
 const WIDE_COLUMN = 24;

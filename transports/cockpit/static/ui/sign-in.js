@@ -1,6 +1,6 @@
 // Asking for a token.
 
-import { authorization, get, setToken } from "./api.js";
+import { authorization, get, setToken } from "../service/api.js";
 import { fill, h, uniqueId } from "./dom.js";
 
 /** `get`, which asks for a token in `place` until the server accepts one. */

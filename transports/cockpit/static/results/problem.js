@@ -1,8 +1,8 @@
 // An error of the service: its cause, its remedy and its data.
 
-import { h } from "./dom.js";
+import { h } from "../ui/dom.js";
+import { badge } from "../ui/widgets.js";
 import { resultView } from "./result.js";
-import { badge } from "./widgets.js";
 
 export function problemView({ code, detail, field, remedy, data, status }) {
   return h(

@@ -1,7 +1,7 @@
 // A saved benchmark run, from the server or from a person's disk.
 
-import { Unreadable } from "./controls.js";
-import { isRecord } from "./json.js";
+import { isRecord } from "../service/json.js";
+import { Unreadable } from "../ui/controls.js";
 
 const FORMAT_VERSION = 1;
 const REMEDY = "Make one with `bench run --save FILE`.";

@@ -1,10 +1,10 @@
 // A capability's schemas, policies and benchmark targets.
 
-import { disclosure, h } from "./dom.js";
-import { counted, exact, inline, transportName } from "./format.js";
-import { stringify } from "./json.js";
-import { boundsOf, fieldsOf, resolve, typeName } from "./schema.js";
-import { badge, code, tabs } from "./widgets.js";
+import { stringify } from "../service/json.js";
+import { boundsOf, fieldsOf, resolve, typeName } from "../service/schema.js";
+import { disclosure, h } from "../ui/dom.js";
+import { counted, exact, inline, transportName } from "../ui/format.js";
+import { badge, code, tabs } from "../ui/widgets.js";
 
 export function reference(capability) {
   const panels = {

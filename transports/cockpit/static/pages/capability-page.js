@@ -1,10 +1,10 @@
 // One capability: what it is, where it is exposed, a place to run it, and its reference.
 
-import { h } from "./dom.js";
-import { prose, transportName } from "./format.js";
+import { h } from "../ui/dom.js";
+import { prose, transportName } from "../ui/format.js";
+import { badge } from "../ui/widgets.js";
+import { workbench } from "../workbench/workbench.js";
 import { reference } from "./reference.js";
-import { badge } from "./widgets.js";
-import { workbench } from "./workbench.js";
 
 export function capabilityPage(capability, catalog) {
   const tagLink = (tag) => h("a.chip", { href: `#/?${new URLSearchParams({ tag })}` }, tag);

@@ -1,9 +1,9 @@
 // The hint `bars`: each item's value, against its limit. Both are the server's own figures.
 
-import { h } from "./dom.js";
-import { exact } from "./format.js";
-import { asText, at, isNumber } from "./json.js";
-import { paged } from "./widgets.js";
+import { asText, at, isNumber } from "../service/json.js";
+import { h } from "../ui/dom.js";
+import { exact } from "../ui/format.js";
+import { paged } from "../ui/widgets.js";
 
 export function barsView(items, hint, result) {
   const figure = (value) => (isNumber(value) ? value : null);

@@ -1,9 +1,9 @@
 // The input of a call: its cases, and its editor, field by field or as JSON.
 
-import { Unreadable } from "./controls.js";
-import { button, fill, h, uniqueId } from "./dom.js";
+import { withoutDefaults } from "../service/schema.js";
+import { Unreadable } from "../ui/controls.js";
+import { button, fill, h, uniqueId } from "../ui/dom.js";
 import { fieldsEditor, jsonEditor, reveal } from "./form.js";
-import { withoutDefaults } from "./schema.js";
 
 /** `read` gives undefined while a field holds what cannot be read; that field then says why. */
 export function inputPanel(capability) {

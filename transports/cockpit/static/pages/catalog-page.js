@@ -1,8 +1,8 @@
 // Every capability, by module, with search and tags. The filter is kept in the address.
 
-import { button, fill, h } from "./dom.js";
-import { counted, inline, transportName } from "./format.js";
-import { badge } from "./widgets.js";
+import { button, fill, h } from "../ui/dom.js";
+import { counted, inline, transportName } from "../ui/format.js";
+import { badge } from "../ui/widgets.js";
 
 const SETTLED = ["implemented", "behaviorally_verified"];
 

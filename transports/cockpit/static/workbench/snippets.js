@@ -1,8 +1,8 @@
 // One call, written out for each transport. Every value is quoted, so that text stays text.
 
-import { BASE } from "./api.js";
-import { isScalar, stringify } from "./json.js";
-import { exposureOf, requestFor, textsOf } from "./request.js";
+import { BASE } from "../service/api.js";
+import { isScalar, stringify } from "../service/json.js";
+import { exposureOf, requestFor, textsOf } from "../service/request.js";
 
 const WIDTH = 76;
 

@@ -1,10 +1,10 @@
 // The form's call as curl, CLI, Python and MCP.
 
-import { h } from "./dom.js";
-import { transportName } from "./format.js";
-import { exposureOf } from "./request.js";
+import { exposureOf } from "../service/request.js";
+import { h } from "../ui/dom.js";
+import { transportName } from "../ui/format.js";
+import { code, copyButton, tabs } from "../ui/widgets.js";
 import { cli, curl, mcp, python } from "./snippets.js";
-import { code, copyButton, tabs } from "./widgets.js";
 
 const CALLS = [
   { label: "curl", transport: "http", write: curl },

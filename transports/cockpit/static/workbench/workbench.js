@@ -1,18 +1,18 @@
 // The form, the same call on each transport, and the answer.
 
-import { send } from "./api.js";
+import { problemView } from "../results/problem.js";
+import { resultView } from "../results/result.js";
+import { longText } from "../results/values.js";
+import { send } from "../service/api.js";
+import { stringify } from "../service/json.js";
+import { exposureOf, requestFor } from "../service/request.js";
+import { button, fill, h } from "../ui/dom.js";
+import { duration, size } from "../ui/format.js";
+import { askForToken } from "../ui/sign-in.js";
+import { code, confirmed, copyButton, downloadButton, tabs } from "../ui/widgets.js";
 import { callsPanel } from "./calls-panel.js";
-import { button, fill, h } from "./dom.js";
 import { clearFaults, reveal } from "./form.js";
-import { duration, size } from "./format.js";
 import { inputPanel } from "./input-panel.js";
-import { stringify } from "./json.js";
-import { problemView } from "./problem.js";
-import { exposureOf, requestFor } from "./request.js";
-import { resultView } from "./result.js";
-import { askForToken } from "./sign-in.js";
-import { longText } from "./values.js";
-import { code, confirmed, copyButton, downloadButton, tabs } from "./widgets.js";
 
 export function workbench(capability, needsToken) {
   const input = inputPanel(capability);

@@ -1,7 +1,7 @@
 // A run's times as bars on one logarithmic axis, since transports differ by powers of ten.
 
-import { h } from "./dom.js";
-import { duration, transportName } from "./format.js";
+import { h } from "../ui/dom.js";
+import { duration, transportName } from "../ui/format.js";
 import { isTime } from "./saved-run.js";
 
 export function runChart(results, transports) {

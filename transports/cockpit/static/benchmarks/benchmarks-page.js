@@ -1,11 +1,11 @@
 // The benchmark matrix, its coverage, and a saved run.
 
-import { Unreadable } from "./controls.js";
-import { button, fill, h, scroller } from "./dom.js";
-import { counted, duration, exact, inline, transportName } from "./format.js";
+import { Unreadable } from "../ui/controls.js";
+import { button, fill, h, scroller } from "../ui/dom.js";
+import { counted, duration, exact, inline, transportName } from "../ui/format.js";
+import { badge } from "../ui/widgets.js";
 import { runChart } from "./run-chart.js";
 import { failuresOf, notesOn, readRunFile, resultsOf } from "./saved-run.js";
-import { badge } from "./widgets.js";
 
 const NO_RUN =
   "No run is saved. Make one with `bench run --save FILE`, then open it here, " +

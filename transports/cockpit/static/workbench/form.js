@@ -1,10 +1,10 @@
 // The fields of an input schema as editors. Each has `read`, `write` and `blame`.
 
-import { controlFor, json, Unreadable } from "./controls.js";
-import { fill, h, uniqueId } from "./dom.js";
-import { inline } from "./format.js";
-import { isRecord, own } from "./json.js";
-import { boundsOf, fieldsOf } from "./schema.js";
+import { isRecord, own } from "../service/json.js";
+import { boundsOf, fieldsOf } from "../service/schema.js";
+import { controlFor, json, Unreadable } from "../ui/controls.js";
+import { fill, h, uniqueId } from "../ui/dom.js";
+import { inline } from "../ui/format.js";
 
 // Deeper records, which recursive types have without end, are written as JSON.
 const DEEPEST_RECORD = 2;

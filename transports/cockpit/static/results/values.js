@@ -1,11 +1,11 @@
 // Any JSON value: scalars as figures, lists of records as tables, and records as sections.
 
-import { button, disclosure, fill, h } from "./dom.js";
-import { counted, exact, title } from "./format.js";
-import { isNumber, isRecord, isScalar, own } from "./json.js";
-import { resolve, schemaOfKey } from "./schema.js";
+import { isNumber, isRecord, isScalar, own } from "../service/json.js";
+import { resolve, schemaOfKey } from "../service/schema.js";
+import { button, disclosure, fill, h } from "../ui/dom.js";
+import { counted, exact, title } from "../ui/format.js";
+import { code, paged } from "../ui/widgets.js";
 import { table } from "./table.js";
-import { code, paged } from "./widgets.js";
 
 const LONGEST_FACT = 160;
 const LONGEST_FIGURE = 16;
