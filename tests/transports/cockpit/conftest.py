@@ -113,6 +113,16 @@ def browser():
 
 
 @pytest.fixture(scope="package")
+def browser_with_page_cache(browser):
+    """People's browsers keep whole pages for Back and Forward. Playwright turns that off."""
+    return browser.browser_type.launch(
+        executable_path=shutil.which("chromium"),
+        args=["--disable-gpu"],
+        ignore_default_args=["--disable-back-forward-cache"],
+    )
+
+
+@pytest.fixture(scope="package")
 def tab(browser):
     """Starting a tab takes longer than most of these tests, so they share one."""
     return browser.new_page()

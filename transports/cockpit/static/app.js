@@ -4,9 +4,9 @@ import { benchmarksPage } from "./benchmarks/benchmarks-page.js";
 import { capabilityPage } from "./pages/capability-page.js";
 import { catalogPage } from "./pages/catalog-page.js";
 import { problemView } from "./results/problem.js";
-import { get, setToken } from "./service/api.js";
+import { get } from "./service/api.js";
 import { button, fill, h } from "./ui/dom.js";
-import { getSignedIn } from "./ui/sign-in.js";
+import { getSignedIn, offerSignOut } from "./ui/sign-in.js";
 
 const main = document.getElementById("main");
 // A capability's page is kept, so that going back finds its form and its result.
@@ -53,16 +53,6 @@ async function show(catalog) {
   scrollTo(0, 0);
 }
 
-function offerSignOut(catalog) {
-  const signOut = document.getElementById("sign-out");
-  signOut.hidden = !catalog.needs_token;
-  signOut.title = `Signed in as ${catalog.caller}`;
-  signOut.addEventListener("click", () => {
-    setToken(null);
-    location.reload();
-  });
-}
-
 function focusSearch(event) {
   const search = document.getElementById("search");
   if (event.key !== "/" || !search || event.target.matches("input, textarea, select")) return;
@@ -77,7 +67,7 @@ async function start() {
   });
   const catalog = await getSignedIn("cockpit/catalog.json", main);
   fill(document.getElementById("name"), catalog.name);
-  offerSignOut(catalog);
+  if (catalog.needs_token) offerSignOut().title = `Signed in as ${catalog.caller}`;
   addEventListener("keydown", focusSearch);
   addEventListener("hashchange", () => show(catalog));
   await show(catalog);

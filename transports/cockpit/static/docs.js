@@ -3,12 +3,15 @@
 import { problemView } from "./results/problem.js";
 import { authorization, BASE } from "./service/api.js";
 import { fill, h } from "./ui/dom.js";
-import { getSignedIn } from "./ui/sign-in.js";
+import { getSignedIn, offerSignOut, signOut } from "./ui/sign-in.js";
 
 const main = document.getElementById("main");
+// Swagger UI prints the token that it holds, so it holds this, and requests get the real one.
+const PLACEHOLDER = "$TOKEN";
+const LOGOUT_SIGNS_OUT = { statePlugins: { auth: { wrapActions: { logout: () => signOut } } } };
 
 function withToken(request) {
-  if (request.url.startsWith(BASE)) request.headers = { ...authorization(), ...request.headers };
+  if (request.url.startsWith(BASE)) request.headers = { ...request.headers, ...authorization() };
   return request;
 }
 
@@ -17,8 +20,12 @@ async function start() {
   const domNode = h("div.swagger");
   fill(document.getElementById("name"), openapi.info.title);
   fill(main, domNode);
-  SwaggerUIBundle({
+  const schemes = Object.keys(openapi.components?.securitySchemes ?? {});
+  if (schemes.length) offerSignOut();
+  const swagger = SwaggerUIBundle({
     domNode,
+    plugins: [() => LOGOUT_SIGNS_OUT],
+    onComplete: () => schemes.forEach((name) => swagger.preauthorizeApiKey(name, PLACEHOLDER)),
     // Only the browser knows the prefix that a proxy has put the service under.
     spec: { ...openapi, servers: [{ url: BASE.slice(0, -1) }] },
     requestInterceptor: withToken,

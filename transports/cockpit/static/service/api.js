@@ -15,7 +15,11 @@ export class Problem extends Error {
 }
 
 // A browser may forbid storage. The token then lasts as long as the page.
-let token = stored((storage) => storage.getItem(TOKEN_KEY));
+let token = storedToken();
+
+function storedToken() {
+  return stored((storage) => storage.getItem(TOKEN_KEY));
+}
 
 function stored(use) {
   try {
@@ -28,6 +32,13 @@ function stored(use) {
 export function setToken(value) {
   token = value;
   stored((storage) => (value ? storage.setItem(TOKEN_KEY, value) : storage.removeItem(TOKEN_KEY)));
+}
+
+/** Takes up the tab's token, and says whether another page had changed it. */
+export function refreshToken() {
+  const before = token;
+  token = storedToken();
+  return token !== before;
 }
 
 export function authorization() {

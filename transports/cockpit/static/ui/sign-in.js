@@ -1,7 +1,30 @@
-// Asking for a token.
+// Signing in and out. All pages of a tab share one sign-in.
 
-import { authorization, get, setToken } from "../service/api.js";
+import { authorization, get, refreshToken, setToken } from "../service/api.js";
 import { fill, h, uniqueId } from "./dom.js";
+
+// Back and Forward can revive a page whole, with the token and the answers that it had.
+addEventListener("pageshow", (event) => {
+  if (event.persisted && refreshToken()) startAfresh();
+});
+
+function startAfresh() {
+  fill(document.body);
+  location.reload();
+}
+
+export function signOut() {
+  setToken(null);
+  startAfresh();
+}
+
+/** Shows the masthead's button, and gives it. */
+export function offerSignOut() {
+  const button = document.getElementById("sign-out");
+  button.hidden = false;
+  button.addEventListener("click", signOut);
+  return button;
+}
 
 /** `get`, which asks for a token in `place` until the server accepts one. */
 export async function getSignedIn(path, place) {
