@@ -1,4 +1,4 @@
-"""An environment outside the checkout that holds this project's wheel, as a user's would."""
+"""Environments outside the checkout that hold this project, as a user's would."""
 
 import os
 import shutil
@@ -14,6 +14,7 @@ CHECKOUT = Path(__file__).parent.parent
 _SOURCES = ("majordomus", "capabilities", "transports", "benchmarks")
 _FILES = ("pyproject.toml", "setup.py", "MANIFEST.in", "registry.yaml", "README.md", "LICENSE")
 _LEFT_OUT = shutil.ignore_patterns("__pycache__", "peers", "build", "*.egg-info")
+_PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check", "--quiet")
 
 
 def run(*command, cwd=None, env=None, status=0):
@@ -42,27 +43,57 @@ def install(programs, project):
     _build_and_install(programs, copy)
 
 
+def editable(tmp_path_factory):
+    """The Python of an environment with an editable install, and the sources that it uses."""
+    return _editable_environment(tmp_path_factory.getbasetemp() / "editable")
+
+
 @cache
 def _environment(folder):
+    source, programs = _sources_and_venv(folder)
+    _build_and_install(programs, source)
+    _borrow_libraries(folder)
+    return programs
+
+
+@cache
+def _editable_environment(folder):
+    source, programs = _sources_and_venv(folder)
+    _borrow_libraries(folder)
+    install = ["install", "--no-deps", "--ignore-installed", *_offline(), "--editable", source]
+    run(*_PIP, "--python", programs / "python", *install)
+    return programs / "python", source
+
+
+def _sources_and_venv(folder):
     source = folder / "source"
     for name in _SOURCES:
         shutil.copytree(CHECKOUT / name, source / name, ignore=_LEFT_OUT)
     for name in _FILES:
         shutil.copy(CHECKOUT / name, source)
     venv.create(folder / "venv", symlinks=os.name != "nt")
-    paths = sysconfig.get_paths("venv", {"base": folder / "venv", "platbase": folder / "venv"})
-    _build_and_install(Path(paths["scripts"]), source)
-    # The libraries are borrowed. A plain path does not bring our editable install along.
-    Path(paths["purelib"], "libraries.pth").write_text(sysconfig.get_path("purelib") + "\n")
-    return Path(paths["scripts"])
+    return source, _path(folder, "scripts")
+
+
+def _path(folder, name):
+    return Path(
+        sysconfig.get_path(name, "venv", {"base": folder / "venv", "platbase": folder / "venv"})
+    )
+
+
+def _borrow_libraries(folder):
+    """A plain path does not bring our own editable install along."""
+    (_path(folder, "purelib") / "libraries.pth").write_text(sysconfig.get_path("purelib") + "\n")
 
 
 def _build_and_install(programs, project):
-    pip = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--quiet"]
-    offline = ["--no-build-isolation", "--no-index"] if _can_build_here() else []
-    run(*pip, "wheel", "--no-deps", *offline, "--wheel-dir", project / "dist", project)
+    run(*_PIP, "wheel", "--no-deps", *_offline(), "--wheel-dir", project / "dist", project)
     [wheel] = (project / "dist").glob("*.whl")
-    run(*pip, "--python", programs / "python", "install", "--no-deps", "--no-index", wheel)
+    run(*_PIP, "--python", programs / "python", "install", "--no-deps", "--no-index", wheel)
+
+
+def _offline():
+    return ["--no-build-isolation", "--no-index"] if _can_build_here() else []
 
 
 def _can_build_here():
