@@ -3,8 +3,7 @@
 import math
 
 from majordomus import CallContext, Case, Module, Waived
-from majordomus._matrix import Coverage
-from majordomus._matrix import coverage as coverage_of
+from majordomus.extend import Coverage
 
 from .reports import BenchSettings, Run, RunInput
 
@@ -68,4 +67,4 @@ def coverage(call: CallContext) -> Coverage:
 
     It measures nothing. The exit status is 10 if a target is missing.
     """
-    return coverage_of(call.registry, call.caller)
+    return Coverage.of(call.registry, call.caller)

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from majordomus import InvalidInput, NotFound, Refused
-from majordomus._types.inputs import decode_text
+from majordomus.text import decode_text
 
 from .reports import FORMAT_VERSION, Run
 

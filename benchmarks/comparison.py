@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from majordomus._matrix import Target
+from majordomus.extend import Target
 
-from .reports import BenchSettings, Change, Comparison, Measurement, Platform, Run
+from .reports import BenchSettings, Comparison, Measurement, Platform, Run, SpeedChange
 from .selection import Selection
 
 RETRIES = 3
@@ -94,6 +94,8 @@ def _machine_explains(
     return 2 * sum(passes) >= len(passes)
 
 
-def _change(before: Measurement, measured: list[Measurement]) -> Change:
+def _change(before: Measurement, measured: list[Measurement]) -> SpeedChange:
     then, now = _figure(before), _best(measured)
-    return Change(before.capability, before.transport, before.case, then, now, round(now / then, 3))
+    return SpeedChange(
+        before.capability, before.transport, before.case, then, now, round(now / then, 3)
+    )

@@ -1,11 +1,11 @@
 """The clients of one run: each transport starts on first use, and all stop together."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from majordomus import Client, Registry
-from majordomus._registry import executor_of
-from majordomus._rehearsal import rehearsal
+from majordomus.extend import Loader
 
 from .signals import unwinding_on_signals
 
@@ -35,6 +35,9 @@ class Connections:
 
 @contextmanager
 def connections(registry: Registry) -> Iterator[Connections]:
-    with unwinding_on_signals(), rehearsal(registry) as rehearsed, ExitStack() as stack:
-        executor_of(rehearsed).logs_tracebacks = executor_of(registry).logs_tracebacks
-        yield Connections(rehearsed, stack)
+    with unwinding_on_signals(), Loader.of(registry).for_children() as shared, ExitStack() as stack:
+        # A failure is in the report. Its traceback shows only where a log has been set up.
+        log, quiet = logging.getLogger("majordomus"), logging.NullHandler()
+        log.addHandler(quiet)
+        stack.callback(log.removeHandler, quiet)
+        yield Connections(shared, stack)

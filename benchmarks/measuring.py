@@ -9,12 +9,10 @@ from typing import Any
 from msgspec.structs import asdict
 
 from majordomus import CapabilityError, InternalError
-from majordomus._matrix import Target
-from majordomus._rehearsal import case_input
-from majordomus._transport import DIRECT
+from majordomus.extend import Target
 
 from .connections import Connections
-from .reports import Failure, Measurement, Probe, Timing
+from .reports import DIRECT, Failure, Measurement, Probe, Timing
 from .sampling import ROUNDS, Effort, Series, time_entering
 
 _PROCESS_START = "process start"
@@ -71,7 +69,7 @@ def _measure_case(
     calls: dict[str, Callable[[], Any]] = {}
     with ExitStack() as stack:
         try:
-            input = stack.enter_context(case_input(links.registry, declared))
+            input = stack.enter_context(declared.staged(links.registry))
         except Exception as error:
             return dict.fromkeys(transports, _setup_error(error))
         for transport in transports:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pygit2
 
-from majordomus._version import VERSION
+from majordomus import __version__
 
 from .reports import Platform
 
@@ -21,7 +21,7 @@ def this_platform() -> Platform:
         cpu=_cpu(),
         cores=len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1,
         python=f"{platform.python_implementation()} {platform.python_version()}",
-        majordomus=VERSION,
+        majordomus=__version__,
     )
 
 

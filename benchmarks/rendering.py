@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from majordomus._matrix import Coverage, Unmeasured
-from majordomus._transport import DIRECT
+from majordomus.extend import Coverage, Unmeasured
 
-from .reports import Change, Comparison, Failure, Measurement, Run, Timing
+from .reports import DIRECT, Comparison, Failure, Measurement, Run, SpeedChange, Timing
 
 _STATISTICS = ("cold", "min", "p50", "p90", "p95", "p99", "max", "mean", "stdev")
 _ABSENT = "-"
@@ -123,7 +122,7 @@ def _footer(run: Run) -> Iterator[str]:
         yield "The run failed, so it cannot be saved as a baseline."
 
 
-def _change(change: Change) -> str:
+def _change(change: SpeedChange) -> str:
     return f"{change}: {_ms(change.baseline_ms)} -> {_ms(change.now_ms)} ms ({change.ratio:.2f}x)"
 
 

@@ -9,9 +9,11 @@ import msgspec
 from msgspec import Meta
 
 from majordomus import LocalPath
-from majordomus._matrix import Target, Unmeasured
+from majordomus.extend import Target, Unmeasured
 
 FORMAT_VERSION = 1
+
+DIRECT = "direct"
 
 
 class BenchSettings(msgspec.Struct, frozen=True):
@@ -85,7 +87,7 @@ class Platform(msgspec.Struct):
     majordomus: Annotated[str, Meta(description="The version of majordomus.")]
 
 
-class Change(Target, frozen=True):
+class SpeedChange(Target, frozen=True):
     baseline_ms: Annotated[float, Meta(description="The baseline's figure.")]
     now_ms: Annotated[float, Meta(description="The best figure of this run.")]
     ratio: Annotated[float, Meta(description="Now, divided by the baseline.")]
@@ -97,9 +99,9 @@ class Comparison(msgspec.Struct):
     threshold: Annotated[float, Meta(description="The setting bench.threshold.")]
     noise_floor_ms: Annotated[float, Meta(description="The setting bench.noise_floor_ms.")]
     compared: Annotated[int, Meta(description="The targets that both runs measured.")]
-    regressions: Annotated[list[Change], Meta(description="Slower in every measurement.")]
-    inconclusive: Annotated[list[Change], Meta(description="Slower, but so was the machine.")]
-    improvements: Annotated[list[Change], Meta(description="Faster, by the same margins.")]
+    regressions: Annotated[list[SpeedChange], Meta(description="Slower in every measurement.")]
+    inconclusive: Annotated[list[SpeedChange], Meta(description="Slower, but so was the machine.")]
+    improvements: Annotated[list[SpeedChange], Meta(description="Faster, by the same margins.")]
     new: Annotated[list[Target], Meta(description="Measured now, and not in the baseline.")]
     vanished: Annotated[list[Target], Meta(description="In the baseline, and no target now.")]
 

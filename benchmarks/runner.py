@@ -6,7 +6,7 @@ from pathlib import Path
 from time import sleep
 
 from majordomus import CallContext
-from majordomus._matrix import Target, coverage
+from majordomus.extend import Coverage, Target
 
 from .baselines import check_destination, read_run, write_run
 from .comparison import compare
@@ -36,7 +36,7 @@ def run_benchmarks(request: RunInput, call: CallContext) -> Run:
         platform=this_platform(),
         quick=request.quick,
         results=[],
-        missing=list(filter(selection.admits, coverage(call.registry, call.caller).missing)),
+        missing=list(filter(selection.admits, Coverage.of(call.registry, call.caller).missing)),
     )
     runner = _Runner(call, run, QUICK if request.quick else FULL)
     runner.measure(targets, restart=not (request.quick or request.capability))

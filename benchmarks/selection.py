@@ -5,8 +5,9 @@ from fnmatch import fnmatchcase
 import msgspec
 
 from majordomus import Caller, NotFound, Refused, Registry
-from majordomus._errors import unknown
-from majordomus._matrix import Target, Unmeasured, targets_of, why_unmeasured
+from majordomus.extend import Target, Unmeasured, unknown
+
+from .reports import DIRECT
 
 
 class Selection(msgspec.Struct, frozen=True):
@@ -36,7 +37,7 @@ def select(registry: Registry, selection: Selection, caller: Caller) -> list[Tar
         if name not in registry.transports:
             raise NotFound(unknown("transport", name, registry.transports), field="transport")
     named = [each for id, each in usable.items() if selection.names(id)]
-    declared = [target for each in named for target in targets_of(registry, each)]
+    declared = [target for each in named for target in Target.all_of(registry, each)]
     if targets := [target for target in declared if selection.admits(target)]:
         return targets
     if declared:
@@ -46,5 +47,5 @@ def select(registry: Registry, selection: Selection, caller: Caller) -> list[Tar
             field="transport",
             remedy=f"choose from {carriers}",
         )
-    reasons = "; ".join(f"{each.id}: {why_unmeasured(each)}" for each in named)
+    reasons = "; ".join(f"{each.id}: {Unmeasured.of(each, DIRECT).reason}" for each in named)
     raise Refused(f"nothing to measure. {reasons}", field="capability")

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from majordomus import Registry
-from majordomus._matrix import Target, Unmeasured, coverage, targets_of
-from majordomus._rehearsal import case_input
+from majordomus.extend import Coverage, Target, Unmeasured
 
 from .connections import Connections, connections
 
@@ -29,9 +28,9 @@ def benchmark_suite(
     if find_spec("pytest_benchmark") is None:
         pytest.fail("install pytest-benchmark, or majordomus with its extra `bench`", pytrace=False)
     loaded = registry if isinstance(registry, Registry) else Registry.load(registry)
-    targets = [each for one in loaded.capabilities.values() for each in targets_of(loaded, one)]
+    targets = [each for one in loaded.capabilities.values() for each in Target.all_of(loaded, one)]
     key = pytest.StashKey[Connections]()
-    items = [*targets, *coverage(loaded).missing]
+    items = [*targets, *Coverage.of(loaded).missing]
 
     @pytest.mark.parametrize("target", items, ids=_item_id)
     def test_benchmarks(
@@ -46,7 +45,7 @@ def benchmark_suite(
         links = _shared_connections(request.node.parent, key, loaded)
         client = links.client(target.transport)
         case = loaded.capabilities[target.capability].cases[target.case]
-        with case_input(links.registry, case) as input:
+        with case.staged(links.registry) as input:
             if benchmark.enabled:
                 client.call(target.capability, input)  # the cold call is no sample
             benchmark(client.call, target.capability, input)

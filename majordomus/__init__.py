@@ -1,7 +1,8 @@
 """Declare a capability once; serve it by direct call, HTTP, CLI and MCP."""
 
-from ._call import CallContext, Caller
-from ._declaration import Cache, Capability, Case, Module, Stage, Waived
+from ._call.caller import Caller
+from ._call.context import CallContext
+from ._declaration.capability import Cache, Capability, Case, Stage, Waived
 from ._errors import (
     CapabilityError,
     Forbidden,
@@ -16,9 +17,13 @@ from ._errors import (
     Unavailable,
 )
 from ._main import main
-from ._marks import Header, LocalPath, Positional, Varies, Whole
+from ._module import Module
 from ._registry import Budgeted, Registry
 from ._transport import Client, Exposure, Transport
+from ._types.marks import Header, LocalPath, Positional, Secret, Varies, Whole
+from ._version import VERSION
+
+__version__ = VERSION
 
 __all__ = [
     "Budgeted",
@@ -42,6 +47,7 @@ __all__ = [
     "Refused",
     "Registry",
     "RegistryError",
+    "Secret",
     "Stage",
     "TooLarge",
     "Transport",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from importlib import import_module
@@ -12,17 +12,21 @@ from typing import Any, Generic, Self, TypeVar, overload
 
 import msgspec
 
-from ._config.registry_file import OUR_TRANSPORTS, Blueprint, find_registry_file, read_blueprint
-from ._declaration import Capability, In, Module, Out
+from ._call.caller import LOCAL_USER, Caller
+from ._call.invocation import DIRECT, Budget, Callee, Invocation, Reply, id_of
+from ._declaration.capability import Capability, In, Out
 from ._errors import InvalidInput, NotFound, RegistryError, unknown
 from ._execution.executor import Executor
-from ._execution.invocation import Invocation, Reply
-from ._service import Service, assemble
-from ._transport import DIRECT, Client, Exposure
-from ._types.inputs import to_json
+from ._execution.runtime import Runtime
+from ._execution.steps import CURRENT_CALL
+from ._loading.registry_file import OUR_TRANSPORTS, Blueprint, find_registry_file, read_blueprint
+from ._loading.service import Service, assemble
+from ._module import Module
+from ._transport import Client, Exposure
+from ._types.json_values import to_json
 
 _StrPath = str | os.PathLike[str]
-_Target = str | Capability[Any, Any]
+_Who = Caller | None
 _Value = TypeVar("_Value")
 
 
@@ -47,10 +51,11 @@ class Registry:
         root: _StrPath = ".",
         settings: Mapping[str, Any] | None = None,
         transports: Mapping[str, str] | None = None,
+        middleware: Sequence[Callable[..., Any]] = (),
     ) -> None:
         chosen = OUR_TRANSPORTS if transports is None else transports
-        blueprint = Blueprint(name, tuple(modules), chosen)
-        self._adopt(_checked(assemble(blueprint, root, dict(settings or {}))))
+        blueprint = Blueprint(name, tuple(modules), chosen, tuple(middleware))
+        self._adopt(assemble(blueprint, root, dict(settings or {})).checked())
 
     @classmethod
     def load(
@@ -61,11 +66,18 @@ class Registry:
     ) -> Registry:
         """Read a registry file: `path`, else `MAJORDOMUS_REGISTRY`, else the package's own."""
         blueprint = read_blueprint(find_registry_file(path))
-        return registry_for(_checked(assemble(blueprint, root, dict(settings or {}))))
+        return Registry._of(assemble(blueprint, root, dict(settings or {})).checked())
+
+    @staticmethod
+    def _of(service: Service) -> Registry:
+        registry = object.__new__(Registry)
+        registry._adopt(service)
+        return registry
 
     def _adopt(self, service: Service) -> None:
         self._service = service
         self._executor = Executor(self, service)
+        self._warned: set[str] = set()
 
     def __repr__(self) -> str:
         return f"<Registry {self.name!r} of {len(self.capabilities)} capabilities>"
@@ -88,66 +100,96 @@ class Registry:
         """Their names, `direct` first."""
         return tuple(self._service.transports)
 
-    def exposures(self, capability: _Target) -> Mapping[str, Exposure]:
+    @property
+    def runtime(self) -> Runtime:
+        """For a transport or a system module: the settings, the store, who a token is."""
+        return self._executor.runtime
+
+    def exposures(self, capability: Callee) -> Mapping[str, Exposure]:
         """By transport. One that is absent does not carry the capability."""
-        return self._service.exposures[self._executor.find(_id(capability)).id]
+        return self._service.exposures[self.runtime._find(id_of(capability)).id]
 
     @cached_property
     def fingerprint(self) -> str:
         """A digest of every id, schema and exposure."""
-        from ._fingerprint import fingerprint
+        from ._loading.fingerprint import fingerprint
 
         return fingerprint(self._service)
 
-    @overload
-    def call(self, capability: Capability[None, Out], /) -> Out: ...
-    @overload
-    def call(self, capability: Capability[In, Out], input: In, /) -> Out: ...
-    @overload
-    def call(self, capability: str, input: object = None, /) -> Any: ...
-    def call(self, capability: _Target, input: object = None, /) -> Any:
-        """The whole result, or a `CapabilityError`. The input is its struct, or a dict."""
-        return self._executor.run(_invocation(capability, input)).value
+    def invoke(self, invocation: Invocation) -> Reply:
+        """What a transport calls: the reply, or a `CapabilityError`."""
+        return self._executor.run(invocation)
+
+    async def ainvoke(self, invocation: Invocation) -> Reply:
+        """`invoke` for async code. Cancelling the task cancels the call."""
+        return await self._executor.arun(invocation)
 
     @overload
-    async def acall(self, capability: Capability[None, Out], /) -> Out: ...
+    def call(self, capability: Capability[None, Out], /, *, caller: _Who = None) -> Out: ...
     @overload
-    async def acall(self, capability: Capability[In, Out], input: In, /) -> Out: ...
+    def call(
+        self, capability: Capability[In, Out], input: In, /, *, caller: _Who = None
+    ) -> Out: ...
     @overload
-    async def acall(self, capability: str, input: object = None, /) -> Any: ...
-    async def acall(self, capability: _Target, input: object = None, /) -> Any:
+    def call(self, capability: str, input: object = None, /, *, caller: _Who = None) -> Any: ...
+    def call(self, capability: Callee, input: object = None, /, *, caller: _Who = None) -> Any:
+        """The whole result, or a `CapabilityError`. The input is its struct, or a dict.
+
+        The call has the rights of the `caller`, who is the local user by default.
+        """
+        return self.invoke(self._direct(capability, input, caller)).value
+
+    @overload
+    async def acall(self, capability: Capability[None, Out], /, *, caller: _Who = None) -> Out: ...
+    @overload
+    async def acall(
+        self, capability: Capability[In, Out], input: In, /, *, caller: _Who = None
+    ) -> Out: ...
+    @overload
+    async def acall(
+        self, capability: str, input: object = None, /, *, caller: _Who = None
+    ) -> Any: ...
+    async def acall(
+        self, capability: Callee, input: object = None, /, *, caller: _Who = None
+    ) -> Any:
         """`call` for async code. A `def` handler runs on a worker thread."""
-        return (await self._executor.arun(_invocation(capability, input))).value
+        return (await self.ainvoke(self._direct(capability, input, caller))).value
 
     @overload
-    def call_within(self, budget: int, capability: Capability[None, Out], /) -> Budgeted[Out]: ...
-    @overload
     def call_within(
-        self, budget: int, capability: Capability[In, Out], input: In, /
+        self, budget: int, capability: Capability[None, Out], /, *, caller: _Who = None
     ) -> Budgeted[Out]: ...
     @overload
     def call_within(
-        self, budget: int, capability: str, input: object = None, /
+        self, budget: int, capability: Capability[In, Out], input: In, /, *, caller: _Who = None
+    ) -> Budgeted[Out]: ...
+    @overload
+    def call_within(
+        self, budget: int, capability: str, input: object = None, /, *, caller: _Who = None
     ) -> Budgeted[Any]: ...
-    def call_within(self, budget: int, capability: _Target, input: object = None, /) -> Any:
+    def call_within(
+        self, budget: int, capability: Callee, input: object = None, /, *, caller: _Who = None
+    ) -> Any:
         """`call`, with the result cut to `budget` tokens. It still meets its type."""
-        return _budgeted(self._executor.run(_invocation(capability, input, budget)))
+        return _budgeted(self.invoke(self._direct(capability, input, caller, budget)))
 
     @overload
     async def acall_within(
-        self, budget: int, capability: Capability[None, Out], /
+        self, budget: int, capability: Capability[None, Out], /, *, caller: _Who = None
     ) -> Budgeted[Out]: ...
     @overload
     async def acall_within(
-        self, budget: int, capability: Capability[In, Out], input: In, /
+        self, budget: int, capability: Capability[In, Out], input: In, /, *, caller: _Who = None
     ) -> Budgeted[Out]: ...
     @overload
     async def acall_within(
-        self, budget: int, capability: str, input: object = None, /
+        self, budget: int, capability: str, input: object = None, /, *, caller: _Who = None
     ) -> Budgeted[Any]: ...
-    async def acall_within(self, budget: int, capability: _Target, input: object = None, /) -> Any:
+    async def acall_within(
+        self, budget: int, capability: Callee, input: object = None, /, *, caller: _Who = None
+    ) -> Any:
         """`call_within` for async code."""
-        return _budgeted(await self._executor.arun(_invocation(capability, input, budget)))
+        return _budgeted(await self.ainvoke(self._direct(capability, input, caller, budget)))
 
     def connect(self, transport: str) -> AbstractContextManager[Client]:
         """A client for one transport, with the local user's rights and no result budget.
@@ -184,44 +226,27 @@ class Registry:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
+    def _direct(
+        self, capability: Callee, input: object, caller: _Who, tokens: int = 0
+    ) -> Invocation:
+        if type(tokens) is not int or tokens < 0:
+            raise InvalidInput("the budget must be a whole number of tokens, or 0 for none")
+        if caller is None and (call := CURRENT_CALL.get()) and not call.caller.local:
+            self._warn_of_rights(call.capability.id)
+        budget = Budget(tokens, spell=None) if tokens else None
+        what = id_of(capability), to_json(input)
+        return Invocation(*what, DIRECT, caller or LOCAL_USER, budget=budget)
 
-def executor_of(registry: Registry) -> Executor:
-    """For our own transports and modules. It is not public."""
-    return registry._executor
+    def _warn_of_rights(self, capability_id: str) -> None:
+        import logging
 
-
-def service_of(registry: Registry) -> Service:
-    """For our own transports and modules. It is not public."""
-    return registry._service
-
-
-def registry_for(service: Service) -> Registry:
-    registry = object.__new__(Registry)
-    registry._adopt(service)
-    return registry
-
-
-def with_settings(registry: Registry, settings: Mapping[str, Any]) -> Registry:
-    """A second registry of the same modules, with these settings laid over the first's."""
-    service = registry._service
-    given = {key: value for key, value in service.given.items() if key not in settings}
-    return registry_for(_checked(assemble(service.blueprint, service.root, {**given, **settings})))
-
-
-def _checked(service: Service) -> Service:
-    if service.faults:
-        raise RegistryError(service.faults)
-    return service
-
-
-def _id(capability: _Target) -> str:
-    return capability.id if isinstance(capability, Capability) else capability
-
-
-def _invocation(capability: _Target, input: object, budget: int = 0) -> Invocation:
-    if type(budget) is not int or budget < 0:
-        raise InvalidInput("the budget must be a whole number of tokens, or 0 for none")
-    return Invocation(_id(capability), to_json(input), DIRECT, budget=budget)
+        if capability_id not in self._warned:
+            self._warned.add(capability_id)
+            logging.getLogger("majordomus").warning(
+                "%s calls the registry with the local user's rights, for a caller who is not "
+                "local; use call.call(...) to keep the caller, or pass caller= if that is meant",
+                capability_id,
+            )
 
 
 def _budgeted(reply: Reply) -> Budgeted[Any]:

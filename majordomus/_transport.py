@@ -8,14 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 
-from ._declaration import Capability
-from ._marks import LOCAL_PATH
-from ._types.shapes import format_path
+from ._declaration.capability import Capability
 
 if TYPE_CHECKING:
     from ._registry import Registry
-
-DIRECT = "direct"
 
 
 class Exposure(msgspec.Struct, frozen=True):
@@ -74,6 +70,12 @@ class Transport(ABC):
     settings: ClassVar[Mapping[str, type]] = {}
     """The sections of the settings that belong to this transport, with their types."""
 
+    keywords: ClassVar[tuple[str, ...]] = ()
+    """Further keywords of a declaration that this transport reads."""
+
+    networked: ClassVar[bool] = False
+    """Whether its callers may be on another machine. It then carries no `LocalPath`."""
+
     @abstractmethod
     def expose(self, capability: Capability[Any, Any], value: Any, registry_name: str) -> Exposure:
         """Read a declaration's value for this transport. Raise `RegistryError` if it is wrong."""
@@ -89,13 +91,3 @@ class Transport(ABC):
     @abstractmethod
     def connect(self, registry: "Registry") -> AbstractContextManager[Client]:
         """Start what a client needs, and stop it afterwards."""
-
-
-def local_path_faults(capability: Capability[Any, Any]) -> list[str]:
-    """For a transport whose callers are not on this machine."""
-    return [
-        f"the field {format_path(path)!r} is a LocalPath, and only the direct call and the CLI "
-        "may name the server's files; remove this exposure"
-        for path, shape in capability.input_shape.walk()
-        if LOCAL_PATH in shape.marks
-    ]

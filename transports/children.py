@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 
 from majordomus import Exposure, NotFound, Registry, Unavailable
-from majordomus._rehearsal import Launch
+from majordomus.extend import Launch
 
 # At INFO, which `--verbose` shows, this repeats what the children log.
 CHILD_LOG = logging.getLogger("majordomus.child")

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from majordomus import CallContext, Case, Module, Stage, Waived
-from majordomus._description import CapabilityDescription
+from majordomus.extend import CapabilityDescription
 
 from .reports import (
     Contract,
@@ -176,6 +176,6 @@ def parity(request: ParityInput, call: CallContext) -> Parity:
     The inputs are valid and invalid, and come from each schema. The command exits 10 with the
     smallest input on which two transports differ. Output fields marked `Varies` are ignored.
     """
-    from .agreement.check import check_parity
+    from .parity_check.check import check_parity
 
     return check_parity(request, call)

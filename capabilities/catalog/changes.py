@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from majordomus._declaration import NEVER_RUN
+from majordomus import Capability
 
 from .reports import Address, Change, ChangeKind, Contract, Diff, Promise
 from .schema_changes import Move, compare_schemas
@@ -41,7 +41,7 @@ def compare_contracts(old: Contract, new: Contract) -> Diff:
         breaking.append(Change(None, ChangeKind.REGISTRY_RENAMED, None, detail))
     for id in sorted({*old.capabilities, *new.capabilities}):
         before, after = old.capabilities.get(id), new.capabilities.get(id)
-        had_callers = before is not None and before.stability not in NEVER_RUN
+        had_callers = before is not None and before.stability not in Capability.NEVER_RUN
         for breaks, kind, place, detail in _verdicts(before, after):
             (breaking if breaks and had_callers else safe).append(Change(id, kind, place, detail))
     # A changed pattern counts as a narrowing and as a widening; the half that breaks says it all.
@@ -71,7 +71,7 @@ def _nature(old: Promise, new: Promise) -> Iterator[Verdict]:
         yield new.kind == "command", ChangeKind.KIND_CHANGED, None, detail
     if old.stability != new.stability:
         detail = f"it was {old.stability}, and is {new.stability}"
-        yield new.stability in NEVER_RUN, ChangeKind.STABILITY_CHANGED, None, detail
+        yield new.stability in Capability.NEVER_RUN, ChangeKind.STABILITY_CHANGED, None, detail
 
 
 def _exposure(transport: str, old: Address | None, new: Address | None) -> Iterator[Verdict]:

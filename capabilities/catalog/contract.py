@@ -7,7 +7,6 @@ from typing import NoReturn
 import msgspec
 
 from majordomus import Caller, InvalidInput, NotFound, Registry
-from majordomus._types.schemas import input_schema, output_schema
 
 from .listing import visible
 from .reports import Address, Contract, Promise
@@ -26,8 +25,8 @@ def contract_of(registry: Registry, caller: Caller) -> Contract:
                 transport: Address(exposure.address, dict(exposure.bindings))
                 for transport, exposure in registry.exposures(capability).items()
             },
-            input_schema=input_schema(capability.input_shape),
-            output_schema=output_schema(capability.output_shape),
+            input_schema=capability.input.schema(),
+            output_schema=capability.output.schema(),
         )
         for capability in sorted(visible(registry, caller), key=lambda each: each.id)
     }

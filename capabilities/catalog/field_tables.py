@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from .schema_nodes import Node, alternatives, read_schema
+from .schema_nodes import SchemaNode, alternatives, read_schema
 
 _LIMITS = {
     "minimum": "≥ {}",
@@ -56,7 +56,7 @@ def tables_of(schema: dict[str, Any]) -> list[Table]:
     return [first, *(table for table in structs if table != first)]
 
 
-def _table(name: str, node: Node, root: Node) -> Table:
+def _table(name: str, node: SchemaNode, root: SchemaNode) -> Table:
     fields = node.properties or {}
     required = node.required
     if node.title and node.prefix_items:
@@ -69,13 +69,13 @@ def _table(name: str, node: Node, root: Node) -> Table:
     return Table(name, node.description, rows)
 
 
-def _presence(field: Node, required: bool) -> str:
+def _presence(field: SchemaNode, required: bool) -> str:
     if required:
         return "required"
     return "optional" if field.default is msgspec.UNSET else _json(field.default)
 
 
-def _type(node: Node, root: Node) -> str:
+def _type(node: SchemaNode, root: SchemaNode) -> str:
     if node.any_of is not None:
         return " or ".join(_type(member, root) for member in node.any_of)
     members = alternatives(node, root)
@@ -84,7 +84,7 @@ def _type(node: Node, root: Node) -> str:
     return " or ".join(_single(member, root) for member in members)
 
 
-def _single(node: Node, root: Node) -> str:
+def _single(node: SchemaNode, root: SchemaNode) -> str:
     if node.enum is not None:
         return " or ".join(map(_json, node.enum))
     if node.type in (None, "null"):
@@ -99,7 +99,7 @@ def _single(node: Node, root: Node) -> str:
     limits = [
         words.format(getattr(node, keyword))
         for keyword, words in _LIMITS.items()
-        if getattr(node, keyword) != getattr(Node(), keyword)
+        if getattr(node, keyword) != getattr(SchemaNode(), keyword)
     ]
     return f"{name} ({', '.join(limits)})" if limits else name
 

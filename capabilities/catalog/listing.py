@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from majordomus import Caller, Capability, NotFound, Registry
-from majordomus._description import CapabilityDescription, describe, summarise
-from majordomus._errors import unknown
+from majordomus.extend import CapabilityDescription, CapabilitySummary, unknown
 
 from .reports import Listing, ListInput
 
@@ -20,7 +19,7 @@ def list_visible(registry: Registry, caller: Caller, request: ListInput) -> List
     require_known("tag", request.tag, (tag for each in capabilities for tag in each.tags))
     require_known("transport", request.transport, registry.transports)
     summaries = [
-        summarise(registry, capability)
+        CapabilitySummary.of(registry, capability)
         for capability in capabilities
         if request.module in (None, capability.module.id)
         and request.tag in (None, *capability.tags)
@@ -34,7 +33,7 @@ def describe_visible(registry: Registry, caller: Caller, id: str) -> CapabilityD
     capabilities = {each.id: each for each in visible(registry, caller)}
     if id not in capabilities:
         raise NotFound(unknown("capability", id, capabilities), field="id")
-    return describe(registry, capabilities[id])
+    return CapabilityDescription.of(registry, capabilities[id])
 
 
 def require_known(kind: str, name: str | None, known: Iterable[str], field: str = "") -> None:

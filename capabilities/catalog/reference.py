@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from majordomus._description import CapabilityDescription
+from majordomus.extend import CapabilityDescription
 
 from .field_tables import Row, Table, tables_of
 from .wording import measured_on, policies_of

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from majordomus import InvalidInput, Refused, Registry
-from majordomus._description import describe
-from majordomus._types.inputs import decode_text
+from majordomus.extend import CapabilityDescription
+from majordomus.text import decode_text
 
 from .listing import require_known
 from .reference import MARKER, reference_page
@@ -17,7 +17,9 @@ def update_reference(registry: Registry, request: DocsInput) -> Docs:
     for module in request.modules:
         require_known("module", module, (each.module.id for each in declared), field="modules")
     chosen = [each for each in declared if not request.modules or each.module.id in request.modules]
-    page = reference_page(registry.name, [describe(registry, each) for each in chosen])
+    page = reference_page(
+        registry.name, [CapabilityDescription.of(registry, each) for each in chosen]
+    )
     try:
         state = _reconcile(Path(request.out), page, check=request.check)
     except (OSError, ValueError) as error:

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from majordomus._declaration import NEVER_RUN
-from majordomus._description import CapabilityDescription, CapabilitySummary
+from majordomus import Capability
+from majordomus.extend import CapabilityDescription, CapabilitySummary
 
 from .reports import (
     Change,
@@ -97,7 +97,7 @@ def parity(result: Parity) -> str:
 
 
 def _headline(capability: CapabilitySummary) -> str:
-    state = f", {capability.stability}" if capability.stability in NEVER_RUN else ""
+    state = f", {capability.stability}" if capability.stability in Capability.NEVER_RUN else ""
     return f"{capability.id} ({capability.kind}{state})  {capability.summary}".rstrip()
 
 

@@ -9,8 +9,7 @@ import msgspec
 from msgspec import Meta
 
 from majordomus import LocalPath, Positional
-from majordomus._declaration import Stability
-from majordomus._description import CapabilitySummary
+from majordomus.extend import CapabilitySummary, Stability
 
 DEFAULT_REFERENCE = "docs/reference.md"
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from .schema_nodes import Node, Scalar, alternatives, read_schema
+from .schema_nodes import Scalar, SchemaNode, alternatives, read_schema
 
 
 class Move(enum.Enum):
@@ -27,7 +27,7 @@ class Move(enum.Enum):
 
 Moved = tuple[Move, str]
 Placed = tuple[Move, str, str]
-_TEXT = Node(type="string")
+_TEXT = SchemaNode(type="string")
 _ALL_CHOICES: dict[Any, list[Scalar]] = {"boolean": [True, False], "null": [None]}
 
 
@@ -38,12 +38,12 @@ def compare_schemas(old: dict[str, Any], new: dict[str, Any], place: str) -> lis
 
 
 class _Comparison:
-    def __init__(self, old_root: Node, new_root: Node) -> None:
+    def __init__(self, old_root: SchemaNode, new_root: SchemaNode) -> None:
         self._old_root = old_root
         self._new_root = new_root
         self._seen: set[bytes] = set()
 
-    def nodes(self, old: Node, new: Node, place: str) -> Iterator[Placed]:
+    def nodes(self, old: SchemaNode, new: SchemaNode, place: str) -> Iterator[Placed]:
         olds, news = alternatives(old, self._old_root), alternatives(new, self._new_root)
         was_any, is_any = (any(each.type is None for each in side) for side in (olds, news))
         if was_any or is_any:
@@ -72,7 +72,7 @@ class _Comparison:
             else:
                 yield Move.WIDENED, place, f"now admits {_name(after)}"
 
-    def _pair(self, old: Node, new: Node, place: str) -> Iterator[Placed]:
+    def _pair(self, old: SchemaNode, new: SchemaNode, place: str) -> Iterator[Placed]:
         if old.type not in ("object", "array"):
             yield from ((move, place, detail) for move, detail in _scalars(old, new))
             return
@@ -84,7 +84,7 @@ class _Comparison:
             self._seen.add(key)
         yield from (self._objects if old.type == "object" else self._arrays)(old, new, place)
 
-    def _arrays(self, old: Node, new: Node, place: str) -> Iterator[Placed]:
+    def _arrays(self, old: SchemaNode, new: SchemaNode, place: str) -> Iterator[Placed]:
         moves = [*_sizes("item count", old.min_items, old.max_items, new.min_items, new.max_items)]
         if old.unique_items != new.unique_items:
             gained = Move.NARROWED, "its items are now unique"
@@ -96,7 +96,7 @@ class _Comparison:
             step = f"[{index}]" if index < fixed else "[]"
             yield from self.nodes(old.item(index), new.item(index), place + step)
 
-    def _objects(self, old: Node, new: Node, place: str) -> Iterator[Placed]:
+    def _objects(self, old: SchemaNode, new: SchemaNode, place: str) -> Iterator[Placed]:
         if old.properties is not None and new.properties is not None:
             yield from self._fields(old, new, place)
             return
@@ -112,7 +112,7 @@ class _Comparison:
             yield from _requirement(name, old, new, f"{place}.{name}")
             yield from self.nodes(before, after, f"{place}.{name}")
 
-    def _fields(self, old: Node, new: Node, place: str) -> Iterator[Placed]:
+    def _fields(self, old: SchemaNode, new: SchemaNode, place: str) -> Iterator[Placed]:
         olds, news = old.properties or {}, new.properties or {}
         for name, before in olds.items():
             here = f"{place}.{name}"
@@ -132,21 +132,23 @@ class _Comparison:
                 yield Move.FIELD_ADDED, f"{place}.{name}", "a new optional field"
 
 
-def _only(move: Move, old: Node, new: Node, place: str) -> list[Placed]:
+def _only(move: Move, old: SchemaNode, new: SchemaNode, place: str) -> list[Placed]:
     """In a union of integers and numbers, the integers overlap the other side's numbers. What
     moves the other way is covered by the pair of the numbers."""
     return [(move, place, detail) for each, detail in _scalars(old, new) if each is move]
 
 
-def _content(node: Node) -> list[Any]:
+def _content(node: SchemaNode) -> list[Any]:
     return [node.title, node.properties, node.required, node.prefix_items, node.min_items]
 
 
-def _of_type(name: object, nodes: list[Node]) -> list[Node]:
+def _of_type(name: object, nodes: list[SchemaNode]) -> list[SchemaNode]:
     return [each for each in nodes if each.type == name]
 
 
-def _counterpart(node: Node, siblings: list[Node], others: list[Node]) -> Node | None:
+def _counterpart(
+    node: SchemaNode, siblings: list[SchemaNode], others: list[SchemaNode]
+) -> SchemaNode | None:
     candidates = _of_type(node.type, others)
     if node.type == "integer":
         # A union of both reads an integer as the integer member, so that one comes first.
@@ -158,7 +160,7 @@ def _counterpart(node: Node, siblings: list[Node], others: list[Node]) -> Node |
     return candidates[0] if candidates else None
 
 
-def _name(node: Node) -> str:
+def _name(node: SchemaNode) -> str:
     if node.enum is not None:
         return ", ".join(map(_spelled, node.enum))
     if node.tag is not None:
@@ -166,20 +168,20 @@ def _name(node: Node) -> str:
     return "null" if node.type == "null" else f"{node.type}s"
 
 
-def _keys(node: Node) -> Node:
+def _keys(node: SchemaNode) -> SchemaNode:
     if node.properties is not None:
-        return Node(type="string", enum=list(node.properties))
+        return SchemaNode(type="string", enum=list(node.properties))
     return msgspec.structs.replace(node.property_names or _TEXT, type="string")
 
 
-def _requirement(name: str, old: Node, new: Node, place: str) -> Iterator[Placed]:
+def _requirement(name: str, old: SchemaNode, new: SchemaNode, place: str) -> Iterator[Placed]:
     if name in new.required and name not in old.required:
         yield Move.MADE_REQUIRED, place, "the field is now required"
     elif name in old.required and name not in new.required:
         yield Move.WIDENED, place, "the field is now optional"
 
 
-def _scalars(old: Node, new: Node) -> Iterator[Moved]:
+def _scalars(old: SchemaNode, new: SchemaNode) -> Iterator[Moved]:
     if _choices(old) is not None or _choices(new) is not None:
         yield from _choices_lost(old, new, Move.NARROWED, "no longer admits")
         yield from _choices_lost(new, old, Move.WIDENED, "now admits")
@@ -192,11 +194,11 @@ def _scalars(old: Node, new: Node) -> Iterator[Moved]:
         yield from _numbers(old, new)
 
 
-def _choices(node: Node) -> list[Scalar] | None:
+def _choices(node: SchemaNode) -> list[Scalar] | None:
     return node.enum if node.enum is not None else _ALL_CHOICES.get(node.type)
 
 
-def _choices_lost(source: Node, target: Node, move: Move, verb: str) -> Iterator[Moved]:
+def _choices_lost(source: SchemaNode, target: SchemaNode, move: Move, verb: str) -> Iterator[Moved]:
     choices = _choices(source)
     if choices is None:
         yield move, f"{verb} values other than {_name(target)}"
@@ -204,7 +206,7 @@ def _choices_lost(source: Node, target: Node, move: Move, verb: str) -> Iterator
         yield move, f"{verb} {', '.join(map(_spelled, lost))}"
 
 
-def _admits(node: Node, value: Scalar) -> bool:
+def _admits(node: SchemaNode, value: Scalar) -> bool:
     if (choices := _choices(node)) is not None:
         return value in choices
     if isinstance(value, int):
@@ -230,7 +232,7 @@ def _spelling(what: str, old: str | None, new: str | None) -> Iterator[Moved]:
             yield Move.WIDENED, detail
 
 
-def _numbers(old: Node, new: Node) -> Iterator[Moved]:
+def _numbers(old: SchemaNode, new: SchemaNode) -> Iterator[Moved]:
     yield from _bound("the minimum", _lower(old), _lower(new), tighter_if_greater=True)
     yield from _bound("the maximum", _upper(old), _upper(new), tighter_if_greater=False)
     was, now = _step(old), _step(new)
@@ -245,7 +247,7 @@ def _numbers(old: Node, new: Node) -> Iterator[Moved]:
 Bound = tuple[float, int]
 
 
-def _lower(node: Node) -> Bound:
+def _lower(node: SchemaNode) -> Bound:
     bounds = [(-math.inf, 0), (node.minimum, 0), (node.exclusive_minimum, 1)]
     value, nudge = max((value, nudge) for value, nudge in bounds if value is not None)
     if node.type == "integer" and value != -math.inf:
@@ -253,7 +255,7 @@ def _lower(node: Node) -> Bound:
     return value, nudge
 
 
-def _upper(node: Node) -> Bound:
+def _upper(node: SchemaNode) -> Bound:
     bounds = [(math.inf, 0), (node.maximum, 0), (node.exclusive_maximum, -1)]
     value, nudge = min((value, nudge) for value, nudge in bounds if value is not None)
     if node.type == "integer" and value != math.inf:
@@ -261,7 +263,7 @@ def _upper(node: Node) -> Bound:
     return value, nudge
 
 
-def _step(node: Node) -> Fraction | None:
+def _step(node: SchemaNode) -> Fraction | None:
     if node.multiple_of is not None:
         return Fraction(str(node.multiple_of))
     return Fraction(1) if node.type == "integer" else None

@@ -19,10 +19,10 @@ _TYPE_OF: dict[type, JsonType] = {
 }
 
 
-class Node(msgspec.Struct, rename="camel", eq=False):
+class SchemaNode(msgspec.Struct, rename="camel", eq=False):
     ref: str | None = msgspec.field(default=None, name="$ref")
-    definitions: "dict[str, Node]" = msgspec.field(default_factory=dict, name="$defs")
-    any_of: "list[Node] | None" = None
+    definitions: "dict[str, SchemaNode]" = msgspec.field(default_factory=dict, name="$defs")
+    any_of: "list[SchemaNode] | None" = None
     type: JsonType | list[JsonType] | None = None
     title: str = ""
     description: str = ""
@@ -38,24 +38,28 @@ class Node(msgspec.Struct, rename="camel", eq=False):
     pattern: str | None = None
     format: str | None = None
     content_encoding: str | None = None
-    items: "Node | None" = None
-    prefix_items: "list[Node]" = []
+    items: "SchemaNode | None" = None
+    prefix_items: "list[SchemaNode]" = []
     min_items: int = 0
     max_items: int | None = None
     unique_items: bool = False
-    properties: "dict[str, Node] | None" = None
+    properties: "dict[str, SchemaNode] | None" = None
     required: list[str] = []
-    additional_properties: "Node | bool" = True
-    property_names: "Node | None" = None
+    additional_properties: "SchemaNode | bool" = True
+    property_names: "SchemaNode | None" = None
     min_properties: int = 0
     max_properties: int | None = None
 
     @property
-    def values(self) -> "Node":
+    def values(self) -> "SchemaNode":
         """What a map holds."""
-        return self.additional_properties if isinstance(self.additional_properties, Node) else ANY
+        return (
+            self.additional_properties
+            if isinstance(self.additional_properties, SchemaNode)
+            else ANY
+        )
 
-    def item(self, index: int) -> "Node":
+    def item(self, index: int) -> "SchemaNode":
         return self.prefix_items[index] if index < len(self.prefix_items) else self.items or ANY
 
     @property
@@ -65,18 +69,18 @@ class Node(msgspec.Struct, rename="camel", eq=False):
         return first.enum[0] if first and first.enum and len(first.enum) == 1 else None
 
 
-ANY = Node()
+ANY = SchemaNode()
 
 
-def read_schema(schema: dict[str, Any]) -> Node:
+def read_schema(schema: dict[str, Any]) -> SchemaNode:
     """Raises `ValueError`, or `RecursionError` for a reference that leads only to itself."""
-    root = msgspec.convert(schema, Node)
+    root = msgspec.convert(schema, SchemaNode)
     for node in _walk(root):
         alternatives(node, root)
     return root
 
 
-def alternatives(node: Node, root: Node) -> list[Node]:
+def alternatives(node: SchemaNode, root: SchemaNode) -> list[SchemaNode]:
     """Nodes of one type each, which together admit what `node` does. No type means any value."""
     if node.ref is not None:
         name = node.ref.removeprefix(_DEFINITIONS)
@@ -95,7 +99,7 @@ def alternatives(node: Node, root: Node) -> list[Node]:
     return [node]
 
 
-def _walk(node: Node) -> Iterator[Node]:
+def _walk(node: SchemaNode) -> Iterator[SchemaNode]:
     yield node
     children = [
         *node.definitions.values(),
@@ -107,5 +111,5 @@ def _walk(node: Node) -> Iterator[Node]:
         node.property_names,
     ]
     for child in children:
-        if isinstance(child, Node):
+        if isinstance(child, SchemaNode):
             yield from _walk(child)

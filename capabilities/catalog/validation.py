@@ -6,9 +6,7 @@ import sys
 from pathlib import Path
 
 from majordomus import Caller, Registry
-from majordomus._config.registry_file import read_blueprint
-from majordomus._registry import registry_for, service_of
-from majordomus._service import Service, assemble
+from majordomus.extend import Loader
 
 from .reports import Validation
 
@@ -17,19 +15,12 @@ _HIDDEN = "a fault concerns a capability that this token may not use; ask the op
 
 
 def validate_anew(registry: Registry, caller: Caller) -> Validation:
-    loaded = service_of(registry)
-    file = loaded.blueprint.file
-    blueprint = read_blueprint(file) if file else loaded.blueprint
-    service = assemble(blueprint, loaded.root, loaded.given, thorough=True)
-    hidden = [each.id for each in service.capabilities.values() if not caller.may_use(each)]
-    found = service.faults or [
-        fault
-        for transport in service.transports.values()
-        for fault in transport.serving_faults(registry_for(service))
-    ]
+    loader = Loader.of(registry)
+    loaded, found = loader.diagnose(thorough=True)
+    hidden = [each.id for each in loaded.capabilities.values() if not caller.may_use(each)]
     faults = [_HIDDEN if _names_any(fault, hidden) else fault for fault in found]
     if not caller.local:
-        faults = [_without_folders(fault, service) for fault in faults]
+        faults = [_without_folders(fault, loader) for fault in faults]
     return Validation(valid=not faults, faults=faults)
 
 
@@ -37,11 +28,11 @@ def _names_any(fault: str, ids: list[str]) -> bool:
     return not set(re.findall(r"\w+\.\w+", fault)).isdisjoint(ids)
 
 
-def _without_folders(fault: str, service: Service) -> str:
+def _without_folders(fault: str, loader: Loader) -> str:
     """Known folders go first, because their names may hold spaces."""
-    folders = [service.root, Path(os.path.expanduser("~")), *map(Path, sys.path)]
-    if service.blueprint.file:
-        folders.append(service.blueprint.file.parent)
+    folders = [loader.root, Path(os.path.expanduser("~")), *map(Path, sys.path)]
+    if loader.file:
+        folders.append(loader.file.parent)
     names = {str(folder) for folder in folders if folder.is_absolute() and folder.name}
     for name in sorted(names, key=len, reverse=True):
         fault = re.sub(rf"(?<![\w./\\-]){re.escape(name + os.sep)}", "", fault)

@@ -1,6 +1,6 @@
 """Phrases that the terminal and the reference share."""
 
-from majordomus._description import CapabilityDescription
+from majordomus.extend import CapabilityDescription
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

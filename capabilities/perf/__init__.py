@@ -8,7 +8,6 @@ import msgspec
 from msgspec import Meta
 
 from majordomus import CallContext, Module, Varies
-from majordomus._registry import executor_of
 
 perf = Module("perf", description="Counters of this process's calls and caches.")
 
@@ -40,7 +39,7 @@ def counters(call: CallContext) -> PerfCounters:
 
     Each worker of a server counts for itself; /metrics has the sums.
     """
-    counted = executor_of(call.registry).counters()
+    counted = call.registry.runtime.counters()
     return PerfCounters(
         [
             CapabilityCounters(name, **msgspec.structs.asdict(counted[name]))

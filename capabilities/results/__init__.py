@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from majordomus import CallContext, Case, Module, Stage
+from majordomus.extend import LOCAL_USER
 
 results = Module("results", description="Read the rest of a result that a budget cut.")
 
@@ -35,16 +36,9 @@ class Part(msgspec.Struct):
 
 
 def _keep_rows(stage: Stage) -> ReadInput:
-    from majordomus import Unavailable
-    from majordomus._budget.handles import keep
-    from majordomus._call import LOCAL_USER
-    from majordomus._registry import executor_of
-
     rows = [{"path": f"src/file_{number}.py", "tokens": number} for number in range(_CASE_ROWS)]
     body = msgspec.json.encode({"rows": rows})
-    handle = keep(executor_of(stage.registry), LOCAL_USER, read.id, body)
-    if not isinstance(handle, str):
-        raise Unavailable(f"the case cannot keep its result: {handle.value}")
+    handle = stage.registry.runtime.keep_result(LOCAL_USER, read.id, body)
     return ReadInput(handle, "rows", _CASE_OFFSET)
 
 
@@ -56,10 +50,5 @@ def read(request: ReadInput, call: CallContext) -> Part:
     items, keys or characters as this call's budget allows. Call again with `next_offset` until it
     is null. An item that is over the budget by itself is cut in turn, and names its own rest.
     """
-    from majordomus._budget.handles import fetch
-    from majordomus._budget.parts import read_part
-    from majordomus._call import budget_of
-    from majordomus._registry import executor_of
-
-    body = fetch(executor_of(call.registry), call.caller, request.handle)
-    return Part(*read_part(body, request.path, request.offset, budget_of(call)))
+    place = request.handle, request.path, request.offset
+    return Part(*call.registry.runtime.read_result(call.caller, *place, call.budget))

@@ -2,27 +2,23 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
-from .._cutting.records import CutLocation, CutResume, report
+from .._call.invocation import Budget, Invocation, Reply
+from .._declaration.capability import Capability
 from .._errors import TooLarge
-from .._execution.entry import Entry
-from .._execution.invocation import Invocation, Reply
-from .._tokens import count_tokens
-from .._transport import DIRECT
-from .._types.shapes import Path
-from .handles import READ, NoHandle, keep
+from .._text.records import CutLocation, CutResume, report
+from .._text.tokens import count_tokens
+from .._types.places import Path
+from .handles import READ, KeptResults, NoHandle
 from .measuring import MOST_BYTES_A_TOKEN, is_within, tokens_of, widest
 from .nodes import Form, Node, Rules, encode
-from .notice import how_to_raise, write_notice
+from .notice import write_notice
 from .parts import place_in_result
 from .paths import write_path
 from .shrinking import Omission, Shrunk, shrink
-
-if TYPE_CHECKING:
-    from .._execution.executor import Executor
 
 _MOST_CUTS = 8
 _FEWEST_CUTS = 2
@@ -32,37 +28,56 @@ _RECORDS_SHARE = 5
 _USUAL_BYTES_A_TOKEN = 4
 
 
-def fit_reply(executor: "Executor", entry: Entry, invocation: Invocation, reply: Reply) -> Reply:
-    """The reply as it is if it fits, or else cut. Raises `TooLarge` if nothing valid fits."""
-    if is_within(reply.body, invocation.budget):
+def fit_reply(
+    capability: Capability[Any, Any],
+    invocation: Invocation,
+    reply: Reply,
+    kept: KeptResults,
+    address: str,
+) -> Reply:
+    """The reply as it is if it fits, or else cut. Raises `TooLarge` if nothing valid fits.
+
+    `address` is that of `results.read` on the invocation's transport.
+    """
+    if invocation.budget is None or is_within(reply.body, invocation.budget.tokens):
         return reply
-    fitting = _Fitting(executor, entry, invocation, reply)
+    fitting = _Fitting(capability, invocation, invocation.budget, reply, kept, address)
     try:
         return fitting.cut(spare_checked=False)
-    except msgspec.ValidationError:
+    except ValueError:
         # A class's own `__post_init__` has refused what its schema allows.
         return fitting.cut(spare_checked=True)
 
 
 class _Fitting:
     def __init__(
-        self, executor: "Executor", entry: Entry, invocation: Invocation, reply: Reply
+        self,
+        capability: Capability[Any, Any],
+        invocation: Invocation,
+        budget: Budget,
+        reply: Reply,
+        kept: KeptResults,
+        address: str,
     ) -> None:
-        self._executor = executor
-        self._entry = entry
-        self._invocation = invocation
+        self._capability = capability
+        self._caller = invocation.caller
+        self._budget = budget
+        self._kept = kept
+        self._address = address
         self._reply = reply
         self._whole_is_over = False
         # A part of a kept result is not kept again: its cuts point into that result.
-        self._is_part = entry.capability.id == READ
+        self._is_part = capability.id == READ
         self._handle: str | NoHandle | None = None
         if self._is_part:
             self._request = invocation.input() if callable(invocation.input) else invocation.input
             self._handle = self._request["handle"]
+        elif not (budget.keeps or kept.outlive_the_process):
+            self._handle = NoHandle.NO_STORE
 
     def cut(self, *, spare_checked: bool) -> Reply:
         root = self._tree(spare_checked)
-        budget = self._invocation.budget
+        budget = self._budget.tokens
         most_cuts = max(_FEWEST_CUTS, min(_MOST_CUTS, budget // _TOKENS_FOR_A_CUT))
 
         @cache
@@ -71,29 +86,29 @@ class _Fitting:
             return shrunk, tokens_of(shrunk.body)
 
         def best_within(tokens: int) -> tuple[Shrunk, int]:
-            step = self._invocation.budget * _USUAL_BYTES_A_TOKEN
-            most = min(root.size, root.floor + self._invocation.budget * MOST_BYTES_A_TOKEN)
+            step = self._budget.tokens * _USUAL_BYTES_A_TOKEN
+            most = min(root.size, root.floor + self._budget.tokens * MOST_BYTES_A_TOKEN)
             room = widest(lambda room: attempt(room)[1] <= tokens, root.floor, most, step)
             return attempt(room)
 
-        if self._invocation.lenient and root.floor == root.size:
+        if self._budget.lenient and root.floor == root.size:
             return self._reply
         least = attempt(root.floor)[1]
         self._whole_is_over = least > budget
         if self._whole_is_over:
-            if not self._invocation.lenient:
+            if not self._budget.lenient:
                 raise self._too_large(root, least)
             budget += least
             if root.size - root.floor <= budget - least or is_within(self._reply.body, budget):
                 return self._reply
         shrunk = self._with_room_for_account(best_within, budget)
-        value = self._entry.codec.decode(shrunk.body)
+        value = self._capability.output.decode(shrunk.body)
         if not shrunk.omissions:  # it only lost the blanks of some raw JSON
             return Reply(value, shrunk.body)
         return Reply(value, shrunk.body, *self._account(shrunk.omissions), self._reply.value)
 
     def _tree(self, spare_checked: bool) -> Node:
-        shape = self._entry.capability.output_shape
+        shape = self._capability.output_shape
         if not self._is_part:
             return Node(self._reply.body, shape, (), Rules(spare_checked=spare_checked))
         # A part is over its budget only when its one entry is. That entry must stay, or the
@@ -109,9 +124,9 @@ class _Fitting:
     ) -> Shrunk:
         """Leave room for the notice and the records, else for the notice, else for neither."""
         alone = best_within(budget)
-        if self._invocation.transport == DIRECT or not alone[0].omissions:
+        if self._budget.spell is None or not alone[0].omissions:
             return alone[0]
-        for records_room in (self._invocation.budget // _RECORDS_SHARE, 0):
+        for records_room in (self._budget.tokens // _RECORDS_SHARE, 0):
             shrunk, tokens = alone
             reserved = 0
             while tokens <= budget - reserved:
@@ -125,10 +140,8 @@ class _Fitting:
 
     def _account(self, omissions: list[Omission]) -> tuple[dict[str, Any], str]:
         """The records and the notice."""
-        invocation = self._invocation
         if self._handle is None:
-            owner = invocation.caller, invocation.capability_id
-            self._handle = keep(self._executor, *owner, self._reply.body)
+            self._handle = self._kept.keep(self._caller, self._capability.id, self._reply.body)
         handle = self._handle
         sources = [self._source(omission.path) for omission in omissions]
         cuts = []
@@ -141,27 +154,23 @@ class _Fitting:
                 cut = msgspec.structs.replace(cut, resume=resume)
             cuts.append(cut)
         meta = msgspec.json.decode(encode(report(cuts)))
-        if invocation.transport == DIRECT:
-            return meta, ""
         placed = [each._replace(path=path) for each, path in zip(omissions, sources, strict=True)]
-        exposure = self._executor.service.exposures[READ].get(invocation.transport)
-        return meta, write_notice(placed, handle, invocation, exposure, self._whole_is_over)
+        return meta, write_notice(placed, handle, self._budget, self._address, self._whole_is_over)
 
     def _source(self, path: Path) -> Path:
         """Where the value at `path` stands in the kept result."""
         return place_in_result(self._request, path) if self._is_part else path
 
     def _too_large(self, root: Node, least: int) -> TooLarge:
-        invocation = self._invocation
         largest = _largest_fixed(root)
         where = f", most of all for {write_path(largest, ascii_only=True)[:80]}" if largest else ""
         return TooLarge(
-            f"the result of {invocation.capability_id} cannot be cut to {invocation.budget:,} "
+            f"the result of {self._capability.id} cannot be cut to {self._budget.tokens:,} "
             f"tokens: what must stay needs {least:,}{where}"
             # A caller that took this for a refusal would do the same thing twice.
-            + ("; the command itself was done" if self._entry.capability.kind == "command" else ""),
-            remedy=f"{how_to_raise(invocation.transport)} to at least {least}",
-            data={"budget": invocation.budget, "least_tokens": least},
+            + ("; the command itself was done" if self._capability.kind == "command" else ""),
+            remedy=f"raise {self._budget.name} to at least {least}",
+            data={"budget": self._budget.tokens, "least_tokens": least},
         )
 
 

@@ -3,18 +3,20 @@
 import enum
 import hashlib
 import secrets
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from time import time
+from typing import Any
 
 import msgspec
 
-from .._call import Caller
+from .._call.caller import Caller
 from .._config.sections import ResultSettings
+from .._declaration.capability import Capability
 from .._errors import NotFound, Refused, Unavailable
-from .._stores import Shelf
-from .folder import FolderShelf
-
-if TYPE_CHECKING:
-    from .._execution.executor import Executor
+from .._stores.disk import DiskCache, is_own
+from .._stores.interfaces import ByteCache, Store
 
 READ = "results.read"
 
@@ -45,60 +47,78 @@ class _Label(_Version):
     repos: tuple[str, ...] | None
 
 
-def keep(executor: "Executor", caller: Caller, capability_id: str, body: bytes) -> str | NoHandle:
-    settings: ResultSettings = executor.service.settings["results"]
-    if settings.dir is None and not (executor.outlives_call or executor.store.shared):
-        return NoHandle.NO_STORE
-    label = _Label(_FORMAT_VERSION, capability_id, caller.name, caller.local, caller.repos)
-    kept = b"%b\n%b" % (msgspec.json.encode(label), body)
-    if len(kept) > settings.max_bytes:
-        return NoHandle.TOO_LARGE
-    handle = secrets.token_hex(_HANDLE_BYTES)
-    if _shelf(executor).put(_key(handle), kept, settings.ttl_seconds):
-        return handle
-    return NoHandle.STORE_DOWN if settings.dir is None else NoHandle.FOLDER_UNWRITABLE
-
-
-def fetch(executor: "Executor", caller: Caller, handle: str) -> bytes:
-    """Another caller's handle gets the same answer as one that never was."""
-    if kept := _shelf(executor).get(_key(handle)):
-        label, _, body = kept.partition(b"\n")
-        if msgspec.json.decode(label, type=_Version).version > _FORMAT_VERSION:
-            raise Refused(
-                "a newer majordomus kept this result", remedy="upgrade this one, or read it there"
-            )
-        if _may_read(executor, caller, msgspec.json.decode(label, type=_Label)):
-            return body
-    settings: ResultSettings = executor.service.settings["results"]
-    if settings.dir is None and executor.store.is_down:
-        raise Unavailable(
-            "the store that keeps results is down",
-            remedy="try again later, or make the first call with a larger budget",
+class KeptResults:
+    def __init__(
+        self,
+        settings: ResultSettings,
+        store: Store,
+        capabilities: Mapping[str, Capability[Any, Any]],
+    ) -> None:
+        self._settings = settings
+        self._store = store
+        self._capabilities = capabilities
+        bounds = {"max_entries": _MOST_RESULTS, "max_bytes": settings.max_bytes}
+        self._cache: ByteCache = (
+            store.cache("results", **bounds)
+            if settings.dir is None
+            else DiskCache(settings.dir / "results.sqlite3", **bounds)
         )
-    seconds = settings.ttl_seconds
-    raise NotFound(
-        "no result is kept under this handle: it has expired, or was not made for this caller",
-        field="handle",
-        remedy=f"make the first call again for a new handle; each lasts up to {seconds:g} s",
-    )
+
+    @property
+    def outlive_the_process(self) -> bool:
+        return self._settings.dir is not None or self._store.shared
+
+    def keep(self, caller: Caller, capability_id: str, body: bytes) -> str | NoHandle:
+        label = _Label(_FORMAT_VERSION, capability_id, caller.name, caller.local, caller.repos)
+        kept = b"%b\n%b" % (msgspec.json.encode(label), body)
+        if len(kept) > self._settings.max_bytes:
+            return NoHandle.TOO_LARGE
+        handle = secrets.token_hex(_HANDLE_BYTES)
+        if self._cache.put(_key(handle), kept, self._settings.ttl_seconds):
+            return handle
+        return NoHandle.STORE_DOWN if self._settings.dir is None else NoHandle.FOLDER_UNWRITABLE
+
+    def fetch(self, caller: Caller, handle: str) -> bytes:
+        """Another caller's handle gets the same answer as one that never was."""
+        folder, key = self._settings.dir, _key(handle)
+        if kept := self._cache.get(key) or (folder and _from_own_file(folder / f"{key}.result")):
+            label, _, body = kept.partition(b"\n")
+            if msgspec.json.decode(label, type=_Version).version > _FORMAT_VERSION:
+                remedy = "upgrade this one, or read it there"
+                raise Refused("a newer majordomus kept this result", remedy=remedy)
+            if self._may_read(caller, msgspec.json.decode(label, type=_Label)):
+                return body
+        if folder is None and self._store.is_down:
+            raise Unavailable(
+                "the store that keeps results is down",
+                remedy="try again later, or make the first call with a larger budget",
+            )
+        seconds = self._settings.ttl_seconds
+        raise NotFound(
+            "no result is kept under this handle: it has expired, or was not made for this caller",
+            field="handle",
+            remedy=f"make the first call again for a new handle; each lasts up to {seconds:g} s",
+        )
+
+    def _may_read(self, caller: Caller, label: _Label) -> bool:
+        capability = self._capabilities.get(label.capability)
+        if capability is None or (label.caller, label.local) != (caller.name, caller.local):
+            return False
+        if label.repos is None:
+            return caller.repos is None and caller.may_use(capability)
+        return all(map(caller.may_use_repo, label.repos)) and caller.may_use(capability)
 
 
-def _may_read(executor: "Executor", caller: Caller, label: _Label) -> bool:
-    capability = executor.service.capabilities.get(label.capability)
-    if capability is None or (label.caller, label.local) != (caller.name, caller.local):
-        return False
-    if label.repos is None:
-        return caller.repos is None and caller.may_use(capability)
-    return all(map(caller.may_use_repo, label.repos)) and caller.may_use(capability)
-
-
-def _shelf(executor: "Executor") -> Shelf:
-    settings: ResultSettings = executor.service.settings["results"]
-    if settings.dir is not None:
-        return FolderShelf(settings.dir, _MOST_RESULTS, settings.max_bytes)
-    return executor.store.shelf("results", max_entries=_MOST_RESULTS, max_bytes=settings.max_bytes)
+def _from_own_file(file: Path) -> bytes | None:
+    """Release 0.1 kept each result in a file, whose first line ends in its expiry and length."""
+    with suppress(OSError, ValueError):
+        head, _, kept = file.read_bytes().partition(b"\n")
+        *_, expiry, length = head.split()
+        if is_own(file) and float(expiry) > time() and int(length) == len(kept):
+            return kept
+    return None
 
 
 def _key(handle: str) -> str:
-    """A digest is a safe file name whatever the handle holds, and a listing shows no handle."""
+    """Whoever can list the keys learns no handle."""
     return hashlib.sha256(handle.encode()).hexdigest()

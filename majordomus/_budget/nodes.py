@@ -12,11 +12,12 @@ import msgspec
 from msgspec import Raw
 from msgspec import inspect as info
 
-from .._cutting.json_text import MAX_DEPTH
-from .._cutting.records import Cut, CutKept, CutOmitted, CutSize, TruncationType
-from .._cutting.text import cut_end
-from .._marks import WHOLE
-from .._types.shapes import ANY, Kind, Path, Shape
+from .._text.json_text import MAX_DEPTH
+from .._text.plain_text import cut_end
+from .._text.records import Cut, CutKept, CutOmitted, CutSize, TruncationType
+from .._types.marks import Mark
+from .._types.places import Path
+from .._types.shapes import ANY, Kind, Shape
 
 # A name, a path, a digest or a URL is of no use in part.
 LONG_STRING_CHARS = 200
@@ -67,7 +68,7 @@ class Node:
         if declared is None or self.opening not in b'"[{' or len(self.path) > MAX_DEPTH:
             return Form.FIXED
         shape = self._shape
-        if WHOLE in declared.marks or not {*declared.notes, *shape.notes} <= _PLAIN_NOTES:
+        if Mark.WHOLE in declared.marks or not {*declared.notes, *shape.notes} <= _PLAIN_NOTES:
             return Form.FIXED
         if self.opening == b'"':
             return Form.STRING if self._is_long_text() else Form.FIXED

@@ -3,9 +3,9 @@
 import json
 import re
 
-from .._cutting.json_source import child_path
 from .._errors import InvalidInput
-from .._types.shapes import Path
+from .._text.json_source import child_path
+from .._types.places import Path
 
 _STEP = re.compile(
     r"""(?:^|\.)(?P<name>[^.\[\]]+)

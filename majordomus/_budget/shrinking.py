@@ -3,8 +3,8 @@
 import heapq
 from typing import NamedTuple
 
-from .._cutting.records import Cut, CutKept, CutOmitted, CutSize, TruncationType
-from .._types.shapes import Path
+from .._text.records import Cut, CutKept, CutOmitted, CutSize, TruncationType
+from .._types.places import Path
 from .nodes import Form, Node, encode
 
 

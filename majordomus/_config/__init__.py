@@ -1,1 +1,1 @@
-"""Where a registry comes from: its file, its settings, and the code that they name."""
+"""Files and settings that people write, read by the types that they should hold."""

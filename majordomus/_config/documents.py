@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from .._errors import RegistryError
 from .._types.conform import Conformer, locate
-from .._types.shapes import SCALARS, Kind, Path, Shape, format_path, shape_of
-from .._types.text import scalar_from_text
-from .yaml_text import DocumentError, Text, parse_yaml
-
-__all__ = ["DocumentError", "convert_document", "read_document"]
+from .._types.places import Path, format_path
+from .._types.shapes import SCALARS, Kind, Shape
+from .._types.translation import shape_of
+from .yaml_text import Text, parse_yaml
 
 T = TypeVar("T")
 
@@ -22,10 +22,16 @@ _BOOLEANS = {
 }
 
 
-def read_document(data: bytes, source: str, as_type: type[T]) -> T:
-    """Read a YAML file. `DocumentError` lists every fault, each with `source` and its line."""
-    value = parse_yaml(data, source)
-    return convert_document({} if value is None else value, as_type, source)
+def read_document(
+    data: bytes, source: str, as_type: type[T], newest_version: int | None = None
+) -> T:
+    """Read a YAML file. `RegistryError` lists every fault, each with `source` and its line."""
+    value = parse_yaml(data, source) or {}
+    # Before the keys are checked, since a newer version may well have new ones.
+    version = str(value.get("version", "")) if isinstance(value, dict) else ""
+    if newest_version and version.isdecimal() and float(version) > newest_version:
+        raise RegistryError([f"{source}: version {version} is too new; upgrade majordomus"])
+    return convert_document(value, as_type, source)
 
 
 def convert_document(value: Any, as_type: type[T], source: str, path: Path = ()) -> T:
@@ -37,7 +43,7 @@ def convert_document(value: Any, as_type: type[T], source: str, path: Path = ())
             return msgspec.convert(conformed, as_type, str_keys=True, dec_hook=_path)
         except msgspec.ValidationError as error:
             reader.fault(*locate(error))
-    raise DocumentError(reader.faults)
+    raise RegistryError(reader.faults)
 
 
 def fold(key: str) -> str:
@@ -114,7 +120,7 @@ def _scalar(shape: Shape, text: str) -> Any:
                 if fold(str(choice)) == fold(text):
                     return choice
         if member.kind in (Kind.INT, Kind.FLOAT):
-            number = scalar_from_text(member, text.strip().replace("_", ""))
+            number = member.from_text(text.strip().replace("_", ""))
             if not isinstance(number, str):
                 return number
     return str(text) if isinstance(text, Text) else text

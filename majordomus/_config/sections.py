@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
-from .._marks import Secret
+from .._types.marks import Secret
 
 Positive = Annotated[int, Meta(ge=1)]
 _MEGABYTE = 1024 * 1024

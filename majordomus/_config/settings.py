@@ -6,11 +6,12 @@ from typing import Any
 
 import msgspec
 
-from .._errors import unknown
-from .._marks import SECRET
-from .._types.shapes import Kind, Shape, shape_of
+from .._errors import RegistryError, unknown
+from .._types.marks import Mark
+from .._types.shapes import Kind, Shape
+from .._types.translation import shape_of
 from .documents import convert_document, fold
-from .yaml_text import DocumentError, Text, parse_yaml
+from .yaml_text import Text, parse_yaml
 
 PREFIX = "MAJORDOMUS_"
 
@@ -39,13 +40,13 @@ def read_settings(
                 tree[section] = _lay(tree.get(section), shape_of(types[section]), steps, value)
             elif complete:
                 faults.append(f"{place}: {unknown('section of the settings', name, types)}")
-        except DocumentError as error:
+        except RegistryError as error:
             faults += error.faults
     settings = {}
     for section, as_type in types.items():
         try:
             settings[section] = _convert(section, as_type, tree.get(section))
-        except DocumentError as error:
+        except RegistryError as error:
             faults += error.faults
     return settings
 
@@ -60,7 +61,7 @@ def split_secrets(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str
     for section, value in settings.items():
         plain[section] = msgspec.json.decode(msgspec.json.encode(value, enc_hook=os.path.abspath))
         for key, shape in _keys(shape_of(type(value))):
-            if SECRET in shape.marks and (secret := _take(plain[section], key)) is not None:
+            if Mark.SECRET in shape.marks and (secret := _take(plain[section], key)) is not None:
                 secrets[_variable(section, key)] = str(secret)
     return plain, secrets
 
@@ -73,10 +74,10 @@ def _convert(section: str, as_type: type, value: Any) -> Any:
             value = {}
     for key, shape in _keys(shape_of(as_type)):
         place = getattr(_find(value, key), "place", PREFIX)
-        if SECRET in shape.marks and not place.startswith(PREFIX):
+        if Mark.SECRET in shape.marks and not place.startswith(PREFIX):
             name = ".".join((section, *key))
             remedy = f"put it in the environment, as {_variable(section, key)}"
-            raise DocumentError([f"{place}: {name}: a credential does not belong here; {remedy}"])
+            raise RegistryError([f"{place}: {name}: a credential does not belong here; {remedy}"])
     return convert_document(value, as_type, "settings", (section,))
 
 
@@ -154,7 +155,7 @@ def _structure(shape: Shape | None, value: Any) -> Any:
         return value
     place = getattr(value, "place", "settings")
     kind = shape.without_null().kind
-    if not value and shape.nullable and SECRET not in shape.marks:
+    if not value and shape.nullable and Mark.SECRET not in shape.marks:
         return None
     if kind in (Kind.LIST, Kind.MAP, Kind.RECORD) and value.lstrip().startswith(("[", "{")):
         return parse_yaml(value.encode(errors="replace"), place)

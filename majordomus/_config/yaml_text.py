@@ -1,11 +1,12 @@
 """YAML as lists, maps and text that remembers its line. Safe on a stranger's file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import yaml
 
-from .._types.inputs import decode_text
+from .._errors import RegistryError
+from .._types.json_values import decode_text
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 64
@@ -14,14 +15,6 @@ MAX_VALUES = 200_000
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
-
-
-class DocumentError(Exception):
-    """A file is faulty. Each of `faults` starts with its place."""
-
-    def __init__(self, faults: Iterable[str]) -> None:
-        self.faults = list(faults)
-        super().__init__("; ".join(self.faults))
 
 
 class Text(str):
@@ -40,7 +33,7 @@ class Text(str):
 
 def parse_yaml(data: bytes, source: str, folder: str = "") -> Any:
     if len(data) > MAX_BYTES:
-        raise DocumentError([f"{source}: larger than the limit of {MAX_BYTES:,} bytes; shorten it"])
+        raise RegistryError([f"{source}: larger than the limit of {MAX_BYTES:,} bytes; shorten it"])
     try:
         text = decode_text(data).removesuffix("\x1a")
         return _Builder(yaml.parse(text, _LOADER), source, folder).document()
@@ -54,7 +47,7 @@ def parse_yaml(data: bytes, source: str, folder: str = "") -> Any:
         fault = f"{source}:{line}: not valid YAML: {error.problem}; {hint}"
     except yaml.YAMLError:
         fault = f"{source}: not valid YAML: it holds a control character; save it as UTF-8 text"
-    raise DocumentError([fault])
+    raise RegistryError([fault])
 
 
 class _Builder:
@@ -134,4 +127,4 @@ class _Builder:
         return f"{self._source}:{event.start_mark.line + 1}"
 
     def _fail(self, event: Any, message: str) -> NoReturn:
-        raise DocumentError([f"{self._place(event)}: {message}"])
+        raise RegistryError([f"{self._place(event)}: {message}"])

@@ -1,1 +1,1 @@
-"""The executor, and the policies that it holds for every transport."""
+"""The pipeline of a call, and the policies that it holds for every transport."""

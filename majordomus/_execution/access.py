@@ -5,17 +5,17 @@ from typing import Any
 
 from msgspec import UNSET
 
-from .._call import Caller
+from .._call.caller import ANONYMOUS, Caller
 from .._config.sections import Auth, Limits
-from .._declaration import Capability
+from .._declaration.capability import Capability
 from .._errors import Forbidden, RateLimited, Unauthenticated
-from .._stores import Store
+from .._stores.interfaces import Store
 
 _WINDOW_SECONDS = 60
 _MASTER = Caller("auth.token")
 
 
-def digest(token: str) -> str:
+def token_digest(token: str) -> str:
     """A plain hash is enough: a token that we make has 256 random bits."""
     from hashlib import sha256
 
@@ -33,12 +33,14 @@ class Access:
             if token.calls_per_minute or not token.local:
                 self._rates[token.name] = token.calls_per_minute or limits.calls_per_minute
         if auth.token is not None:
-            self._callers[digest(auth.token.strip())] = _MASTER
+            self._callers[token_digest(auth.token.strip())] = _MASTER
             self._rates[_MASTER.name] = limits.calls_per_minute
         self.requires_token = auth.token is not None or auth.tokens is not UNSET
 
     def identify(self, token: str | None) -> Caller:
-        if token and (caller := self._callers.get(digest(token))):
+        if not self.requires_token:
+            return ANONYMOUS
+        if token and (caller := self._callers.get(token_digest(token))):
             return caller
         raise Unauthenticated(
             "the token is not valid" if token else "this service needs a token",

@@ -1,20 +1,16 @@
-"""One capability, made ready to run on its first call."""
+"""What is counted and shared among the calls of one capability."""
 
-import inspect
 import threading
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from .._call import CallContext
 from .._config.sections import Limits
-from .._declaration import Capability
 from .._errors import Unavailable
-from .._types.outputs import OutputCodec
 
 if TYPE_CHECKING:
-    from .cache import ResultCache
-    from .lanes import Lane
+    from .threads import ThreadPool
 
 
 class Counters(msgspec.Struct):
@@ -29,40 +25,36 @@ class Entry:
     """The limit on calls under way, like the threads, is each capability's own, so that a slow
     one cannot starve a cheap one."""
 
-    def __init__(self, capability: Capability[Any, Any], settings: Any, limits: Limits) -> None:
-        signature = capability.signature
-        self.capability = capability
-        self.settings = settings
-        self.is_async = inspect.iscoroutinefunction(capability.handler)
-        self.seconds = capability.options.get("timeout", limits.call_seconds)
-        self.codec = OutputCodec(capability.id, signature.output, capability.output_shape)
+    def __init__(self, capability_id: str, limits: Limits) -> None:
         self.counters = Counters()
-        self.cache: ResultCache | None = None
-        self.lane: Lane | None = None
-        self._parameters = signature.parameters
-        self._most = limits.calls_under_way
-        self._under_way = 0
+        self._id = capability_id
+        self._limits = limits
+        self._holders: dict[object, int] = {}
         self._lock = threading.Lock()
 
-    def handle(self, request: Any, call: CallContext) -> Any:
-        self.count("handler_runs")
-        arguments = [request if role == "input" else call for role in self._parameters]
-        return self.capability.handler(*arguments)
+    @cached_property
+    def threads(self) -> "ThreadPool":
+        from .threads import ThreadPool
+
+        return ThreadPool(self._id, self._limits.threads)
 
     def count(self, name: str) -> None:
         with self._lock:
             setattr(self.counters, name, getattr(self.counters, name) + 1)
 
-    def enter(self) -> None:
+    def hold(self, call: object) -> None:
+        """A call is under way until its last hold is released: its thread may outlast it."""
         with self._lock:
-            if self._under_way >= self._most:
+            most = self._limits.calls_under_way
+            if len(self._holders) >= most and call not in self._holders:
                 raise Unavailable(
-                    f"{self.capability.id} is busy: {self._most} calls are under way",
+                    f"{self._id} is busy: {most} calls are under way",
                     remedy="try again shortly, or raise the setting limits.calls_under_way",
                     data={"retry_after": 1},
                 )
-            self._under_way += 1
+            self._holders[call] = self._holders.get(call, 0) + 1
 
-    def leave(self) -> None:
+    def release(self, call: object) -> None:
         with self._lock:
-            self._under_way -= 1
+            if others := self._holders.pop(call) - 1:
+                self._holders[call] = others

@@ -1,1 +1,1 @@
-"""What a declared type means on the wire: its shape, its checks, its text form, its schema."""
+"""What a declared type means on the wire: its codec, with its shape, checks and schema."""

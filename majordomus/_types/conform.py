@@ -2,13 +2,14 @@
 
 import re
 import sys
-from typing import Any, NoReturn
+from typing import Any
 
 import msgspec
 from msgspec import inspect as info
 
-from .._errors import InvalidInput, unknown
-from .shapes import Kind, Path, Shape, format_path
+from .._errors import unknown
+from .places import Path, refuse
+from .shapes import Kind, Shape
 
 _LARGEST_EXACT_INTEGER = 2**53
 _D, _H, _M, _S = "[0-9]{1,8}D", "[0-9]{1,8}H", "[0-9]{1,9}M", r"[0-9]{1,12}(\.[0-9]{1,9})?S"
@@ -156,11 +157,6 @@ def expected(shape: Shape) -> str:
     if type(shape.info) in PATTERNS:
         return PATTERNS[type(shape.info)][1]
     return Kind.MAP.value if shape.kind is Kind.RECORD else shape.kind.value
-
-
-def refuse(path: Path, message: str, remedy: str | None = None) -> NoReturn:
-    field = format_path(path)
-    raise InvalidInput(f"{field or 'input'}: {message}", field=field or None, remedy=remedy)
 
 
 def locate(error: msgspec.ValidationError) -> tuple[Path, str]:

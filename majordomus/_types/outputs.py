@@ -7,13 +7,14 @@ import msgspec
 
 from .._errors import InternalError
 from .conform import locate
-from .inputs import find_flaw
-from .shapes import Kind, Path, Shape, format_path
+from .json_values import find_flaw
+from .places import Path, format_path
+from .shapes import Kind, Shape
 
 _encode = msgspec.json.Encoder().encode
 
 
-class OutputCodec:
+class OutputCheck:
     def __init__(self, capability_id: str, annotation: Any, shape: Shape) -> None:
         self._id = capability_id
         self._shape = shape

@@ -44,19 +44,6 @@ _FORMATS = {
 }
 
 
-def input_schema(shape: Shape, *, type_lists: bool = True) -> Schema:
-    """A self-contained schema, closed at every depth, with the object itself at its root.
-
-    `X | None` is `"type": [X, "null"]`, or without `type_lists` an `anyOf`, which is longer
-    but is read by every provider of models.
-    """
-    return Definitions(type_lists=type_lists).document(shape, is_input=True)
-
-
-def output_schema(shape: Shape, *, type_lists: bool = True) -> Schema:
-    return Definitions(type_lists=type_lists).document(shape, is_input=False)
-
-
 class Definitions:
     """Named schemas. The first class of a name keeps it, so a later one renames nothing."""
 

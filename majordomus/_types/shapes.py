@@ -1,14 +1,17 @@
 """A type, seen as the JSON that carries it. Every walk over a value goes by its shape."""
 
 import enum
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import msgspec
 from msgspec import inspect as info
 
-Path = tuple[str | int, ...]
+from .._errors import InvalidInput
+from .json_values import parse_json
+from .places import Path
 
 
 class Kind(enum.Enum):
@@ -31,28 +34,9 @@ class Kind(enum.Enum):
 
 SCALARS = frozenset({Kind.BOOL, Kind.INT, Kind.FLOAT, Kind.TEXT, Kind.CHOICE})
 
-_PLAIN: dict[type, Kind] = {
-    info.AnyType: Kind.ANY,
-    info.NoneType: Kind.NULL,
-    info.BoolType: Kind.BOOL,
-    info.IntType: Kind.INT,
-    info.FloatType: Kind.FLOAT,
-    **dict.fromkeys(
-        (
-            info.StrType,
-            info.BytesType,
-            info.ByteArrayType,
-            info.DateTimeType,
-            info.DateType,
-            info.TimeType,
-            info.TimeDeltaType,
-            info.UUIDType,
-            info.DecimalType,
-        ),
-        Kind.TEXT,
-    ),
-}
-_RECORDS = (info.StructType, info.DataclassType, info.TypedDictType, info.NamedTupleType)
+_NUMBER = re.compile(r"[-+]?(?=\.?[0-9])[0-9]{0,400}(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_TAKING_TEXT = (Kind.TEXT, Kind.CHOICE, Kind.ANY)
+_BOOLEANS = {"true": True, "false": False}
 _KINDS_OF_VALUE: dict[type, tuple[Kind, ...]] = {
     type(None): (Kind.NULL,),
     bool: (Kind.BOOL,),
@@ -125,6 +109,21 @@ class Shape(msgspec.Struct, eq=False):
             for choice in self.choices
         )
 
+    def from_text(self, text: str) -> Any:
+        """Text that is not of this scalar stays text, for the input check to name what is wrong."""
+        if self.kind is Kind.CHOICE:
+            spelled = (each for each in self.choices if each is not None)
+            return next((each for each in spelled if self.to_text(each) == text), text)
+        if self.kind is Kind.BOOL:
+            return _BOOLEANS.get(text.lower(), text)
+        if self.kind in (Kind.INT, Kind.FLOAT) and (number := _NUMBER.fullmatch(text)):
+            return float(text) if number.lastindex else int(text)
+        return text
+
+    @staticmethod
+    def to_text(value: Any) -> str:
+        return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
     def children(self, value: Any) -> Iterator[tuple[str | int, "Shape"]]:
         """The key and the shape of each part of a valid JSON value."""
         shape = self.member_for(value) or ANY
@@ -156,6 +155,8 @@ class Shape(msgspec.Struct, eq=False):
 
 
 class Field(msgspec.Struct, eq=False, dict=True):
+    """As a flag or in a query string, scalars and lists of them are bare, and the rest is JSON."""
+
     name: str
     shape: Shape
     required: bool
@@ -177,6 +178,33 @@ class Field(msgspec.Struct, eq=False, dict=True):
         shape = self.shape.without_null()
         return _scalar(shape.parts[0]) if shape.kind is Kind.LIST else None
 
+    def from_texts(self, texts: Sequence[str]) -> Any:
+        """The JSON value for the occurrences of a flag or a key. The pipeline then checks it."""
+        if item := self.item:
+            return [item.from_text(text) for text in texts]
+        if len(texts) > 1:
+            detail = f"{self.name}: given {len(texts)} times, but it takes one value"
+            raise InvalidInput(detail, field=self.name, remedy="give it once")
+        if scalar := self.scalar:
+            return scalar.from_text(texts[0])
+        try:
+            return parse_json(texts[0], field=self.name)
+        except InvalidInput:
+            takes_text = any(each.kind in _TAKING_TEXT for each in self.shape.members)
+            if takes_text and not texts[0].startswith(("{", "[")):
+                return texts[0]
+            raise
+
+    def to_texts(self, value: Any) -> list[str] | None:
+        """The texts that `from_texts` reads as exactly this value, or None if there are none."""
+        if not (self.item or self.scalar):
+            return [msgspec.json.encode(value).decode()]
+        if self.item and not (isinstance(value, list) and value):
+            return None
+        texts = [Shape.to_text(each) for each in (value if self.item else [value])]
+        same = msgspec.json.encode(self.from_texts(texts)) == msgspec.json.encode(value)
+        return texts if same else None
+
 
 def _scalar(shape: Shape) -> Shape | None:
     shape = shape.without_null()
@@ -184,58 +212,3 @@ def _scalar(shape: Shape) -> Shape | None:
 
 
 ANY = Shape(Kind.ANY, info.AnyType())
-
-
-def shape_of(annotation: Any) -> Shape:
-    """Raises `TypeError` or `NameError` for an annotation that msgspec cannot read."""
-    return _translate(info.type_info(annotation), {})
-
-
-def format_path(path: Path) -> str:
-    """`("rows", 0, "name")` as `rows[0].name`."""
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
-    return "".join(steps).removeprefix(".")
-
-
-def _translate(type_: Any, records: dict[int, Shape]) -> Shape:
-    if kind := _PLAIN.get(type(type_)):
-        return Shape(kind, type_)
-    if isinstance(type_, info.Metadata):
-        inner = _translate(type_.type, records)
-        marks = {**inner.marks, **(type_.extra or {})}
-        return msgspec.structs.replace(inner, marks=marks, notes=type_.extra_json_schema or {})
-    if isinstance(type_, _RECORDS):
-        return records.get(id(type_)) or _record(type_, records)
-    if isinstance(type_, info.UnionType):
-        members = [_translate(member, records) for member in type_.types]
-        marks = {name: mark for member in members for name, mark in member.marks.items()}
-        return Shape(Kind.UNION, type_, members, marks=marks)
-    if isinstance(type_, info.CollectionType):
-        return Shape(Kind.LIST, type_, [_translate(type_.item_type, records)])
-    if isinstance(type_, info.DictType):
-        parts = [_translate(type_.key_type, records), _translate(type_.value_type, records)]
-        return Shape(Kind.MAP, type_, parts)
-    if isinstance(type_, info.TupleType):
-        return Shape(Kind.TUPLE, type_, [_translate(item, records) for item in type_.item_types])
-    if isinstance(type_, info.LiteralType):
-        return Shape(Kind.CHOICE, type_, choices=type_.values)
-    if isinstance(type_, info.EnumType):
-        return Shape(Kind.CHOICE, type_, choices=tuple(member.value for member in type_.cls))
-    return Shape(Kind.FOREIGN, type_)
-
-
-def _record(type_: Any, records: dict[int, Shape]) -> Shape:
-    as_array = isinstance(type_, info.NamedTupleType) or getattr(type_, "array_like", False)
-    shape = records[id(type_)] = Shape(Kind.TUPLE if as_array else Kind.RECORD, type_)
-    if tag_field := getattr(type_, "tag_field", None):
-        tag = Shape(Kind.CHOICE, info.LiteralType((type_.tag,)), choices=(type_.tag,))
-        shape.fields[tag_field] = Field(tag_field, tag, required=True, default=msgspec.NODEFAULT)
-    for field in type_.fields:
-        default = field.default
-        if field.default_factory in (list, dict, set):
-            default = field.default_factory()
-        name = field.encode_name
-        shape.fields[name] = Field(name, _translate(field.type, records), field.required, default)
-    if as_array:
-        shape.parts.extend(field.shape for field in shape.fields.values())
-    return shape

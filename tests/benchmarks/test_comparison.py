@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from majordomus._matrix import Target
+from majordomus.extend import Target
 from majordomus.benchmarks.comparison import compare
-from majordomus.benchmarks.reports import BenchSettings, Change, Failure
+from majordomus.benchmarks.reports import BenchSettings, SpeedChange, Failure
 from majordomus.benchmarks.selection import Selection
 
 from .figures import HERE, measured, run_of
@@ -24,7 +24,7 @@ def judge(before, *attempts, platform=HERE, **settings):
 
 def test_twice_as_slow_in_every_measurement_is_a_regression():
     comparison = judge(measured(5), measured(11), measured(10), measured(12), measured(10.5))
-    assert comparison.regressions == [Change("shop.find", "direct", "tea", 5, 10, 2.0)]
+    assert comparison.regressions == [SpeedChange("shop.find", "direct", "tea", 5, 10, 2.0)]
 
 
 def test_one_fast_measurement_acquits():

@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from majordomus import Caller, Case, Module, Registry, Waived
-from majordomus._matrix import Coverage, Target, coverage, targets_of
+from majordomus.extend import Coverage, Target
 
 
 class Item(msgspec.Struct):
@@ -21,8 +21,8 @@ def registry_with(kind="query", **options):
 
 
 def shop_coverage(registry):
-    found = coverage(registry, Caller("clerk", capabilities=("shop.*",)))
-    everyones = coverage(Registry([]), Caller("nobody", capabilities=()))
+    found = Coverage.of(registry, Caller("clerk", capabilities=("shop.*",)))
+    everyones = Coverage.of(Registry([]), Caller("nobody", capabilities=()))
     return msgspec.structs.replace(
         found,
         required=found.required - everyones.required,
@@ -32,7 +32,7 @@ def shop_coverage(registry):
 
 def test_each_case_is_a_target_on_each_declared_transport():
     registry, find = registry_with(mcp=True, cases={"a": Item(), "b": Item()})
-    assert targets_of(registry, find) == [
+    assert Target.all_of(registry, find) == [
         Target("shop.find", "direct", "a"),
         Target("shop.find", "mcp", "a"),
         Target("shop.find", "direct", "b"),
@@ -44,7 +44,7 @@ def test_each_case_is_a_target_on_each_declared_transport():
 def test_a_command_is_measured_only_with_its_repeatable_cases():
     cases = {"once": Item(), "again": Case(Item(), repeatable=True)}
     registry, find = registry_with("command", cases=cases)
-    assert targets_of(registry, find) == [Target("shop.find", "direct", "again")]
+    assert Target.all_of(registry, find) == [Target("shop.find", "direct", "again")]
 
 
 @pytest.mark.parametrize(
@@ -69,23 +69,23 @@ def test_a_waived_capability_is_listed_with_its_reason_and_not_required():
 @pytest.mark.parametrize("stability", ["planned", "unsupported"])
 def test_what_never_runs_has_no_targets_and_is_not_missing(stability):
     registry, find = registry_with(stability=stability, cases={"a": Item()})
-    assert targets_of(registry, find) == []
+    assert Target.all_of(registry, find) == []
     assert shop_coverage(registry).required == 0
 
 
 def test_coverage_hides_what_the_caller_may_not_use():
     registry, _ = registry_with()
-    assert [each.capability for each in coverage(registry).missing] == ["shop.find"]
-    assert coverage(registry, Caller("guest", capabilities=("bench.*",))).missing == []
+    assert [each.capability for each in Coverage.of(registry).missing] == ["shop.find"]
+    assert Coverage.of(registry, Caller("guest", capabilities=("bench.*",))).missing == []
 
 
 def test_our_own_registry_misses_no_target():
-    assert coverage(Registry.load()).missing == []
+    assert Coverage.of(Registry.load()).missing == []
 
 
 def test_a_plan_has_eight_targets():
     registry = Registry.load()
-    targets = targets_of(registry, registry.capabilities["pack.plan"])
+    targets = Target.all_of(registry, registry.capabilities["pack.plan"])
     assert {(each.transport, each.case) for each in targets} == {
         (transport, case)
         for transport in ("direct", "http", "cli", "mcp")

@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
+import asyncio
 import pytest
 
 from majordomus import Registry, RegistryError
-from majordomus._execution.access import digest
-from majordomus._registry import executor_of
+from majordomus.extend import token_digest
 
 MODULE = """
 from pathlib import Path
 from typing import Literal
+import asyncio
 import msgspec
 from majordomus import CallContext, Module
 
@@ -174,13 +175,13 @@ def test_a_transport_that_the_file_leaves_out_carries_nothing(load):
 
 
 def test_a_right_or_a_list_of_tokens_that_is_left_empty_admits_nothing(load):
-    entry = f"{{name: a, sha256: '{digest('secret')}', capabilities: , repos: }}"
+    entry = f"{{name: a, sha256: '{token_digest('secret')}', capabilities: , repos: }}"
     registry = load(HEAD + f"settings: {{auth: {{tokens: [{entry}]}}}}")
-    caller = executor_of(registry).access.identify("secret")
+    caller = asyncio.run(registry.runtime.identify("secret"))
     assert not caller.may_use(registry.capabilities["app.show"])
     assert not caller.may_use_repo("default")
-    assert executor_of(load(HEAD + "settings:\n  auth:\n    tokens:\n")).access.requires_token
-    assert not executor_of(load(HEAD)).access.requires_token
+    assert (load(HEAD + "settings:\n  auth:\n    tokens:\n")).runtime.requires_token
+    assert not (load(HEAD)).runtime.requires_token
 
 
 def test_validate_finds_what_would_keep_the_server_from_starting(load):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tiktoken_ext import openai_public
 
 from majordomus import _tokens
-from majordomus._tokens import count_tokens
+from majordomus.text import count_tokens
 
 # Characters at which the tokenizer's pattern takes another turn.
 TRICKY = st.lists(

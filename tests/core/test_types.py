@@ -14,10 +14,9 @@ from hypothesis import strategies as st
 
 from majordomus import InternalError, InvalidInput
 from majordomus._types.inputs import check_input
-from majordomus._types.outputs import OutputCodec
-from majordomus._types.schemas import input_schema, output_schema
-from majordomus._types.shapes import shape_of
-from majordomus._types.text import from_texts, to_texts
+from majordomus._types.outputs import OutputCheck
+from .schemas import input_schema, output_schema
+from majordomus._types.translation import shape_of
 
 
 class Size(enum.IntEnum):
@@ -80,8 +79,8 @@ def test_the_check_accepts_exactly_what_the_schema_does(name, value):
 @given(names, values | st.text())
 def test_a_value_said_as_text_reads_back_the_same(name, value):
     field = SHAPE.fields[name]
-    if (texts := to_texts(field, value)) is not None:
-        assert msgspec.json.encode(from_texts(field, texts)) == msgspec.json.encode(value)
+    if (texts := field.to_texts(value)) is not None:
+        assert msgspec.json.encode(field.from_texts(texts)) == msgspec.json.encode(value)
 
 
 @pytest.mark.parametrize(
@@ -112,7 +111,7 @@ class Kennel(msgspec.Struct):
 def test_sets_are_written_sorted_and_maps_keep_their_order():
     shape = shape_of(Kennel)
     kennel = Kennel({"z": frozenset({Cat(2), Cat(1)}), "a": frozenset()}, {16, 8, -1})
-    result = msgspec.json.decode(OutputCodec("m.a", Kennel, shape).encode(kennel))
+    result = msgspec.json.decode(OutputCheck("m.a", Kennel, shape).encode(kennel))
     assert [cat["lives"] for cat in result["cats"]["z"]] == [1, 2]
     assert (list(result["cats"]), result["sizes"]) == (["z", "a"], [-1, 8, 16])
     jsonschema.validate(result, output_schema(shape))
@@ -128,14 +127,14 @@ def test_sets_are_written_sorted_and_maps_keep_their_order():
 )
 def test_an_output_that_cannot_be_written_is_internal(result, field):
     with pytest.raises(InternalError) as caught:
-        OutputCodec("m.a", Kennel, shape_of(Kennel)).encode(result)
+        OutputCheck("m.a", Kennel, shape_of(Kennel)).encode(result)
     assert caught.value.field == field
 
 
 def test_a_second_class_of_one_name_renames_nothing():
     first, second = (msgspec.defstruct("Row", [(name, int)]) for name in "ab")
     both = msgspec.defstruct("Both", [("first", first), ("second", second)])
-    definitions = output_schema(shape_of(both))["$defs"]
+    definitions = output_schema(both)["$defs"]
     assert {name: each["required"] for name, each in definitions.items()} == {
         "Row": ["a"],
         "Row2": ["b"],
@@ -149,6 +148,6 @@ def test_a_number_is_read_as_people_type_it(text, value):
 
 def test_a_required_time_zone_shows_in_the_schema():
     zoned = Annotated[datetime.datetime, msgspec.Meta(tz=True)]
-    schema = jsonschema.Draft202012Validator(input_schema(shape_of(zoned)))
+    schema = jsonschema.Draft202012Validator(input_schema(zoned))
     assert schema.is_valid("2026-01-02T03:04:05+01:00")
     assert not schema.is_valid("2026-01-02T03:04:05")

@@ -9,8 +9,7 @@ from typing import Any
 import msgspec
 
 from majordomus import Capability, Client, Registry, Unavailable
-from majordomus._errors import error_from_json
-from majordomus._rehearsal import Launch, launch
+from majordomus.extend import Launch, Loader, error_from_json
 
 from ..children import CHILD_LOG, exposure_on
 from .naming import negation_of, positional_fields
@@ -19,7 +18,7 @@ from .options import to_flags
 
 @contextmanager
 def connect(registry: Registry) -> Iterator[Client]:
-    with launch(registry) as start:
+    with Loader.of(registry).launch() as start:
         yield CliClient(registry, start)
 
 

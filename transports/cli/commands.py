@@ -1,6 +1,8 @@
 """A capability as a click command: flags to an invocation, and its reply to standard output."""
 
 import sys
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +10,17 @@ import click
 import msgspec
 
 from majordomus import Capability, CapabilityError, InternalError, InvalidInput, TooLarge
-from majordomus._execution.invocation import Invocation, Reply
-from majordomus._marks import PIPED
-from majordomus._registry import executor_of
-from majordomus._types.inputs import decode_text, parse_object
-from majordomus._types.shapes import Field
-from majordomus._types.text import from_texts, scalar_to_text
+from majordomus.extend import (
+    LOCAL_USER,
+    Budget,
+    Field,
+    Invocation,
+    Mark,
+    Reply,
+    Shape,
+    parse_object,
+)
+from majordomus.text import decode_text
 
 from .naming import positional_fields
 from .options import common_options, examples, field_option
@@ -53,21 +60,21 @@ class _CapabilityCommand(click.Command):
     def invoke(self, ctx: click.Context) -> int:
         capability, given = self._capability, ctx.params
         registry = self._workspace.registry_to_run(capability)
-        executor = executor_of(registry)
-        executor.outlives_call = False
-        executor.logs_tracebacks = given["verbose"]
         if given["verbose"]:
             import logging
 
             logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
-        value = self._input(given, executor.limits.body_bytes)
-        with output_diverted(), registry, ProgressBar() as progress:
-            invocation = Invocation(
-                capability.id, value, "cli", progress=progress, budget=given["result_budget"]
-            )
-            reply = executor.run(invocation)
+        value = self._input(given, registry.runtime.settings["limits"].body_bytes)
+        tokens = given["result_budget"]
+        spell = partial(_spell_call, self._workspace.program_name, tokens)
+        budget = Budget(tokens, name="--result-budget", spell=spell, keeps=False)
+        invocation = Invocation(
+            capability.id, value, "cli", LOCAL_USER, budget=budget, quiet=not given["verbose"]
+        )
+        with output_diverted(), registry, ProgressBar() as invocation.events:
+            reply = registry.invoke(invocation)
         # Indented JSON would be over the budget that the compact one meets.
-        as_json = given["json"] or (invocation.budget and "render" not in capability.options)
+        as_json = given["json"] or (tokens and "render" not in capability.options)
         output, status = self._present(reply, as_json=bool(as_json), verbose=given["verbose"])
         print_result(output)
         if reply.notice:
@@ -79,11 +86,11 @@ class _CapabilityCommand(click.Command):
         by_position = self._by_position(list(given.get("positional", ())))
         for number, field in enumerate(self._fields):
             flagged = given[f"f{number}"]
-            texts = [*map(scalar_to_text, flagged), *by_position.get(field.name, ())]
-            if PIPED in field.shape.marks and _STANDARD_INPUT in texts:
+            texts = [*map(Shape.to_text, flagged), *by_position.get(field.name, ())]
+            if Mark.PIPED in field.shape.marks and _STANDARD_INPUT in texts:
                 value[field.name] = _with_piped(field, texts, given["input"], most)
             elif texts:
-                value[field.name] = from_texts(field, texts)
+                value[field.name] = field.from_texts(texts)
         return value
 
     def _by_position(self, texts: list[str]) -> dict[str, list[str]]:
@@ -123,6 +130,14 @@ class _CapabilityCommand(click.Command):
         return msgspec.json.format(reply.body, indent=2) + b"\n", status
 
 
+def _spell_call(program: str, tokens: int, address: str, input: Mapping[str, Any]) -> str:
+    import shlex
+
+    options = {**input, "result-budget": tokens}
+    flags = [word for name, value in options.items() for word in (f"--{name}", str(value))]
+    return f"run `{program} {address} {shlex.join(flags)}`"
+
+
 def _read(source: str, most: int) -> bytes:
     try:
         if source == _STANDARD_INPUT:
@@ -156,4 +171,4 @@ def _with_piped(field: Field, texts: list[str], input_source: str | None, most: 
         raise InvalidInput(detail, field=field.name, remedy="pipe it in as UTF-8") from None
     items = text.split("\0") if "\0" in text else text.replace("\r\n", "\n").split("\n")
     others = [each for each in texts if each != _STANDARD_INPUT]
-    return from_texts(field, [*others, *filter(None, items)])
+    return field.from_texts([*others, *filter(None, items)])

@@ -5,19 +5,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from majordomus import Capability, Exposure, RegistryError
-from majordomus._marks import POSITIONAL
-from majordomus._transport import LazyBindings
-from majordomus._types.shapes import Field, Kind
+from majordomus.extend import Field, Kind, LazyBindings, Mark
 
-OWN_COMMANDS = ("serve", "mcp", "init", "auth")
-_OWN_FLAGS = ("json", "input", "help", "result-budget", "verbose")
+BUILTIN_COMMANDS = ("serve", "mcp", "init", "auth")
+_BUILTIN_FLAGS = ("json", "input", "help", "result-budget", "verbose")
 
 
 def flag_of(field: Field) -> str:
     """`max_tokens` and `maxTokens` are `--max-tokens`; `json` is `--field-json`."""
     spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "-", field.name)
     name = spaced.strip("-").lower()
-    return f"--field-{name}" if name in _OWN_FLAGS or not name else f"--{name}"
+    return f"--field-{name}" if name in _BUILTIN_FLAGS or not name else f"--{name}"
 
 
 def negation_of(field: Field) -> str | None:
@@ -28,7 +26,7 @@ def negation_of(field: Field) -> str | None:
 
 def positional_fields(capability: Capability[Any, Any]) -> list[Field]:
     fields = capability.input_shape.fields.values()
-    return [field for field in fields if POSITIONAL in field.shape.marks]
+    return [field for field in fields if Mark.POSITIONAL in field.shape.marks]
 
 
 def expose(capability: Capability[Any, Any], value: Any) -> Exposure:
@@ -38,7 +36,7 @@ def expose(capability: Capability[Any, Any], value: Any) -> Exposure:
         words = value.split() if isinstance(value, str) else []
         if not words or not all(re.fullmatch("[a-z0-9][a-z0-9_-]*", word) for word in words):
             raise RegistryError(['write True, or lower-case words such as "notes add"'])
-    if words[0] in OWN_COMMANDS:
+    if words[0] in BUILTIN_COMMANDS:
         raise RegistryError([f"the command {words[0]!r} is the program's own; choose another"])
     groups = tuple(" ".join(words[:length]) for length in range(1, len(words)))
     bindings = LazyBindings(lambda: dict(_bindings(capability)))

@@ -7,10 +7,7 @@ import click
 import msgspec
 
 from majordomus import Capability
-from majordomus._marks import LOCAL_PATH, PIPED
-from majordomus._types.inputs import to_json
-from majordomus._types.shapes import Field, Kind
-from majordomus._types.text import scalar_to_text, to_texts
+from majordomus.extend import Field, Kind, Mark, Shape, to_json
 
 from .naming import flag_of, negation_of
 
@@ -35,12 +32,12 @@ def field_option(name: str, field: Field) -> click.Option:
     if scalar is None:
         settings["metavar"] = "JSON"
     elif scalar.kind is Kind.CHOICE:
-        choices = [scalar_to_text(each) for each in scalar.choices if each is not None]
+        choices = [Shape.to_text(each) for each in scalar.choices if each is not None]
         settings["metavar"] = f"[{'|'.join(choices)}]"
         settings["shell_complete"] = lambda _, __, start: [
             c for c in choices if c.startswith(start)
         ]
-    elif LOCAL_PATH in field.shape.marks or LOCAL_PATH in scalar.marks:
+    elif Mark.LOCAL_PATH in field.shape.marks or Mark.LOCAL_PATH in scalar.marks:
         settings |= {"metavar": "PATH", "type": click.Path(readable=False)}
     else:
         settings["metavar"] = _METAVARS[scalar.kind]
@@ -100,10 +97,10 @@ def examples(capability: Capability[Any, Any]) -> list[str]:
 def _flags(field: Field, value: Any) -> list[str] | None:
     if negation := negation_of(field):
         return [flag_of(field) if value else negation] if isinstance(value, bool) else None
-    texts = to_texts(field, value)
+    texts = field.to_texts(value)
     if not texts or sum(len(text) + 20 for text in texts) > _LONGEST_FLAGS:
         return None
-    if any("\0" in text or (text == "-" and PIPED in field.shape.marks) for text in texts):
+    if any("\0" in text or (text == "-" and Mark.PIPED in field.shape.marks) for text in texts):
         return None
     return [word for text in texts for word in (flag_of(field), text)]
 
@@ -117,10 +114,10 @@ def _default(field: Field) -> Any:
 def _help(field: Field) -> str:
     notes = [field.description]
     if field.item:
-        piped = "; `-` reads a list from standard input" if PIPED in field.shape.marks else ""
+        piped = "; `-` reads a list from standard input" if Mark.PIPED in field.shape.marks else ""
         notes.append(f"[repeatable{piped}]")
     if field.required:
         notes.append("[required]")
     elif (default := _default(field)) not in (msgspec.NODEFAULT, None, "", (), [], {}):
-        notes.append(f"[default: {scalar_to_text(default)}]")
+        notes.append(f"[default: {Shape.to_text(default)}]")
     return " ".join(filter(None, notes))

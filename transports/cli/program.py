@@ -8,13 +8,12 @@ from typing import Any
 
 import click
 
-from majordomus import CapabilityError, InvalidInput, NotFound, RegistryError
-from majordomus._errors import error_to_json, unknown
-from majordomus._version import VERSION
+from majordomus import CapabilityError, InvalidInput, NotFound, RegistryError, __version__
+from majordomus.extend import error_to_json, unknown
 
+from .builtin_commands import builtin_command
 from .commands import capability_command
-from .naming import OWN_COMMANDS
-from .own import own_command
+from .naming import BUILTIN_COMMANDS
 from .streams import print_error
 from .workspace import Workspace
 
@@ -63,7 +62,7 @@ def run(own_registry: str | os.PathLike[str] | None) -> int:
 def _dispatch(workspace: Workspace) -> int:
     """click's own `main`, but for the errors, which we print."""
     program = _Group(workspace, (), params=_global_options(workspace))
-    name = workspace.program_name()
+    name = workspace.program_name
     variable = f"_{name.replace('-', '_').upper()}_COMPLETE"
     if instruction := os.environ.get(variable):
         from click.shell_completion import shell_complete
@@ -91,7 +90,7 @@ def _global_options(workspace: Workspace) -> list[click.Parameter]:
     def show_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
         if wanted and not context.resilient_parsing:
             name = context.info_name
-            ours = f"majordomus {VERSION}"
+            ours = f"majordomus {__version__}"
             click.echo(ours if name == "majordomus" else f"{name}, on {ours}")
             context.exit()
 
@@ -125,13 +124,13 @@ class _Group(click.Group):
         return option
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        own = () if self._words else OWN_COMMANDS
+        own = () if self._words else BUILTIN_COMMANDS
         return [*self._workspace.next_words(self._words), *own]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         words = (*self._words, cmd_name)
-        if not self._words and cmd_name in OWN_COMMANDS:
-            return own_command(cmd_name, self._workspace)
+        if not self._words and cmd_name in BUILTIN_COMMANDS:
+            return builtin_command(cmd_name, self._workspace)
         if capability := self._workspace.commands.get(words):
             return capability_command(cmd_name, capability, self._workspace)
         if self._workspace.next_words(words):

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from time import monotonic
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from majordomus import Unavailable
-from majordomus._call import ProgressListener
+from majordomus.extend import Progress
 
 _CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 _BAR_CELLS = 24
@@ -72,7 +72,7 @@ class ProgressBar:
         self._drawn = False
         self._lock = threading.Lock()
 
-    def __enter__(self) -> ProgressListener | None:
+    def __enter__(self) -> Callable[[object], None] | None:
         return self._draw if sys.stderr.isatty() else None
 
     def __exit__(self, *_: object) -> None:
@@ -81,7 +81,10 @@ class ProgressBar:
             if self._drawn:
                 _to_standard_error(_CLEAR_LINE, end="")
 
-    def _draw(self, done: float, total: float | None, message: str | None) -> None:
+    def _draw(self, event: object) -> None:
+        if not isinstance(event, Progress):
+            return
+        done, total, message = event.done, event.total, event.message
         with self._lock:
             if monotonic() < self._due:
                 return

@@ -1,17 +1,12 @@
 """What the global options choose: the registry, loaded on first use, and its commands."""
 
-import gc
 import os
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from majordomus import Capability, InvalidInput, Registry, RegistryError
-from majordomus._config.registry_file import find_registry_file, read_blueprint, read_name
-from majordomus._config.sections import CORE_SECTIONS
-from majordomus._config.yaml_text import Text
-from majordomus._registry import registry_for
-from majordomus._service import SYSTEM_MODULES, Service, assemble
+from majordomus.extend import Loader, long_lived
 
 from .streams import output_diverted
 
@@ -28,25 +23,27 @@ class Workspace:
         self.file: Path | None = None
         self.assignments: tuple[str, ...] = ()
 
+    @cached_property
     def program_name(self) -> str:
-        return (self._own_registry and read_name(Path(self._own_registry))) or "majordomus"
+        return (self._own_registry and Loader(self._own_registry).name()) or "majordomus"
 
     def checked_registry(self) -> Registry:
-        if self._service.faults:
-            raise RegistryError(self._service.faults)
-        return self._registry
+        registry, faults = self._loaded
+        if faults:
+            raise RegistryError(faults)
+        return registry
 
     def registry_to_run(self, capability: Capability[Any, Any]) -> Registry:
-        return self._registry if _is_diagnostic(capability) else self.checked_registry()
+        return self._loaded[0] if self._is_diagnostic(capability) else self.checked_registry()
 
     @cached_property
     def commands(self) -> dict[Words, Capability[Any, Any]]:
-        service = self._service
+        registry, faults = self._loaded
         return {
-            tuple(exposures["cli"].address.split()): service.capabilities[name]
-            for name, exposures in service.exposures.items()
-            if "cli" in exposures
-            and (not service.faults or _is_diagnostic(service.capabilities[name]))
+            tuple(exposure.address.split()): capability
+            for capability in registry.capabilities.values()
+            if (exposure := registry.exposures(capability).get("cli"))
+            and (not faults or self._is_diagnostic(capability))
         }
 
     def next_words(self, words: Words) -> list[str]:
@@ -61,29 +58,14 @@ class Workspace:
     def _below(self, words: Words) -> list[Words]:
         return [each for each in self.commands if each[:-1][: len(words)] == words]
 
-    @cached_property
-    def _service(self) -> Service:
-        settings = _settings(self.assignments)
-        with output_diverted():
-            blueprint = read_blueprint(find_registry_file(self.file or self._own_registry))
-            service = assemble(blueprint, self.root or ".", settings)
-        gc.freeze()
-        gc.enable()
-        return service
+    def _is_diagnostic(self, capability: Capability[Any, Any]) -> bool:
+        return self._loaded[0].runtime.is_system(capability) and _DIAGNOSTIC in capability.tags
 
     @cached_property
-    def _registry(self) -> Registry:
-        service = self._service
-        if service.faults:  # the executor needs its sections, whichever of them was faulty
-            from msgspec.structs import replace
-
-            defaults = {name: section() for name, section in CORE_SECTIONS.items()}
-            service = replace(service, settings={**service.settings, **defaults})
-        return registry_for(service)
-
-
-def _is_diagnostic(capability: Capability[Any, Any]) -> bool:
-    return capability.module.id in SYSTEM_MODULES and _DIAGNOSTIC in capability.tags
+    def _loaded(self) -> tuple[Registry, list[str]]:
+        file, settings = self.file or self._own_registry, _settings(self.assignments)
+        with output_diverted(), long_lived():
+            return Loader(file, self.root or ".", settings, origin="--set").diagnose()
 
 
 def _settings(assignments: tuple[str, ...]) -> dict[str, str]:
@@ -98,5 +80,5 @@ def _settings(assignments: tuple[str, ...]) -> dict[str, str]:
         if (key := key.strip()) in settings:
             remedy = "give it once; the items of a list go between commas"
             raise InvalidInput(f"--set {key} is given twice", remedy=remedy)
-        settings[Text.at(key, "--set")] = Text.at(value, "--set")
+        settings[key] = value
     return settings

@@ -7,18 +7,17 @@ from typing import Any
 import msgspec
 
 from majordomus import Capability, Client, Exposure, Registry, Transport
-from majordomus._execution.invocation import Invocation
-from majordomus._registry import executor_of
-from majordomus._transport import DIRECT
-from majordomus._types.inputs import to_json
+from majordomus.extend import LOCAL_USER, Invocation, to_json
 
 
 class DirectClient(Client):
     def __init__(self, registry: Registry) -> None:
-        self._executor = executor_of(registry)
+        self._registry = registry
 
     def call(self, capability_id: str, input: Mapping[str, Any]) -> Any:
-        reply = self._executor.run(Invocation(capability_id, to_json(input), DIRECT))
+        reply = self._registry.invoke(
+            Invocation(capability_id, to_json(input), "direct", LOCAL_USER)
+        )
         return msgspec.json.decode(reply.body)
 
 

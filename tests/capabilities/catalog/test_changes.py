@@ -12,8 +12,8 @@ from jsonschema import Draft202012Validator
 from msgspec import Meta
 
 from majordomus import Header, Module, Positional, Registry
-from majordomus._types.schemas import input_schema
-from majordomus._types.shapes import shape_of
+from ...core.schemas import input_schema
+from majordomus._types.translation import shape_of
 from majordomus.capabilities.catalog.changes import compare_contracts
 from majordomus.capabilities.catalog.reports import ChangeKind
 from majordomus.capabilities.catalog.schema_changes import Move, compare_schemas
@@ -214,7 +214,7 @@ def bounded(base, **limits):
 
 
 def moves(old, new):
-    schemas = (input_schema(shape_of(each)) for each in (old, new))
+    schemas = (input_schema(each) for each in (old, new))
     return {(move, place) for move, place, _ in compare_schemas(*schemas, "")}
 
 
@@ -297,7 +297,7 @@ VALUES = [
 
 @given(st.sampled_from(POOL), st.sampled_from(POOL))
 def test_no_value_is_lost_unless_a_loss_is_reported(old, new):
-    before, after = (Draft202012Validator(input_schema(shape_of(each))) for each in (old, new))
+    before, after = (Draft202012Validator(input_schema(each)) for each in (old, new))
     lost = [value for value in VALUES if before.is_valid(value) and not after.is_valid(value)]
     harmless = {move for move, _ in moves(old, new)} <= {Move.WIDENED, Move.FIELD_ADDED}
     assert not (lost and harmless)

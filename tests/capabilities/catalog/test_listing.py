@@ -5,9 +5,8 @@ import msgspec
 import pytest
 
 from majordomus import Cache, Caller, Case, Module, NotFound, Registry, Waived
-from majordomus._execution.invocation import Invocation
-from majordomus._matrix import coverage
-from majordomus._registry import executor_of
+from majordomus.extend import Invocation
+from majordomus.extend import Coverage
 
 from ...serving import run_cli
 
@@ -41,7 +40,7 @@ def buy(request: Item) -> Item:
 def ask(id, input, caller=None, registry=None):
     caller = caller or Caller("local", local=True)
     invocation = Invocation(f"capabilities.{id}", input, "direct", caller=caller)
-    return json.loads(executor_of(registry or Registry([shop], name="demo")).run(invocation).body)
+    return json.loads((registry or Registry([shop], name="demo")).invoke(invocation).body)
 
 
 def ids(listing):
@@ -119,7 +118,7 @@ def test_a_caller_learns_nothing_of_what_it_may_not_use():
 
 
 def test_only_parity_is_without_a_benchmark():
-    covered = coverage(Registry([]), Caller("all", capabilities=("capabilities.*",)))
+    covered = Coverage.of(Registry([]), Caller("all", capabilities=("capabilities.*",)))
     assert covered.missing == []
     assert {each.capability for each in covered.waived} == {"capabilities.parity"}
 

@@ -18,8 +18,8 @@ from majordomus import (
     Varies,
 )
 from majordomus._types.schemas import input_schema
-from majordomus.capabilities.catalog.agreement.shrinking import shrink
-from majordomus.capabilities.catalog.agreement.strategies import generate_inputs
+from majordomus.capabilities.catalog.parity_check.shrinking import shrink
+from majordomus.capabilities.catalog.parity_check.strategies import generate_inputs
 from majordomus.testing import assert_parity
 
 from ...every_type import echo
@@ -174,7 +174,7 @@ def test_the_pytest_helper_fails_with_the_input_and_each_answer():
 
 
 def test_a_seed_repeats_its_inputs_and_the_unspoiled_ones_meet_the_schema():
-    schema = input_schema(echo.input_shape)
+    schema = echo.input.schema()
     first, again, other = (generate_inputs(schema, [], 12, seed) for seed in (1, 1, 2))
     assert first == again != other
     assert all(map(Draft202012Validator(schema).is_valid, first[:9]))

@@ -1,12 +1,12 @@
+import hashlib
 import socket
+import time
 
 import pytest
 
 from majordomus import Caller, InvalidInput, NotFound, Refused, TooLarge
-from majordomus._budget import folder, handles
-from majordomus._registry import executor_of
-from majordomus._rehearsal import case_input
-from majordomus._stores import memory
+from majordomus._budget import handles
+from majordomus._stores import disk, memory
 
 from ...core.budget.rebuilding import answering, ask, opened, reader, rebuild
 
@@ -28,7 +28,7 @@ def handle_of(registry, **options):
 
 def read(registry, handle, path="", offset=0, budget=0, **options):
     request = {"handle": handle, "path": path, "offset": offset}
-    return opened(ask(registry, budget, "direct", "results.read", request, **options))
+    return opened(ask(registry, budget, "results.read", request, spell=None, **options))
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_a_handle_expires(kept_in, monkeypatch):
     registry = demo(**kept_in)
     handle = handle_of(registry)
     assert read(registry, handle)[0]["value"] == RESULT
-    for module, clock in ((memory, "monotonic"), (folder, "time")):
+    for module, clock in ((memory, "monotonic"), (disk, "time")):
         later = getattr(module, clock)() + 901
         monkeypatch.setattr(module, clock, lambda later=later: later)
     with pytest.raises(NotFound) as caught:
@@ -145,8 +145,7 @@ def test_a_handle_answers_only_its_caller_with_the_rights_it_had(other):
 
 def test_a_folder_shares_handles_between_registries(tmp_path):
     first, second = demo(**{"results.dir": tmp_path}), demo(**{"results.dir": tmp_path})
-    executor_of(first).outlives_call = False
-    handle = handle_of(first)
+    handle = handle_of(first, keeps=False)
     assert read(second, handle)[0]["value"] == RESULT
     assert not any(handle in file.name for file in tmp_path.iterdir())
 
@@ -160,16 +159,15 @@ def test_a_result_of_a_newer_format_is_refused(monkeypatch):
         read(registry, handle)
 
 
-def assert_no_handle(registry, reason):
-    reply = ask(registry, 500, "cli")
+def assert_no_handle(registry, reason, **options):
+    reply = ask(registry, 500, name="--result-budget", **options)
     assert reply.notice.endswith(f"The rest has no handle, since {reason}: raise --result-budget.")
     assert {"resume" in cut for cut in opened(reply)[1]} == {False}
 
 
 def test_a_process_that_ends_with_its_call_gives_no_handle():
     registry = demo()
-    executor_of(registry).outlives_call = False
-    assert_no_handle(registry, "this process keeps no results unless results.dir is set")
+    assert_no_handle(registry, "this process keeps no results unless results.dir is set", keeps=False)
 
 
 def test_a_result_too_large_to_keep_has_no_handle(kept_in):
@@ -193,6 +191,20 @@ def test_a_store_that_is_down_gives_no_handle():
 
 def test_the_benchmark_case_reads_a_kept_result():
     registry = demo()
-    with case_input(registry, registry.capabilities["results.read"].cases["last_rows"]) as request:
+    with registry.capabilities["results.read"].cases["last_rows"].staged(registry) as request:
         part = registry.call("results.read", request)
     assert (part.value[0], len(part.value)) == ({"path": "src/file_900.py", "tokens": 900}, 100)
+
+
+@pytest.mark.parametrize(("seconds", "lost", "opens"), [(60, 0, True), (-1, 0, False), (60, 1, False)])
+def test_a_result_that_the_first_release_kept_in_a_folder_opens(tmp_path, seconds, lost, opens):
+    label = b'{"version":1,"capability":"demo.answer","caller":"local","local":true,"repos":null}'
+    kept = label + b'\n{"rows":[1,2]}'
+    head = b"majordomus-result 1 %.3f %d\n" % (time.time() + seconds, len(kept) + lost)
+    (tmp_path / f"{hashlib.sha256(b'abc').hexdigest()}.result").write_bytes(head + kept)
+    registry = demo(**{"results.dir": tmp_path})
+    if opens:
+        assert read(registry, "abc", "rows")[0]["value"] == [1, 2]
+    else:
+        with pytest.raises(NotFound):
+            read(registry, "abc")

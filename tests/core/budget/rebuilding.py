@@ -4,9 +4,8 @@ import msgspec
 
 from majordomus import Module, Registry
 from majordomus._budget.paths import read_path
-from majordomus._execution.invocation import Invocation
-from majordomus._registry import executor_of
-from majordomus._tokens import count_tokens
+from majordomus.extend import LOCAL_USER, Budget, Invocation
+from majordomus.text import count_tokens
 
 
 def tokens(value):
@@ -26,9 +25,9 @@ def answering(output_type, result, *, kind="query", **settings):
     return Registry([demo], name="demo", settings=settings)
 
 
-def ask(registry, budget, transport="mcp", capability="demo.answer", input=None, **options):
-    invocation = Invocation(capability, input or {}, transport, budget=budget, **options)
-    return executor_of(registry).run(invocation)
+def ask(registry, budget, capability="demo.answer", input=None, caller=LOCAL_USER, **options):
+    budget = Budget(budget, **options)
+    return registry.invoke(Invocation(capability, input or {}, "test", caller, budget=budget))
 
 
 def opened(reply):
@@ -55,9 +54,9 @@ def rebuild(value, cuts, read):
     return holder[0]
 
 
-def reader(registry, budget, transport="mcp"):
+def reader(registry, budget):
     def read(resume):
-        reply = ask(registry, budget, transport, "results.read", dict(resume))
+        reply = ask(registry, budget, "results.read", dict(resume))
         assert count_tokens(reply.body.decode()) <= budget
         return opened(reply)
 

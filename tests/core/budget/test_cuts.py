@@ -10,9 +10,9 @@ from msgspec import Meta
 
 from majordomus import TooLarge, Whole
 from majordomus._budget import measuring
-from majordomus._tokens import count_tokens
-from majordomus._types.schemas import output_schema
-from majordomus._types.shapes import shape_of
+from majordomus.text import count_tokens
+from ..schemas import output_schema
+from majordomus._types.translation import shape_of
 
 from .rebuilding import answering, ask, opened, reader, rebuild, tokens
 
@@ -36,7 +36,7 @@ def cut(output_type, result, budget, transport="direct"):
     reply = ask(registry, budget, transport)
     value, cuts = opened(reply)
     assert tokens(value) + count_tokens(reply.notice) <= budget
-    jsonschema.validate(value, output_schema(shape_of(output_type)))
+    jsonschema.validate(value, output_schema(output_type))
     whole = opened(ask(registry, 0))[0]
     assert rebuild(*opened(reply), reader(registry, max(budget, 2000))) == whole
     return value, cuts

@@ -8,9 +8,9 @@ from msgspec import Meta
 
 from majordomus import TooLarge, Whole
 from majordomus._budget.paths import read_path, write_path
-from majordomus._tokens import count_tokens
-from majordomus._types.schemas import output_schema
-from majordomus._types.shapes import shape_of
+from majordomus.text import count_tokens
+from ..schemas import output_schema
+from majordomus._types.translation import shape_of
 
 from .rebuilding import answering, ask, opened, reader, rebuild, tokens
 
@@ -59,7 +59,7 @@ transports = st.sampled_from(["direct", "mcp", "http", "cli"])
 current = []
 REPORTS = answering(Report, lambda: current[-1])
 ANYTHING = answering(Any, lambda: current[-1])
-VALIDATOR = jsonschema.Draft202012Validator(output_schema(shape_of(Report)))
+VALIDATOR = jsonschema.Draft202012Validator(output_schema(Report))
 
 
 @settings(max_examples=80)

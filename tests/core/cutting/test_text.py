@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from majordomus._cutting.records import CutLocation, locate, report
-from majordomus._cutting.text import (
+from majordomus._text.records import CutLocation, locate, report
+from majordomus._text.plain_text import (
     count_lines,
     cut_around_errors,
     cut_end,

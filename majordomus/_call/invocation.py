@@ -1,0 +1,82 @@
+"""What a transport hands to the registry, and what it gets back."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+
+from .._declaration.capability import Capability
+from .caller import Caller
+from .deadline import Deadline
+
+DIRECT = "direct"
+
+
+def _spell_as_json(address: str, input: Mapping[str, Any]) -> str:
+    import json
+
+    return f"call {address} with {json.dumps(input, separators=(',', ':'))}"
+
+
+class Budget(msgspec.Struct, frozen=True):
+    """The most tokens that a result may take; 0 is no budget.
+
+    A budget that nobody asked for is `lenient`: what cannot be cut then goes through. The notice
+    of a cut calls the budget by its `name`, and has `spell` write the call that gets the rest;
+    without `spell` there is no notice. `keeps` is false in a process that ends with its call,
+    where a result that is kept in memory is of no use.
+    """
+
+    tokens: int
+    lenient: bool = False
+    name: str = "the budget"
+    spell: Callable[[str, Mapping[str, Any]], str] | None = _spell_as_json
+    keeps: bool = True
+
+
+class Progress(msgspec.Struct, frozen=True):
+    """The event for `call.progress`."""
+
+    done: float
+    total: float | None
+    message: str | None
+
+
+class Invocation(msgspec.Struct):
+    """One call, as a transport has decoded it.
+
+    `input` is a JSON value, or a function that decodes one once the caller is admitted. `trace`
+    holds the W3C headers of trace context. `events` is told of what comes before the reply, such
+    as a `Progress`, on any thread; it must ignore an event of a type that it does not know. A
+    transport without an event loop stops the call by cancelling its `deadline`. If it is `quiet`,
+    an unexpected exception is not logged.
+    """
+
+    capability_id: str
+    input: Any
+    transport: str
+    caller: Caller
+    trace: Mapping[str, str] = {}
+    budget: Budget | None = None
+    events: Callable[[object], None] | None = None
+    deadline: Deadline | None = None
+    quiet: bool = False
+
+
+class Reply(msgspec.Struct):
+    """The typed result, and the same as JSON. After a cut, `meta` is what goes under
+    `_meta.budget`, `notice` tells a reader what was cut and how to get the rest, and
+    `uncut` is the typed result as it was."""
+
+    value: Any
+    body: bytes
+    meta: dict[str, Any] | None = None
+    notice: str = ""
+    uncut: Any = None
+
+
+Callee = str | Capability[Any, Any]
+
+
+def id_of(capability: Callee) -> str:
+    return capability.id if isinstance(capability, Capability) else capability

@@ -1,0 +1,1 @@
+"""What a declaration records: a callable, its two codecs, and its options."""

@@ -1,0 +1,183 @@
+"""Declarations. They only record; a registry checks them, so that it can list every fault."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypedDict, TypeVar
+
+import msgspec
+
+from .._types.codecs import Codec, MsgspecCodec
+from .._types.json_values import to_json
+from .._types.shapes import Shape
+from .signature import CallArgument, Signature, read_signature
+
+if TYPE_CHECKING:
+    from .._registry import Registry
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+Stability = Literal[
+    "planned", "unsupported", "experimental", "implemented", "behaviorally_verified"
+]
+
+
+class Stage(msgspec.Struct, frozen=True):
+    """What a case's setup gets: an empty scratch folder, and the registry under test."""
+
+    folder: Path
+    registry: Registry
+
+
+class Case(msgspec.Struct, frozen=True):
+    """A benchmark case: an input, or an untimed `setup` that makes one.
+
+    A command is measured only with a case that is `repeatable`.
+    """
+
+    input: Any = None
+    setup: Callable[[Stage], Any] | None = None
+    repeatable: bool = False
+
+    @contextmanager
+    def staged(self, registry: Registry) -> Iterator[dict[str, Any]]:
+        """Its input as JSON. What its setup made lasts until the block ends."""
+        if self.setup is None:
+            yield to_json(self.input)
+            return
+        import tempfile
+
+        with tempfile.TemporaryDirectory(prefix="majordomus-") as folder:
+            yield to_json(self.setup(Stage(Path(folder), registry)))
+
+
+class Cache(msgspec.Struct, frozen=True):
+    """Keep up to `max_entries` results of a query, each for `ttl` seconds."""
+
+    max_entries: int
+    ttl: float
+
+
+class Waived(msgspec.Struct, frozen=True):
+    """No benchmark is required, for this reason."""
+
+    reason: str
+
+
+class Options(TypedDict, total=False):
+    name: str
+    http: bool | str
+    cli: bool | str
+    mcp: bool | str
+    resource: bool | str
+    expose: Mapping[str, Any]
+    cases: Mapping[str, Any]
+    tags: Sequence[str]
+    stability: Stability
+    benchmark: Waived
+    cache: Cache
+    timeout: float
+    render: Callable[[Any], str | bytes]
+    exit_status: Callable[[Any], int]
+    view: Mapping[str, Any] | Sequence[Mapping[str, Any]]
+
+
+class Declarations:
+    """What a `Module` has recorded."""
+
+    id: str
+    description: str
+    settings_type: type | None
+    repos: Callable[[Any], Iterable[str]] | None
+    capabilities: list[Capability[Any, Any]]
+    opener: Callable[..., Any] | None
+    middlewares: list[Callable[..., Any]]
+    # A child process that measures or compares the transports imports the module by this name.
+    home: str
+
+
+class Capability(Generic[In, Out]):
+    """One declared query or command. Calling it runs the bare handler, with no checks."""
+
+    NEVER_RUN: ClassVar = ("planned", "unsupported")
+
+    def __init__(
+        self,
+        module: Declarations,
+        kind: Literal["query", "command"],
+        handler: Callable[..., Any],
+        options: Options,
+    ) -> None:
+        self.module = module
+        self.kind = kind
+        self.name = options.get("name", handler.__name__)
+        self.id = f"{module.id}.{self.name}"
+        self.tags = options.get("tags", ())
+        self.stability = options.get("stability", "implemented")
+        self.benchmark = options.get("benchmark")
+        self.cache = options.get("cache")
+        self.handler = handler
+        self.options = options
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {self.id}>"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.handler(*args, **kwargs)
+
+    @property
+    def description(self) -> str:
+        return inspect.cleandoc(self.handler.__doc__ or "")
+
+    @property
+    def summary(self) -> str:
+        """The description's first paragraph, on one line."""
+        return " ".join(self.description.partition("\n\n")[0].split())
+
+    @property
+    def runs(self) -> bool:
+        return self.stability not in self.NEVER_RUN
+
+    @property
+    def cases(self) -> dict[str, Case]:
+        declared = self.options.get("cases", {})
+        return {
+            name: case if isinstance(case, Case) else Case(case) for name, case in declared.items()
+        }
+
+    @property
+    def place(self) -> str:
+        """Where it is declared, to tell the parties of a clash apart."""
+        code = getattr(inspect.unwrap(self.handler), "__code__", None)
+        line = f", line {code.co_firstlineno}" if code else ""
+        return f"{self.id} ({self.handler.__module__}{line})"
+
+    @cached_property
+    def signature(self) -> Signature:
+        return read_signature(self.handler)
+
+    @cached_property
+    def input(self) -> Codec:
+        return MsgspecCodec(self.signature.input, self.id, is_input=True)
+
+    @cached_property
+    def output(self) -> Codec:
+        return MsgspecCodec(self.signature.output, self.id, is_input=False)
+
+    @property
+    def input_shape(self) -> Shape:
+        return self.input.shape
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.output.shape
+
+    def _run(self, request: Any, call: CallArgument) -> Any:
+        """The handler, as the pipeline calls it. With the two codecs, it is all that it uses."""
+        roles = self.signature.parameters
+        return self.handler(*[request if role == "input" else call for role in roles])

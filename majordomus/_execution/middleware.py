@@ -1,0 +1,53 @@
+"""A user's middleware as a step: a generator around one `yield`."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from .._call.invocation import Reply
+from .execution import Execution, Proceed
+
+Middleware = Callable[..., Any]
+
+
+def is_async(middleware: Middleware) -> bool:
+    return inspect.isasyncgenfunction(inspect.unwrap(middleware))
+
+
+async def run_middleware(middleware: Middleware, proceed: Proceed, execution: Execution) -> Reply:
+    """What it returns, or yields a second time, replaces the result or the error, unless that
+    is None. One that ends before its `yield` has answered in the handler's place."""
+    generator = middleware(execution.call, execution.request)
+    paused, result = await _resume(generator, None)
+    if paused:
+        try:
+            result = (await proceed(execution)).value
+        except BaseException as error:
+            replacement = await _finish(generator, error)
+            # It cannot turn a cancellation into a result.
+            if replacement is None or not isinstance(error, Exception):
+                raise
+        else:
+            replacement = await _finish(generator, None, result)
+        result = result if replacement is None else replacement
+    # It may have changed the result in place, too.
+    return Reply(result, execution.capability.output.encode(result))
+
+
+async def _finish(generator: Any, error: BaseException | None, result: Any = None) -> Any:
+    paused, replacement = await _resume(generator, error, result)
+    if paused and (await _resume(generator, None))[0]:
+        raise RuntimeError(f"the middleware {generator.__qualname__} yields a third time")
+    return replacement
+
+
+async def _resume(
+    generator: Any, error: BaseException | None, value: Any = None
+) -> tuple[bool, Any]:
+    """Whether it stopped at a `yield`, and what it yielded or returned."""
+    try:
+        if inspect.isasyncgen(generator):
+            return True, await (generator.athrow(error) if error else generator.asend(value))
+        return True, generator.throw(error) if error else generator.send(value)
+    except (StopIteration, StopAsyncIteration) as end:
+        return False, getattr(end, "value", None)

@@ -1,0 +1,46 @@
+"""The one way of every call: the steps of a capability, in their order."""
+
+import inspect
+from functools import partial
+from typing import Any
+
+from .._declaration.capability import Capability
+from . import steps
+from .execution import Proceed, Step
+from .lifespans import AsyncLifespan, Lifespan
+from .middleware import Middleware, is_async, run_middleware
+
+
+class Pipeline:
+    """`start` runs it. If it `needs_loop`, a sync caller must lend it an event loop."""
+
+    def __init__(
+        self,
+        capability: Capability[Any, Any],
+        lifespan: Lifespan | AsyncLifespan | None,
+        middleware: list[Middleware],
+        cache: Step | None,
+    ) -> None:
+        around: list[Step] = [partial(run_middleware, each) for each in middleware]
+        self.needs_loop = inspect.iscoroutinefunction(capability.handler)
+        if not self.needs_loop:
+            # A `def` handler takes the `def` middleware next to it along to its thread.
+            on_loop = max((n for n, each in enumerate(middleware, 1) if is_async(each)), default=0)
+            around.insert(on_loop, steps.leave_the_loop)
+            self.needs_loop = on_loop > 0
+        ordered: list[Step | None] = [
+            steps.observe,
+            steps.explain_errors,
+            steps.limit_rate,
+            steps.check_rights,
+            steps.check_input,
+            steps.limit_time,
+            steps.limit_calls,
+            steps.fit_budget,
+            partial(steps.open_state, lifespan) if lifespan else None,
+            *around,
+            cache,
+        ]
+        self.start: Proceed = steps.run_handler
+        for step in filter(None, reversed(ordered)):
+            self.start = partial(step, self.start)

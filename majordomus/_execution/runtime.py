@@ -1,0 +1,114 @@
+"""What a running registry shares with its transports and its system modules."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from .._call.caller import Caller
+from .._config.sections import Limits
+from .._declaration.capability import Capability
+from .._errors import NotFound, Unavailable, unknown
+from .._loading.service import SYSTEM_MODULES, Service
+from .._stores.interfaces import Store
+from .access import Access, authorise
+from .drivers import Driver, LoopDriver
+from .entry import Counters, Entry
+
+if TYPE_CHECKING:
+    from .._budget.handles import KeptResults
+
+Observer = Callable[[str, str, str, float], None]
+
+
+class Runtime:
+    """`registry.runtime`. `settings` holds each section's typed settings, by its name."""
+
+    def __init__(self, service: Service) -> None:
+        self.settings: Mapping[str, Any] = service.settings
+        self._service = service
+        self._limits: Limits = service.settings["limits"]
+        self._access = Access(service.settings["auth"], self._limits)
+        self._observers: list[Observer] = []
+        self._entries: dict[str, Entry] = {}
+
+    @cached_property
+    def store(self) -> Store:
+        settings = self.settings["store"]
+        if settings.url is None:
+            from .._stores.memory import MemoryStore
+
+            return MemoryStore()
+        from .._stores.redis import RedisStore
+
+        return RedisStore(settings.url, settings.timeout_seconds, self._service.blueprint.name)
+
+    @property
+    def requires_token(self) -> bool:
+        return self._access.requires_token
+
+    async def identify(self, token: str | None) -> Caller:
+        """Whose token it is, or `Unauthenticated`. With no tokens set, everyone is anonymous."""
+        return self._access.identify(token)
+
+    async def admit(self, caller: Caller, capability_id: str) -> None:
+        """Apply a call's rate and rights to a request that makes no call."""
+        await self._spend(caller, LoopDriver())
+        authorise(caller, self._find(capability_id, caller))
+
+    def observe(self, observer: Observer) -> Callable[[], None]:
+        """Tell it of each call that ends, until the function that this gives is called.
+
+        It gets the capability's id, the transport, `ok` or the error's code, and the seconds.
+        """
+        self._observers = [*self._observers, observer]
+
+        def stop() -> None:
+            self._observers = [each for each in self._observers if each is not observer]
+
+        return stop
+
+    def counters(self) -> dict[str, Counters]:
+        """Of each capability that this process has called."""
+        return {name: entry.counters for name, entry in list(self._entries.items())}
+
+    def is_system(self, capability: Capability[Any, Any]) -> bool:
+        """Whether every registry has it."""
+        return capability.module.id in SYSTEM_MODULES
+
+    def keep_result(self, caller: Caller, capability_id: str, body: bytes) -> str:
+        """A handle under which this caller can read the JSON for a while."""
+        handle = self._results.keep(caller, capability_id, body)
+        if not isinstance(handle, str):
+            raise Unavailable(f"the result cannot be kept: {handle.value}")
+        return handle
+
+    def read_result(
+        self, caller: Caller, handle: str, path: str, offset: int, budget: int
+    ) -> tuple[Any, int | None]:
+        """A kept result's value at `path` from `offset` on, and the offset after it."""
+        from .._budget.parts import read_part
+
+        return read_part(self._results.fetch(caller, handle), path, offset, budget)
+
+    @cached_property
+    def _results(self) -> "KeptResults":
+        from .._budget.handles import KeptResults
+
+        return KeptResults(self.settings["results"], self.store, self._service.capabilities)
+
+    def _find(self, capability_id: str, caller: Caller | None = None) -> Capability[Any, Any]:
+        capabilities = self._service.capabilities
+        if capability_id not in capabilities:
+            known = [
+                each.id for each in capabilities.values() if not caller or caller.may_use(each)
+            ]
+            raise NotFound(unknown("capability", capability_id, known))
+        return capabilities[capability_id]
+
+    async def _spend(self, caller: Caller, driver: Driver) -> None:
+        if not self._access.is_limited(caller):
+            return
+        if self.store.shared:
+            await driver.blocking(self._access.spend, caller, self.store)
+        else:
+            self._access.spend(caller, self.store)

@@ -1,0 +1,167 @@
+"""The policies, one step each. `pipeline.py` puts them in order."""
+
+import inspect
+import sys
+from contextvars import ContextVar
+from time import perf_counter
+
+import msgspec
+
+from .._call.context import CallContext
+from .._call.invocation import Reply
+from .._errors import CapabilityError, InternalError, NotFound, Refused
+from .access import authorise
+from .drivers import LoopDriver, ThreadDriver
+from .execution import Execution, Proceed
+from .lifespans import AsyncLifespan, Lifespan
+
+CURRENT_CALL: ContextVar[CallContext | None] = ContextVar("call", default=None)
+
+
+async def observe(proceed: Proceed, execution: Execution) -> Reply:
+    started, outcome = perf_counter(), "cancelled"
+    current = CURRENT_CALL.set(execution.call)
+    try:
+        reply = await proceed(execution)
+        outcome = "ok"
+        return reply
+    except CapabilityError as error:
+        outcome = error.code
+        execution.entry.count("errors")
+        raise
+    finally:
+        execution.entry.count("calls")
+        seconds = perf_counter() - started
+        for observer in execution.runtime._observers:
+            observer(execution.capability.id, execution.invocation.transport, outcome, seconds)
+        CURRENT_CALL.reset(current)
+
+
+async def explain_errors(proceed: Proceed, execution: Execution) -> Reply:
+    """An `internal` error names only the kind of the exception, whose text may hold anything."""
+    try:
+        return await proceed(execution)
+    except CapabilityError as error:
+        if error.data is not None:
+            error.data = msgspec.json.decode(msgspec.json.encode(error.data, enc_hook=str))
+        raise
+    except BaseException as error:  # sys.exit too, and a panic in an extension
+        if _is_interruption(error):
+            raise
+        name = execution.capability.id
+        if not execution.invocation.quiet:
+            import logging
+
+            logging.getLogger("majordomus").error("%s failed", name, exc_info=error)
+        raise InternalError(
+            f"{name} failed with {type(error).__name__}",
+            remedy="the traceback is in the log; on the command line, add --verbose",
+        ) from error
+
+
+async def limit_rate(proceed: Proceed, execution: Execution) -> Reply:
+    await execution.runtime._spend(execution.invocation.caller, execution.driver)
+    return await proceed(execution)
+
+
+async def check_rights(proceed: Proceed, execution: Execution) -> Reply:
+    capability, transport = execution.capability, execution.invocation.transport
+    authorise(execution.invocation.caller, capability)
+    service = execution.runtime._service
+    if transport in service.transports and transport not in service.exposures[capability.id]:
+        raise NotFound(f"{capability.id} is not on {transport}")
+    if not capability.runs:
+        raise Refused(f"{capability.id} is {capability.stability}: it is listed, and never run")
+    return await proceed(execution)
+
+
+async def check_input(proceed: Proceed, execution: Execution) -> Reply:
+    given, depth = execution.invocation.input, execution.runtime._limits.json_depth
+    execution.request = execution.capability.input.check(
+        given() if callable(given) else given, depth
+    )
+    return await proceed(execution)
+
+
+async def limit_time(proceed: Proceed, execution: Execution) -> Reply:
+    return await execution.driver.within(execution.call._deadline, proceed(execution))
+
+
+async def limit_calls(proceed: Proceed, execution: Execution) -> Reply:
+    execution.entry.hold(execution.call)
+    try:
+        return await proceed(execution)
+    finally:
+        execution.entry.release(execution.call)
+
+
+async def fit_budget(proceed: Proceed, execution: Execution) -> Reply:
+    reply = await proceed(execution)
+    # A token is at least a byte, so a short result needs no count.
+    if not 0 < execution.call.budget < len(reply.body):
+        return reply
+    from .._budget.fitting import fit_reply
+    from .._budget.handles import READ
+
+    runtime, invocation = execution.runtime, execution.invocation
+    exposure = runtime._service.exposures[READ].get(invocation.transport)
+    rest = runtime._results, exposure.address if exposure else READ
+    return await execution.driver.blocking(
+        fit_reply, execution.capability, invocation, reply, *rest
+    )
+
+
+async def open_state(
+    lifespan: Lifespan | AsyncLifespan, proceed: Proceed, execution: Execution
+) -> Reply:
+    driver, call = execution.driver, execution.call
+    if lifespan.is_open:
+        call.state = lifespan.state
+    elif isinstance(lifespan, Lifespan):
+        call.state = await driver.blocking(lifespan.open)
+    else:
+        call.state = await driver.wait(lifespan.open(), call._deadline)
+    if isinstance(lifespan, AsyncLifespan) and isinstance(driver, LoopDriver):
+        # On another loop, an exception such as SystemExit would end that loop.
+        return await lifespan.on_its_loop(explain_errors(proceed, execution))
+    return await proceed(execution)
+
+
+async def leave_the_loop(proceed: Proceed, execution: Execution) -> Reply:
+    """The steps after this one may block, so they go to one of the capability's threads."""
+    if isinstance(execution.driver, ThreadDriver):
+        return await proceed(execution)
+    import asyncio
+
+    loop, entry, call = asyncio.get_running_loop(), execution.entry, execution.call
+    driver = ThreadDriver(lambda: loop)
+
+    def work() -> Reply:
+        try:
+            return driver.drive(proceed(msgspec.structs.replace(execution, driver=driver)))
+        finally:
+            entry.release(call)
+
+    entry.hold(call)
+    try:
+        done = entry.threads.submit(work)
+    except CapabilityError:
+        entry.release(call)
+        raise
+    return await done
+
+
+async def run_handler(execution: Execution) -> Reply:
+    capability, call = execution.capability, execution.call
+    call.check_cancelled()
+    execution.entry.count("handler_runs")
+    result = capability._run(execution.request, call)
+    if inspect.isawaitable(result):
+        result = await execution.driver.wait(result, call._deadline)
+    return Reply(result, capability.output.encode(result))
+
+
+def _is_interruption(error: BaseException) -> bool:
+    asyncio = sys.modules.get("asyncio")
+    cancelled = asyncio is not None and isinstance(error, asyncio.CancelledError)
+    return cancelled or isinstance(error, KeyboardInterrupt | GeneratorExit)

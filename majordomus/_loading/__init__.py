@@ -1,0 +1,1 @@
+"""From a registry file or a list of modules to a checked service."""

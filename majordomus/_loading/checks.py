@@ -1,0 +1,172 @@
+"""What makes a declaration wrong. Each check gives sentences, so that a load can list them all."""
+
+import inspect
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, get_args
+
+from .._call.caller import Caller
+from .._declaration.capability import (
+    Cache,
+    Capability,
+    Case,
+    Declarations,
+    Options,
+    Stability,
+    Waived,
+)
+from .._errors import CapabilityError, unknown
+from .._module import Module
+from .._types.json_values import to_json
+from .._types.marks import Mark
+from .._types.places import format_path
+from .._types.shapes import Kind
+
+_NAME = "[a-z][a-z0-9_]*"
+_NAME_RULE = "use lower-case letters, digits and _, starting with a letter"
+_DEEPEST_CASE = 100
+
+_OPTION_TYPES: dict[str, tuple[Any, str]] = {
+    "expose": (dict, "a dict of a transport's name and its value"),
+    "cases": (dict, "a dict of names and inputs"),
+    "tags": (list | tuple, "a list of strings"),
+    "benchmark": (Waived, "Waived(reason)"),
+    "cache": (Cache, "Cache(max_entries, ttl)"),
+    "timeout": (int | float, "a number of seconds"),
+    "view": (dict | list | tuple, "a dict, or a list of them"),
+}
+
+
+def module_faults(module: Module) -> Iterator[str]:
+    if not isinstance(module.id, str) or not re.fullmatch(_NAME, module.id):
+        yield f"the module id {module.id!r} ({module.home}) is malformed; {_NAME_RULE}"
+    if module.settings_type is not None and not _is_record(module.settings_type):
+        yield f"the settings of the module {module.id!r} must be a msgspec.Struct or a dataclass"
+    if module.opener and not _is_generator(module.opener):
+        yield f"the lifespan of the module {module.id!r} must `yield` its state"
+
+
+def middleware_faults(middleware: Any) -> Iterator[str]:
+    name = getattr(middleware, "__qualname__", repr(middleware))
+    if not _is_generator(middleware):
+        yield f"the middleware {name} must be a function with a `yield`, at which the handler runs"
+        return
+    try:
+        inspect.signature(middleware).bind(None, None)
+    except TypeError:
+        yield f"the middleware {name} must take two parameters, the call and the request"
+
+
+def option_faults(capability: Capability[Any, Any], keywords: Iterable[str]) -> Iterator[str]:
+    """`keywords` are those that the transports add."""
+    known = dict.fromkeys([*Options.__annotations__, *keywords])
+    options: dict[str, Any] = dict(capability.options)
+    if not re.fullmatch(_NAME, str(capability.name)):
+        yield f"its name is malformed; {_NAME_RULE}"
+    for name, value in options.items():
+        if name not in known:
+            yield unknown("keyword", name, known)
+        elif name in _OPTION_TYPES and not isinstance(value, _OPTION_TYPES[name][0]):
+            yield f"{name}= takes {_OPTION_TYPES[name][1]}"
+        elif name in ("render", "exit_status") and not callable(value):
+            yield f"{name}= takes a function of the result"
+    if capability.stability not in get_args(Stability):
+        yield unknown("stability", capability.stability, get_args(Stability))
+    if isinstance(capability.benchmark, Waived) and not capability.benchmark.reason:
+        yield "Waived needs a reason"
+    if isinstance(capability.cache, Cache):
+        if capability.kind == "command":
+            yield "a command is never cached; remove cache="
+        elif not (capability.cache.max_entries >= 1 and capability.cache.ttl > 0):
+            yield "Cache needs a max_entries and a ttl above 0"
+
+
+def type_faults(capability: Capability[Any, Any]) -> Iterator[str]:
+    try:
+        sides = {"input": capability.input, "output": capability.output}
+        for codec in sides.values():
+            yield from codec.faults()
+    except NameError as error:
+        yield f"a type cannot be resolved: {error}; define it at the top level of its file"
+        return
+    except (TypeError, ValueError) as error:
+        yield str(error)
+        return
+    if capability.input.shape.kind is not Kind.RECORD:
+        yield "its input must be a msgspec.Struct or a dataclass, so that each field has a name"
+        return
+    for side, codec in sides.items():
+        for path, shape in codec.shape.walk():
+            if shape.kind is Kind.FOREIGN:
+                name = getattr(shape.info, "cls", type(shape.info)).__name__
+                remedy = "LocalPath or str" if "Path" in name else "a Struct, a dataclass or a str"
+                where = f"the {side} field {format_path(path)!r}" if path else f"the {side}"
+                yield f"{where} is a {name}, which JSON cannot carry; use {remedy}"
+
+
+def local_path_faults(capability: Capability[Any, Any]) -> Iterator[str]:
+    """For a transport whose callers are not on this machine."""
+    for path, shape in capability.input.shape.walk():
+        if Mark.LOCAL_PATH in shape.marks:
+            yield (
+                f"the field {format_path(path)!r} is a LocalPath, and only the direct call and "
+                "the CLI may name the server's files; remove this exposure"
+            )
+
+
+def case_faults(capability: Capability[Any, Any]) -> Iterator[str]:
+    for name, case in capability.cases.items():
+        if case.setup is None:
+            yield from _case_input_faults(capability, name, case)
+        elif case.input is not None:
+            yield f"the case {name!r} has both an input and a setup; keep one"
+
+
+def token_faults(settings: Mapping[str, Any], modules: list[Module]) -> Iterator[str]:
+    """A right that matches nothing is a slip, and would lock its caller out in silence."""
+    from fnmatch import filter as matching
+
+    for token in settings["auth"].tokens or ():
+        capabilities = [each for module in modules for each in module.capabilities]
+        rights = (
+            ("capability", token.capabilities, [each.id for each in capabilities]),
+            ("tag", token.tags, sorted({tag for each in capabilities for tag in each.tags})),
+            ("repository", token.repos, _repositories(settings, modules)),
+        )
+        for kind, names, known in rights:
+            if known is None:
+                continue
+            for name in names or ():
+                if name not in known and not (kind == "capability" and matching(known, name)):
+                    yield f"the token {token.name!r}: {unknown(kind, name, known)}"
+
+
+def _repositories(settings: Mapping[str, Any], modules: list[Module]) -> list[str] | None:
+    """None if a user's module has settings, and does not say whether they name repositories."""
+    names = [Caller.ROOT_REPO]
+    for module in modules:
+        if module.repos:
+            names += module.repos(settings.get(module.id))
+        elif module.settings_type and not is_built_in(module):
+            return None
+    return names
+
+
+def is_built_in(module: Declarations) -> bool:
+    return module.home.startswith("majordomus.")
+
+
+def _case_input_faults(capability: Capability[Any, Any], name: str, case: Case) -> Iterator[str]:
+    try:
+        capability.input.check(to_json(case.input), _DEEPEST_CASE)
+    except CapabilityError as error:
+        yield f"the case {name!r} is not a valid input: {error.detail}"
+
+
+def _is_generator(function: Any) -> bool:
+    function = inspect.unwrap(function)
+    return inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
+
+
+def _is_record(cls: Any) -> bool:
+    return hasattr(cls, "__struct_fields__") or hasattr(cls, "__dataclass_fields__")

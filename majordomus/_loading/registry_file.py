@@ -1,0 +1,123 @@
+"""`registry.yaml`: which modules and transports make up a service, and their settings."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from .._config.documents import fold
+from .._config.yaml_text import MAX_BYTES, parse_yaml
+from .._errors import RegistryError, unknown
+from .._module import Module
+from .importing import import_middleware, import_modules
+
+FORMAT_VERSION = 1
+REGISTRY_VARIABLE = "MAJORDOMUS_REGISTRY"
+OUR_TRANSPORTS = {name: f"majordomus.transports.{name}" for name in ("http", "cli", "mcp")}
+
+# Each key's type, and how it is written. The first three are required.
+_KEYS: dict[str, tuple[type, str]] = {
+    "version": (str, f"version: {FORMAT_VERSION}"),
+    "name": (str, "name: demo"),
+    "modules": (list, "modules: [hello]"),
+    "middleware": (list, "middleware: [audit.record]"),
+    "transports": (dict, "transports: {http: majordomus.transports.http}"),
+    "settings": (dict, "settings: {module: {key: value}}"),
+}
+_REQUIRED = ("version", "name", "modules")
+
+
+class Blueprint(msgspec.Struct, frozen=True):
+    """A registry before its checks. `faults` are those that reading it has already shown."""
+
+    name: str
+    modules: tuple[Module, ...]
+    transports: Mapping[str, str]
+    middleware: tuple[Callable[..., Any], ...] = ()
+    settings: Mapping[str, Any] = {}
+    file: Path | None = None
+    faults: tuple[str, ...] = ()
+
+
+def find_registry_file(path: str | os.PathLike[str] | None) -> Path:
+    """Never the current folder's: it names code to run, and the folder may be a stranger's."""
+    if chosen := path or os.environ.get(REGISTRY_VARIABLE):
+        return Path(os.path.abspath(os.path.expanduser(chosen)))
+    package = Path(__file__).parent.parent
+    built = package / "registry.yaml"
+    return built if built.exists() else package.parent / "registry.yaml"  # an editable install
+
+
+def read_blueprint(file: Path) -> Blueprint:
+    faults: list[str] = []
+    keys = _read_keys(file, faults)
+    modules: list[Module] = []
+    for name in keys.get("modules", ()):
+        if isinstance(name, str) and name:
+            modules += import_modules(name, file.parent, faults)
+        else:
+            faults.append(f"{file}: modules: each is the name of a Python module, such as hello")
+    middleware = [
+        import_middleware(each, file.parent, faults) for each in keys.get("middleware", ())
+    ]
+    transports = keys.get("transports", OUR_TRANSPORTS)
+    return Blueprint(
+        name=str(keys.get("name", "majordomus")),
+        modules=tuple(dict.fromkeys(modules)),
+        transports={str(name): path or "" for name, path in transports.items()},
+        middleware=tuple(filter(None, middleware)),
+        settings=keys.get("settings", {}),
+        file=file,
+        faults=tuple(faults),
+    )
+
+
+def _read_keys(file: Path, faults: list[str]) -> dict[str, Any]:
+    """The well-formed keys. It goes on past a fault, so that one run shows them all."""
+    try:
+        with file.open("rb") as stream:
+            document = parse_yaml(stream.read(MAX_BYTES + 1), str(file), str(file.parent))
+    except OSError as error:
+        remedy = f"name a registry file with --registry or {REGISTRY_VARIABLE}"
+        faults.append(f"{file}: cannot be read: {error.strerror}; {remedy}")
+        return {}
+    except RegistryError as error:
+        faults += error.faults
+        return {}
+    if not isinstance(document, dict):
+        faults.append(f"{file}: expected the keys {', '.join(_REQUIRED)}")
+        return {}
+    keys: dict[str, Any] = {}
+    for key, value in document.items():
+        name = fold(key)
+        if name not in _KEYS:
+            faults.append(f"{key.place}: {unknown('key', str(key), _KEYS)}")
+        elif name in keys:
+            faults.append(f"{key.place}: the key {name!r} is given twice; remove one")
+        elif name in ("modules", "middleware") and not isinstance(value, list | dict):
+            keys[name] = [value] if value else []
+        elif isinstance(value, _KEYS[name][0]):
+            keys[name] = value
+        elif value is not None or name in _REQUIRED:
+            faults.append(f"{key.place}: {name}: write it as in `{_KEYS[name][1]}`")
+    present = {fold(key) for key in document}
+    faults += [
+        f"{file}: the key {name!r} is required; add `{_KEYS[name][1]}`"
+        for name in _REQUIRED
+        if name not in present
+    ]
+    if (version := keys.get("version")) not in (None, f"{FORMAT_VERSION}", f"{FORMAT_VERSION}.0"):
+        faults.append(
+            f"{version.place}: version {version} is not one that this release reads; "
+            f"upgrade majordomus, or write `version: {FORMAT_VERSION}`"
+        )
+        return {}
+    return keys
+
+
+def read_name(file: Path) -> str | None:
+    """The registry's name alone, with no code imported."""
+    name = _read_keys(file, []).get("name")
+    return name and str(name)

@@ -1,0 +1,97 @@
+"""A cache in an SQLite file, which the processes of one user can share without a server."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from time import time
+from typing import TYPE_CHECKING
+
+from .interfaces import ByteCache
+
+if TYPE_CHECKING:
+    import sqlite3
+
+# Part of the file's name, so that releases with other layouts can share a folder.
+_FORMAT_VERSION = 1
+_KEYS_A_QUERY = 900
+_BUSY_SECONDS = 5
+
+_CREATE = """
+PRAGMA auto_vacuum = FULL;
+CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, expiry REAL, value BLOB);
+"""
+_EVICT = """
+DELETE FROM entries WHERE rowid IN (
+    SELECT rowid FROM (
+        SELECT rowid, count() OVER newer AS number, sum(length(value)) OVER newer AS bytes
+        FROM entries WINDOW newer AS (ORDER BY rowid DESC)
+    ) WHERE number > ? OR bytes > ?
+)"""
+
+
+class DiskCache(ByteCache):
+    """Only its user can read it. A damaged file is started afresh."""
+
+    def __init__(self, file: Path, max_entries: int, max_bytes: int) -> None:
+        self._file = file.with_name(f"{file.stem}.v{_FORMAT_VERSION}{file.suffix}")
+        self._max_entries = max_entries
+        self._max_bytes = max_bytes
+
+    def get_many(self, keys: Sequence[str]) -> list[bytes | None]:
+        import sqlite3
+
+        found: dict[str, object] = {}
+        with suppress(sqlite3.Error, OSError), closing(self._connect()) as database:
+            for start in range(0, len(keys), _KEYS_A_QUERY):
+                some = keys[start : start + _KEYS_A_QUERY]
+                wanted = f"expiry > ? AND key IN ({','.join('?' * len(some))})"
+                query = f"SELECT key, value FROM entries WHERE {wanted}"
+                found.update(database.execute(query, [time(), *some]))
+        return [each if isinstance(each, bytes) else None for each in map(found.get, keys)]
+
+    def put_many(self, items: Mapping[str, bytes], ttl: float) -> bool:
+        import sqlite3
+
+        if any(len(value) > self._max_bytes for value in items.values()):
+            return False
+        with suppress(sqlite3.Error, OSError):
+            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            try:
+                self._write(items, ttl)
+            except sqlite3.DatabaseError as error:
+                if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_READONLY):
+                    return False
+                self._file.unlink()
+                self._write(items, ttl)
+            return True
+        return False
+
+    def _write(self, items: Mapping[str, bytes], ttl: float) -> None:
+        now = time()
+        with suppress(FileExistsError):
+            self._file.touch(mode=0o600, exist_ok=False)
+        with closing(self._connect()) as database, database:
+            database.executescript(_CREATE)
+            rows = ((key, now + ttl, value) for key, value in items.items())
+            database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
+            database.execute("DELETE FROM entries WHERE expiry <= ?", [now])
+            totals = database.execute("SELECT count(), total(length(value)) FROM entries")
+            number, size = totals.fetchone()
+            if number > self._max_entries or size > self._max_bytes:
+                database.execute(_EVICT, [self._max_entries, self._max_bytes])
+
+    def _connect(self) -> sqlite3.Connection:
+        import sqlite3
+
+        if not is_own(self._file):
+            raise PermissionError(self._file)
+        return sqlite3.connect(self._file, timeout=_BUSY_SECONDS)
+
+
+def is_own(file: Path) -> bool:
+    """In a folder that others can write to, a file of theirs is none of ours."""
+    owner = file.lstat().st_uid
+    return not hasattr(os, "geteuid") or owner == os.geteuid()

@@ -1,0 +1,1 @@
+"""Text for a model: counting its tokens, and cutting it with a record of each cut."""

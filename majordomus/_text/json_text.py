@@ -1,0 +1,325 @@
+"""Cuts of JSON text. The result is always JSON, without blanks, and within its limit."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from .error_places import Pins, error_trails, pins_of
+from .json_source import Members, Number, child_path, depth_of, key_name, parse, quote
+from .plain_text import Shortened, cut_around_errors, cut_middle
+from .records import Cut, CutKept, CutLocation, CutOmitted, CutSize, TruncationType, locate
+
+# The writer recurses once for each level.
+MAX_DEPTH = 64
+
+_DEPTH_MARKER = "<omitted>"
+_KEYS_MARKER = "_omitted_keys"
+_OWN_KEY = re.compile(f"_*{_KEYS_MARKER}")
+_OWN_ITEM = re.compile(r"\.\.\. \[(\d{1,15}) items omitted\] \.\.\.")
+_CONSTANTS = {None: "null", True: "true", False: "false"}
+# One scale bounds both strings and lists: a list may keep an item for each this many characters.
+_CHARS_PER_ITEM = 60
+# At most one error is kept for each this many characters, and all may fill this share of them.
+_CHARS_PER_ERROR = 200
+_ERROR_SHARE = 0.7
+
+_Path = tuple[str | int, ...]
+
+
+class _Shape(NamedTuple):
+    depth: int
+    keys: int
+    items: int
+    chars: int
+    # Lists that are in no other list may keep more items than the rest.
+    outer_items: int = 0
+    pins: Pins | None = None
+
+
+class _Full(Exception):
+    """The text being written has passed its limit."""
+
+
+def cut_json(
+    text: str, *, max_chars: int, max_depth: int, max_keys: int, keep_errors: bool = False
+) -> Shortened | None:
+    """Cut a JSON text that is over `max_chars`. None means that `text` is not JSON.
+
+    Depth and keys are bounded first. Lists and strings then keep as much as fits. Only where one
+    item of each list is still too much do fewer keys and levels stay. With `keep_errors`, later
+    items and keys that report an error stay too.
+    """
+    value = parse(text)
+    if value is None:
+        return None
+    if len(text) <= max_chars:
+        return text, []
+    depth = min(max_depth, MAX_DEPTH)
+    pins = _error_pins(text, value, max_chars, depth, max_keys) if keep_errors else None
+    shape = _widest_shape(value, max_chars, depth, max_keys, pins)
+    shortened, cuts = _write_shape(value, shape, max_chars, keep_errors)
+    if len(shortened) >= len(text):
+        return text, []
+    return shortened, cuts or [_whitespace_cut(len(text), len(shortened))]
+
+
+def _error_pins(text: str, value: Any, max_chars: int, depth: int, keys: int) -> Pins | None:
+    """The surest errors that leave room for their own words, and for the first items."""
+    trails = error_trails(text, value, depth)[: max(1, max_chars // _CHARS_PER_ERROR)]
+    while len(trails) > 1:
+        shape = _Shape(depth, keys, items=1, chars=_CHARS_PER_ERROR, pins=pins_of(trails))
+        if _Writer(shape, max_chars * _ERROR_SHARE, cut_middle, recording=False).attempt(value):
+            break
+        trails = trails[: len(trails) // 2]
+    return pins_of(trails) or None
+
+
+def _widest_shape(value: Any, max_chars: int, depth: int, keys: int, pins: Pins | None) -> _Shape:
+    def fits(shape: _Shape) -> bool:
+        return _Writer(shape, max_chars, cut_middle, recording=False).attempt(value) is not None
+
+    def scaled(shape: _Shape, chars: int) -> _Shape:
+        return shape._replace(items=chars // _CHARS_PER_ITEM, chars=chars)
+
+    shapes = (shape._replace(pins=pins) for shape in _narrowing_shapes(depth, keys))
+    narrow = next(filter(fits, shapes), None)
+    if narrow is None and pins:
+        return _widest_shape(value, max_chars, depth, keys, None)
+    if narrow is None:
+        return _Shape(depth=1, keys=0, items=0, chars=0)
+    # An item takes at least two characters, so nothing is gained past this many.
+    most = max_chars // 2
+    scale = _largest(lambda n: fits(scaled(narrow, n)), narrow.chars, most * _CHARS_PER_ITEM)
+    shape = scaled(narrow, scale)
+    outer = _largest(lambda n: fits(shape._replace(outer_items=n)), shape.items, most)
+    return shape._replace(outer_items=outer)
+
+
+def _largest(fits: Callable[[int], bool], low: int, most: int) -> int:
+    """The largest number that fits, to within 2%, given that `low` does."""
+    high = low + max(1, low // 50)
+    while fits(high):
+        if high >= most:
+            return high
+        low, high = high, high * 4
+    while high - low > max(1, low // 50):
+        middle = (low + high) // 2
+        if fits(middle):
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+def _narrowing_shapes(depth: int, keys: int) -> Iterator[_Shape]:
+    while True:
+        for some in (keys, min(keys, max(keys // 4, 6))):
+            yield _Shape(depth, some, items=1, chars=_CHARS_PER_ITEM)
+        if depth == 1:
+            break
+        depth = max(depth // 2, min(depth - 1, 4))
+    while keys := keys // 2:
+        yield _Shape(depth, keys, items=1, chars=_CHARS_PER_ITEM)
+
+
+def _write_shape(value: Any, shape: _Shape, max_chars: int, keep_errors: bool) -> Shortened:
+    if keep_errors:
+        # Error lines and their markers may need more escapes than the head and tail did.
+        for chars in (shape.chars, shape.chars * 9 // 10):
+            writer = _Writer(shape._replace(chars=chars), max_chars, cut_around_errors)
+            if (written := writer.attempt(value)) is not None:
+                return written, writer.cuts
+    writer = _Writer(shape, float("inf"), cut_middle)
+    writer.write(value, ())
+    return "".join(writer.pieces), writer.cuts
+
+
+def _whitespace_cut(before: int, after: int) -> Cut:
+    return Cut(
+        TruncationType.JSON_WHITESPACE,
+        CutSize(chars=before),
+        CutKept(chars=after),
+        CutOmitted(chars=before - after),
+        marker="",
+    )
+
+
+def _place(path: _Path) -> CutLocation:
+    name = ""
+    for step in path:
+        name = child_path(name, step)
+    return CutLocation(path=name)
+
+
+def _is_short(value: Any, max_chars: int) -> bool:
+    """Whether `value`, written whole, is no longer than the marker that would replace it."""
+    whole = _Shape(sys.maxsize, sys.maxsize, sys.maxsize, chars=max_chars * 2)
+    return _Writer(whole, max_chars, cut_middle, recording=False).attempt(value) is not None
+
+
+class _Writer:
+    """Writes a value in a shape, and gives up at the limit, so an attempt costs little."""
+
+    def __init__(
+        self,
+        shape: _Shape,
+        room: float,
+        cut_string: Callable[[str, int], Shortened],
+        recording: bool = True,
+    ) -> None:
+        self.shape = shape
+        self.room = room
+        self.cut_string = cut_string
+        self.recording = recording
+        self.pieces: list[str] = []
+        self.cuts: list[Cut] = []
+
+    def attempt(self, value: Any) -> str | None:
+        try:
+            self.write(value, ())
+        except _Full:
+            return None
+        return "".join(self.pieces)
+
+    def write(self, value: Any, path: _Path) -> None:
+        if isinstance(value, str):
+            self._string(value, path)
+        elif not isinstance(value, list):
+            self._put(_CONSTANTS[value])
+        elif len(path) >= self.shape.depth and not _is_short(value, len(_DEPTH_MARKER) + 2):
+            self._too_deep(value, path)
+        elif isinstance(value, Members):
+            self._object(value, path)
+        else:
+            self._list(value, path)
+
+    def _put(self, piece: str) -> None:
+        self.room -= len(piece)
+        if self.room < 0:
+            raise _Full
+        self.pieces.append(piece)
+
+    def _string(self, value: str, path: _Path) -> None:
+        if len(value) > self.shape.chars:
+            shortened, cuts = self.cut_string(value, self.shape.chars)
+            if cuts:
+                self._put(quote(shortened))
+                if self.recording:
+                    self.cuts += locate(cuts, _place(path))
+                return
+        self._put(value if isinstance(value, Number) else quote(value))
+
+    def _too_deep(self, value: Any, path: _Path) -> None:
+        self._put(quote(_DEPTH_MARKER))
+        if self.recording:
+            place, below = _place(path), depth_of(value)
+            sizes = CutSize(depth=len(path) + below), CutKept(depth=len(path))
+            omitted = CutOmitted(depth=below, path=place.path)
+            self.cuts.append(Cut(TruncationType.JSON_DEPTH, *sizes, omitted, _DEPTH_MARKER, place))
+
+    def _object(self, members: Members, path: _Path) -> None:
+        self._put("{")
+        shown = members if len(members) <= self.shape.keys else self._first_keys(members, path)
+        for index, (key, child) in enumerate(shown):
+            self._put(f",{quote(key)}:" if index else f"{quote(key)}:")
+            self.write(child, (*path, key))
+        self._put("}")
+
+    def _first_keys(self, members: Members, path: _Path) -> list[tuple[str, Any]]:
+        # The markers of an earlier cut are not keys: they stay as they are.
+        total = len(members)
+        while total and _is_keys_marker(*members[total - 1]):
+            total -= 1
+        kept = self.shape.keys
+        pinned = [index for index in self._pinned(members, kept) if index < total]
+        if total <= kept + len(pinned):
+            return members
+        taken = {key for key, _ in members}
+        name = _KEYS_MARKER
+        while name in taken:
+            name = f"_{name}"
+        shown = members[:kept] + [members[index] for index in pinned]
+        gone = Members(members[kept:total])
+        for index in reversed(pinned):
+            del gone[index - kept]
+        count = len(gone)
+        if _is_short(gone, len(f'{{"{name}":{count}}}')):
+            return members
+        if self.recording:
+            names = [key_name(key) for key, _ in shown]
+            sizes = CutSize(keys=total), CutKept(keys=len(shown), names=names)
+            omitted = CutOmitted(keys=count, names=[key_name(key) for key, _ in gone])
+            marker = f'{{"{name}": {count}}}'
+            self.cuts.append(Cut(TruncationType.JSON_KEYS, *sizes, omitted, marker, _place(path)))
+        return [*shown, *members[total:], (name, Number(count))]
+
+    def _pinned(self, node: list[Any], kept: int) -> list[int]:
+        """The errors that stand after the first `kept`."""
+        if not self.shape.pins:
+            return []
+        return [index for index in self.shape.pins.get(id(node), ()) if index >= kept]
+
+    def _list(self, items: list[Any], path: _Path) -> None:
+        self._put("[")
+        kept = self.shape.items
+        if len(items) > kept and not any(isinstance(step, int) for step in path):
+            kept = max(kept, self.shape.outer_items)
+        if pinned := self._pinned(items, kept):
+            self._items_around_errors(items, _runs(kept, pinned, len(items)), path)
+            self._put("]")
+            return
+        marker = self._items_marker(items, kept, path) if len(items) > kept else None
+        self._run(items, range(kept if marker else len(items)), path)
+        if marker:
+            self._put(f',"{marker}"' if kept else f'"{marker}"')
+        self._put("]")
+
+    def _items_around_errors(self, items: list[Any], runs: list[range], path: _Path) -> None:
+        """As in a text, a cut covers its gap and the run after it, and the first the head too."""
+        self._run(items, runs[0], path)
+        head = len(runs[0])
+        for before, after in pairwise(runs):
+            gap = after.start - before.stop
+            marker = f"... [{gap} items omitted] ..."
+            self._put(f',"{marker}"' if before else f'"{marker}"')
+            if self.recording:
+                kept = CutKept(head=CutSize(items=head), tail=CutSize(items=len(after)))
+                sizes = CutSize(items=head + gap + len(after)), kept, CutOmitted(items=gap)
+                self.cuts.append(Cut(TruncationType.JSON_ITEMS, *sizes, marker, _place(path)))
+            self._run(items, after, path)
+            head = 0
+
+    def _run(self, items: list[Any], run: range, path: _Path) -> None:
+        for index in run:
+            if index:
+                self._put(",")
+            self.write(items[index], (*path, index))
+
+    def _items_marker(self, items: list[Any], kept: int, path: _Path) -> str | None:
+        # The marker of an earlier cut is not an item: the new one takes over its count.
+        earlier = _OWN_ITEM.fullmatch(items[-1]) if isinstance(items[-1], str) else None
+        total = len(items) - bool(earlier)
+        marker = f"... [{total - kept + (int(earlier[1]) if earlier else 0)} items omitted] ..."
+        if total <= kept or _is_short(items[kept : kept + len(marker)], len(marker) + 4):
+            return None
+        if self.recording:
+            sizes = CutSize(items=total), CutKept(items=kept), CutOmitted(items=total - kept)
+            self.cuts.append(Cut(TruncationType.JSON_ITEMS, *sizes, marker, _place(path)))
+        return marker
+
+
+def _runs(head: int, pinned: list[int], total: int) -> list[range]:
+    """The stretches of a list that stay. The first starts it, and the last, if empty, ends it."""
+    runs = [range(head)]
+    for run in [*(range(index, index + 1) for index in pinned), range(total, total)]:
+        if run.start == runs[-1].stop:
+            runs[-1] = range(runs[-1].start, run.stop)
+        else:
+            runs.append(run)
+    return runs
+
+
+def _is_keys_marker(key: str, value: Any) -> bool:
+    return isinstance(value, Number) and _OWN_KEY.fullmatch(key) is not None

@@ -1,0 +1,105 @@
+"""JSON values, from bytes or from Python, and what JSON cannot carry."""
+
+import codecs
+import math
+import re
+from typing import Any
+
+import msgspec
+
+from .._errors import InvalidInput, TooLarge
+from .places import Path, refuse
+
+
+def decode_text(data: bytes) -> str:
+    """The text of a file as editors and shells save it: UTF-8, or what its BOM says."""
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return data.decode("utf-32")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    return data.decode("utf-8-sig")
+
+
+def parse_json(data: bytes | str, *, field: str | None = None) -> Any:
+    try:
+        if isinstance(data, bytes) and not data.startswith(b'{"'):
+            data = decode_text(data)
+        return msgspec.json.decode(data)
+    except RecursionError:
+        raise too_deep("more levels than can be read") from None
+    except UnicodeError:
+        cause, remedy = "it is not UTF-8", "save or send it as UTF-8"
+    except msgspec.DecodeError as error:
+        cause = str(error).removeprefix("JSON is malformed: ")
+        remedy = 'give one JSON value, such as {"key": "text"} or [1, 2]'
+        if position := _half_a_character(data):
+            cause = f"half of a surrogate pair (position {position}) is not valid Unicode"
+            remedy = "cut text between whole characters; in JavaScript, call toWellFormed()"
+    raise InvalidInput(f"{field or 'input'}: not valid JSON: {cause}", field=field, remedy=remedy)
+
+
+def parse_object(data: bytes | str, *, field: str | None = None) -> dict[str, Any]:
+    value = parse_json(data, field=field)
+    if not isinstance(value, dict):
+        raise InvalidInput(
+            f"{field or 'input'}: expected a JSON object",
+            field=field,
+            remedy='name each field, as in {"field": "value"}',
+        )
+    return value
+
+
+def to_json(value: Any) -> Any:
+    """A direct call's input as a transport would deliver it. It is a copy."""
+    if value is None:
+        return {}
+    try:
+        return msgspec.to_builtins(value, str_keys=True, enc_hook=_path_as_text)
+    except RecursionError:
+        raise too_deep("more levels than can be read") from None
+    except (TypeError, ValueError) as error:
+        refuse((), f"JSON cannot carry it: {error}")
+
+
+def find_flaw(value: Any, levels: int) -> tuple[Path, str] | None:
+    """The first place that JSON cannot carry, and why; no reason means that it lies too deep."""
+    if isinstance(value, str):
+        return None if value.isascii() or _is_unicode(value) else ((), "not valid Unicode")
+    if isinstance(value, float):
+        return None if math.isfinite(value) else ((), "not a finite number")
+    if not isinstance(value, dict | list | tuple):
+        return None
+    if not levels:
+        return (), ""
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        plain_key = isinstance(key, int) or key.isascii()
+        if flaw := (not plain_key and find_flaw(key, 1)) or find_flaw(item, levels - 1):
+            return (key, *flaw[0]), flaw[1]
+    return None
+
+
+def _half_a_character(data: bytes | str) -> int | None:
+    """msgspec reports a lone surrogate escape as truncated input."""
+    text = data.decode("latin-1") if isinstance(data, bytes) else data
+    escapes = re.finditer(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", text)
+    return next((escape.start() for escape in escapes if escape[1]), None)
+
+
+def _is_unicode(text: str) -> bool:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def _path_as_text(value: Any) -> str:
+    if not hasattr(value, "__fspath__"):
+        raise TypeError(f"{type(value).__name__} is not a JSON type")
+    return str(value.__fspath__())
+
+
+def too_deep(how: str) -> TooLarge:
+    return TooLarge(
+        f"the input is nested {how}", remedy="flatten it, or raise the setting limits.json_depth"
+    )

@@ -1,0 +1,42 @@
+"""Marks for a field, used in `Annotated`. Each is a `msgspec.Meta`, so it survives nesting."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Meta
+
+
+class Mark(StrEnum):
+    """The keys of a shape's `marks`."""
+
+    HEADER = "majordomus.header"
+    LOCAL_PATH = "majordomus.local_path"
+    PIPED = "majordomus.piped"
+    POSITIONAL = "majordomus.positional"
+    SECRET = "majordomus.secret"
+    VARIES = "majordomus.varies"
+    WHOLE = "majordomus.whole"
+
+
+def Header(name: str) -> Meta:
+    """Over HTTP, this input field may also come from the header `name`."""
+    return Meta(extra={Mark.HEADER: name.lower()})
+
+
+Positional = Meta(extra={Mark.POSITIONAL: True})
+"""The CLI also takes this input field by position."""
+
+Varies = Meta(extra={Mark.VARIES: True})
+"""This output field differs from call to call, so parity ignores it."""
+
+Whole = Meta(extra={Mark.WHOLE: True})
+"""A result budget never cuts this output field."""
+
+LocalPath = Annotated[str, Meta(extra={Mark.LOCAL_PATH: True})]
+"""A path on the caller's machine, relative to its current folder. Never on HTTP or MCP."""
+
+Piped = Meta(extra={Mark.PIPED: True})
+"""On the CLI, the value `-` fills this list from standard input, one item a line."""
+
+Secret = Meta(extra={Mark.SECRET: True})
+"""This setting is a credential: it comes from the environment, never a file or a flag."""

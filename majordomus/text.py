@@ -1,0 +1,40 @@
+"""Text for a model: count its tokens, and cut it with a record of each cut."""
+
+from ._text.json_text import cut_json
+from ._text.plain_text import Shortened, cut_around_errors, cut_end, cut_lines, cut_middle
+from ._text.records import (
+    MIN_CHARS,
+    Cut,
+    CutKept,
+    CutLocation,
+    CutOmitted,
+    CutReport,
+    CutSize,
+    TruncationType,
+    locate,
+    report,
+)
+from ._text.tokens import TOKENIZER, count_tokens
+from ._types.json_values import decode_text
+
+__all__ = [
+    "MIN_CHARS",
+    "TOKENIZER",
+    "Cut",
+    "CutKept",
+    "CutLocation",
+    "CutOmitted",
+    "CutReport",
+    "CutSize",
+    "Shortened",
+    "TruncationType",
+    "count_tokens",
+    "cut_around_errors",
+    "cut_end",
+    "cut_json",
+    "cut_lines",
+    "cut_middle",
+    "decode_text",
+    "locate",
+    "report",
+]
