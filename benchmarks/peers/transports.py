@@ -170,7 +170,7 @@ def peer_measures(protocol: str):
         yield both(row, f"MCP stdio, {form} handler", "FastMCP", 0.33, side, stdio)
     side = partial(stdio_start, protocol=protocol)
     title = "MCP stdio, start to first tools/list"
-    yield both("stdio-start", title, "FastMCP", 0.6, side, stdio, rounds=7, calls=1)
+    yield both("stdio-start", title, "FastMCP", 0.7, side, stdio, rounds=7, calls=1)
     side = partial(mcp_http_call, protocol=protocol)
     for peer, factory, target in (
         ("FastMCP by default", "by_default", 0.6),
@@ -181,7 +181,7 @@ def peer_measures(protocol: str):
         yield both("mcp-http", "MCP over HTTP", peer, target, side, commands, calls=30)
     for method in "GET", "POST":
         side, commands = partial(http_call, method=method), (serve, on_uvicorn("with_fastapi:app"))
-        yield both("http", f"HTTP {method}", "FastAPI", 0.8, side, commands, calls=200)
+        yield both("http", f"HTTP {method}", "FastAPI", 0.85, side, commands, calls=200)
 
 
 def cli_measures():
@@ -194,7 +194,7 @@ def cli_measures():
         ("The same beside pack and context", ours("full", *greet), "Hello, world!"),
     ):
         side = partial(command, argv, expected)
-        yield Measure("cli", title, f"`{imports}`", 1.4, side, bare, calls=1)
+        yield Measure("cli", title, f"`{imports}`", 1.3, side, bare, calls=1)
 
 
 def scale_measures(protocol: str):

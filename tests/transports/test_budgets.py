@@ -10,8 +10,8 @@ import jsonschema
 import pytest
 from mcp import Client, StdioServerParameters
 
-from majordomus._execution.access import digest
-from majordomus._tokens import count_tokens
+from majordomus.extend import token_digest
+from majordomus.text import count_tokens
 
 from ..core.budget.rebuilding import rebuild, tokens
 from ..serving import PROGRAM, run_cli, serve
@@ -61,7 +61,7 @@ def registry_args(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def http(registry_args):
-    tokens = [{"name": name, "sha256": digest(name)} for name in ("ann", "bob")]
+    tokens = [{"name": name, "sha256": token_digest(name)} for name in ("ann", "bob")]
     with (
         serve(*registry_args, "--set", f"auth.tokens={json.dumps(tokens)}") as server,
         httpx.Client(base_url=server.url, headers={"authorization": "Bearer ann"}) as client,

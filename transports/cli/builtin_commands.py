@@ -33,7 +33,7 @@ def _serve(workspace: Workspace) -> click.Command:
     def serve(host: str, port: int, workers: int, allow_anonymous: bool, attached: bool) -> None:
         """Serve HTTP, MCP at /mcp, and the cockpit at /."""
         registry = workspace.checked_registry()
-        from ..http import server
+        from ..web import server
 
         if attached:
             server.stop_when_input_ends()

@@ -10,9 +10,7 @@ import msgspec
 
 import majordomus
 from majordomus import Capability, Registry
-from majordomus._marks import PIPED
-from majordomus._registry import service_of
-from majordomus._types.shapes import Field
+from majordomus.extend import Field, Loader, Mark
 
 _OUR_PROGRAM = "majordomus"
 
@@ -45,12 +43,12 @@ def calling_of(registry: Registry, capability: Capability[Any, Any]) -> Calling:
         program = [_OUR_PROGRAM, "--registry", file]
     fields = capability.input_shape.fields
     spellings = {name: _spelling(field) for name, field in fields.items()}
-    piped = [name for name, field in fields.items() if PIPED in field.shape.marks]
+    piped = [name for name, field in fields.items() if Mark.PIPED in field.shape.marks]
     return Calling(program, file, spellings, piped)
 
 
 def _registry_file(registry: Registry) -> str | None:
-    file = service_of(registry).blueprint.file
+    file = Loader.of(registry).file
     if file is None:
         return "registry.yaml"
     package = Path(majordomus.__file__).parent

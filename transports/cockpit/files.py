@@ -9,18 +9,20 @@ from pathlib import Path
 from urllib.parse import quote
 
 import msgspec
+from litestar import Response
+from litestar.response import Redirect
 
 from majordomus import NotFound, Unavailable
 
-from ..http.exchange import Endpoint, Exchange, Headers
+from ..web.endpoint import Endpoint, WebRequest
 
 _STATIC = Path(__file__).parent / "static"
 _SWAGGER_PACKAGE = "litestar_offline_docs"
 _SWAGGER_FILES = ("swagger-ui-bundle.js", "swagger-ui.css")
 _CONTENT_TYPES = {
-    ".css": "text/css; charset=utf-8",
-    ".html": "text/html; charset=utf-8",
-    ".js": "text/javascript; charset=utf-8",
+    ".css": "text/css",
+    ".html": "text/html",
+    ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
 _POLICY = (
@@ -42,54 +44,43 @@ class _Content(msgspec.Struct, frozen=True):
 
 
 def file_endpoints() -> list[Endpoint]:
-    depths = {name.count("/") + 1 for name in _assets()}
     return [
         Endpoint("GET", "/", _cockpit_page, public=True),
-        *(
-            Endpoint("GET", "/cockpit/static" + "/{name}" * depth, _cockpit_file, public=True)
-            for depth in depths
-        ),
+        Endpoint("GET", "/cockpit/static/{name:path}", _cockpit_file, public=True),
         Endpoint("GET", "/docs", _docs_page, public=True),
         Endpoint("GET", "/docs/{name}", _swagger_file, public=True),
     ]
 
 
-async def _cockpit_page(exchange: Exchange) -> None:
-    if mount := _last_segment(exchange):
-        await _redirect(exchange, f"./{mount}/")
-    else:
-        await _send(exchange, _STATIC / "index.html", _COCKPIT_POLICY, [("link", _preloads())])
+async def _cockpit_page(request: WebRequest) -> Response[bytes]:
+    if mount := _last_segment(request):
+        return Redirect(f"./{mount}/", status_code=307)
+    return await _file(request, _STATIC / "index.html", _COCKPIT_POLICY, link=_preloads())
 
 
-async def _docs_page(exchange: Exchange) -> None:
-    if _last_segment(exchange):
-        await _send(exchange, _STATIC / "docs.html", _DOCS_POLICY)
-    else:
-        await _redirect(exchange, "../docs")
+async def _docs_page(request: WebRequest) -> Response[bytes]:
+    if not _last_segment(request):
+        return Redirect("../docs", status_code=307)
+    return await _file(request, _STATIC / "docs.html", _DOCS_POLICY)
 
 
-def _last_segment(exchange: Exchange) -> str:
+def _last_segment(request: WebRequest) -> str:
     """A page's links are relative, so they hold only if its address ends as they expect."""
-    raw = exchange.scope.get("raw_path") or exchange.scope["path"].encode()
+    raw = request.scope.get("raw_path") or request.scope["path"].encode()
     return quote(raw.partition(b"?")[0].rpartition(b"/")[2], safe="%")
 
 
-async def _redirect(exchange: Exchange, location: str) -> None:
-    await exchange.respond(307, b"", "text/plain", [("location", location)])
-
-
-async def _cockpit_file(exchange: Exchange) -> None:
-    file = _assets().get("/".join(exchange.path_values))
+async def _cockpit_file(request: WebRequest, name: str) -> Response[bytes]:
+    file = _assets().get(name.removeprefix("/"))
     if file is None:
         raise NotFound("the cockpit has no such file", remedy="open the cockpit at /")
-    await _send(exchange, file, _COCKPIT_POLICY)
+    return await _file(request, file, _COCKPIT_POLICY)
 
 
-async def _swagger_file(exchange: Exchange) -> None:
-    name = exchange.path_values[0]
+async def _swagger_file(request: WebRequest, name: str) -> Response[bytes]:
     if name not in _SWAGGER_FILES:
         raise NotFound("Swagger UI has no such file", remedy="open it at /docs")
-    await _send(exchange, _swagger_folder() / name, _DOCS_POLICY)
+    return await _file(request, _swagger_folder() / name, _DOCS_POLICY)
 
 
 @cache
@@ -124,22 +115,19 @@ def _read(file: Path) -> _Content:
     return _Content(plain, gzip.compress(plain, 6), f'W/"{sha256(plain).hexdigest()[:20]}"')
 
 
-async def _send(exchange: Exchange, file: Path, policy: str, extra: Headers = ()) -> None:
+async def _file(request: WebRequest, file: Path, policy: str, **extra: str) -> Response[bytes]:
     content = await asyncio.to_thread(_read, file)
-    content_type = _CONTENT_TYPES[file.suffix]
-    headers = [
-        ("content-security-policy", policy),
-        ("referrer-policy", "same-origin"),
-        ("cache-control", "no-cache"),
-        ("vary", "accept-encoding"),
-        ("etag", content.etag),
-        *extra,
-    ]
-    if content.etag in (exchange.header("if-none-match") or ""):
-        await exchange.start(304, headers)
-        await exchange.end()
-    elif "gzip" in (exchange.header("accept-encoding") or ""):
-        headers.append(("content-encoding", "gzip"))
-        await exchange.respond(200, content.gzipped, content_type, headers)
-    else:
-        await exchange.respond(200, content.plain, content_type, headers)
+    headers = {
+        "content-security-policy": policy,
+        "referrer-policy": "same-origin",
+        "cache-control": "no-cache",
+        "vary": "accept-encoding",
+        "etag": content.etag,
+        **extra,
+    }
+    if content.etag in request.headers.get("if-none-match", ""):
+        return Response(b"", status_code=304, headers=headers)
+    body = content.plain
+    if "gzip" in request.headers.get("accept-encoding", ""):
+        body, headers["content-encoding"] = content.gzipped, "gzip"
+    return Response(body, media_type=_CONTENT_TYPES[file.suffix], headers=headers)

@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from majordomus import Registry
-from majordomus._registry import service_of
 
 _REMEDY = "make one with `bench run --save FILE`"
 _SHOWN = ("version", "commit", "fingerprint", "started", "quick")
@@ -24,7 +23,7 @@ class SavedRun(msgspec.Struct, frozen=True):
 
 def saved_run_of(registry: Registry, usable: Container[str]) -> SavedRun:
     """Read on each request, so that a new run shows without a restart."""
-    file = getattr(service_of(registry).settings.get("bench"), "saved_run", None)
+    file = getattr(registry.runtime.settings.get("bench"), "saved_run", None)
     if file is None:
         return SavedRun()
     try:

@@ -3,20 +3,23 @@
 import asyncio
 import html
 import re
-from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, suppress
+from typing import Any
 
 import httpx
+from litestar import Response
+from litestar.response.streaming import ASGIStreamingResponse
 from msgspec import Raw
 
-from ..http.exchange import JSON, Exchange
+from ..web import EVENT_STREAM, JSON, STREAM_HEADERS
+from ..web.endpoint import WebResponse
 from .errors import Fault, UpstreamError, report_upstream
 from .events import EventRelay, as_event
 from .headers import response_headers
 from .objects import read_leniently, with_meta
 from .upstream import CHECK_URL, Upstream, cut_off, too_long
 
-_EVENT_STREAM = "text/event-stream"
 _PLAIN_TEXT = "text/plain"
 _LONGEST_QUOTE = 200
 _QUOTED_BYTES = 8192
@@ -25,24 +28,41 @@ _DRAIN_SECONDS = 1
 
 
 async def relay(
-    exchange: Exchange,
     upstream: Upstream,
-    response: httpx.Response,
+    opening: AbstractAsyncContextManager[httpx.Response],
     wants_stream: bool = False,
     meta: Raw | None = None,
-) -> None:
-    """Raises `UpstreamError` only while nothing has been sent."""
-    media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    is_stream = media_type == _EVENT_STREAM or (wants_stream and media_type in ("", _PLAIN_TEXT))
-    async with aclosing(upstream.chunks(response)) as chunks:
-        if response.is_success and is_stream:
-            await _relay_stream(exchange, upstream, response, chunks, meta)
-            return
-        body = bytearray()
-        async for chunk in chunks:
-            body += chunk
-            if len(body) > upstream.most_bytes:
-                raise too_long(upstream.most_bytes)
+) -> WebResponse:
+    try:
+        async with AsyncExitStack() as held:
+            response = await held.enter_async_context(opening)
+            chunks = await held.enter_async_context(aclosing(upstream.chunks(response)))
+            media_type = _media_type(response)
+            is_unlabelled = wants_stream and media_type in ("", _PLAIN_TEXT)
+            if response.is_success and (media_type == EVENT_STREAM or is_unlabelled):
+                return _streamed(upstream, response, chunks, meta, held.pop_all())
+            return await _whole(upstream, response, chunks, wants_stream, meta)
+    except UpstreamError as error:
+        body = report_upstream(error)
+        return Response(body, status_code=error.status, media_type=JSON, headers=error.headers)
+
+
+def _media_type(response: httpx.Response) -> str:
+    return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
+
+
+async def _whole(
+    upstream: Upstream,
+    response: httpx.Response,
+    chunks: AsyncIterator[bytes],
+    wants_stream: bool,
+    meta: Raw | None,
+) -> Response[bytes]:
+    body, media_type = bytearray(), _media_type(response)
+    async for chunk in chunks:
+        body += chunk
+        if len(body) > upstream.most_bytes:
+            raise too_long(upstream.most_bytes)
     data = bytes(body) if response.is_success else upstream.without_key(bytes(body))
     value = read_leniently(data)
     headers = response_headers(response.headers.raw)
@@ -53,42 +73,51 @@ async def relay(
             data = with_meta(data, value, meta)
     elif not response.is_error or _is_page(media_type, data):
         raise _not_an_answer(response, media_type, upstream.without_key(data))
-    content_type = JSON if value is not None else f"{_PLAIN_TEXT}; charset=utf-8"
-    await exchange.respond(response.status_code, data, content_type, headers)
+    kind = JSON if value is not None else _PLAIN_TEXT
+    return Response(data, status_code=response.status_code, media_type=kind, headers=headers)
 
 
-async def _relay_stream(
-    exchange: Exchange,
+def _streamed(
     upstream: Upstream,
     response: httpx.Response,
     chunks: AsyncGenerator[bytes, None],
     meta: Raw | None,
-) -> None:
-    passed = [each for each in response_headers(response.headers.raw) if each[0] != "cache-control"]
-    # The last keeps nginx from holding the stream back.
-    own = {"content-type": _EVENT_STREAM, "cache-control": "no-cache", "x-accel-buffering": "no"}
-    await exchange.start(response.status_code, [*own.items(), *passed])
+    held: AsyncExitStack,
+) -> WebResponse:
+    """`held` keeps the upstream's response open until the stream ends, however it does."""
     events = EventRelay(meta)
+    stream = ASGIStreamingResponse(
+        iterator=_events(upstream, chunks, events),
+        status_code=response.status_code,
+        headers=response_headers(response.headers.raw) | STREAM_HEADERS,
+    )
+
+    async def respond(scope: Any, receive: Any, send: Any) -> None:
+        async with held:
+            await stream(scope, receive, send)
+            if events.is_done:
+                await _drain(chunks)
+
+    return respond
+
+
+async def _events(
+    upstream: Upstream, chunks: AsyncIterator[bytes], events: EventRelay
+) -> AsyncIterator[bytes]:
     try:
         async for chunk in chunks:
-            ready = events.feed(chunk)
-            if events.has_failed:
-                ready = upstream.without_key(ready)
+            if ready := events.feed(chunk):
+                yield upstream.without_key(ready) if events.has_failed else ready
             if events.is_done:
-                await exchange.end(ready)
-                await _drain(chunks)
                 return
-            if ready:
-                await exchange.write(ready)
             if events.pending_bytes > upstream.most_bytes:
                 raise too_long(upstream.most_bytes)
         ready = events.finish()
-        await exchange.write(upstream.without_key(ready) if events.has_failed else ready)
+        yield upstream.without_key(ready) if events.has_failed else ready
         if not events.is_complete:
             raise cut_off()
     except UpstreamError as error:
-        await exchange.write(events.release() + as_event(report_upstream(error)))
-    await exchange.end()
+        yield events.release() + as_event(report_upstream(error))
 
 
 async def _drain(chunks: AsyncGenerator[bytes, None]) -> None:

@@ -4,11 +4,13 @@ import enum
 import logging
 
 import msgspec
+from litestar import Response
 
 from majordomus import CapabilityError
-from majordomus._errors import error_to_json
+from majordomus.extend import error_to_json
 
-from ..http.exchange import JSON, Exchange, Headers, headers_of, status_of
+from ..web import JSON
+from ..web.problems import headers_of, status_of
 
 _log = logging.getLogger("majordomus")
 
@@ -31,7 +33,7 @@ class UpstreamError(Exception):
         self.detail = detail
         self.message = f'{detail}: "{quote}" ({remedy})' if quote else f"{detail} ({remedy})"
         self.status = 504 if fault is Fault.TIMEOUT else 502
-        self.headers: Headers = ()
+        self.headers: dict[str, str] = {}
 
 
 def report_upstream(error: UpstreamError) -> bytes:
@@ -40,11 +42,11 @@ def report_upstream(error: UpstreamError) -> bytes:
     return _shaped(error.status, error.message, error.fault.value, None)
 
 
-async def answer_error(exchange: Exchange, error: CapabilityError) -> None:
+def error_response(error: CapabilityError) -> Response[bytes]:
     members, status = error_to_json(error), status_of(error)
     message = members["detail"] + (f" ({members['remedy']})" if error.remedy else "")
     body = _shaped(status, message, error.code, members.get("field"), error.data)
-    await exchange.respond(status, body, JSON, headers_of(error))
+    return Response(body, status_code=status, media_type=JSON, headers=headers_of(error))
 
 
 def _shaped(status: int, message: str, code: str, param: str | None, data: object = None) -> bytes:

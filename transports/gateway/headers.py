@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ..http.routes import BUDGET_HEADER, METADATA_HEADER
+from ..web import BUDGET_HEADER, METADATA_HEADER
 
 RawHeaders = Iterable[tuple[bytes, bytes]]
 
@@ -32,12 +32,12 @@ def request_headers(received: RawHeaders, *, own_key: bool) -> list[tuple[bytes,
     return [(name, value.strip()) for name, value in received if passes(name.decode("latin-1"))]
 
 
-def response_headers(received: RawHeaders) -> list[tuple[str, str]]:
-    passed = []
+def response_headers(received: RawHeaders) -> dict[str, str]:
+    passed: dict[str, list[str]] = {}
     for raw_name, value in received:
         name = raw_name.decode("latin-1").lower()
         if name == "x-request-id":  # the answer has our own, which is the one in our log
             name = "x-upstream-request-id"
         if (name in _RETURN or name.startswith(_RETURN_PREFIXES)) and not name.startswith(_OURS):
-            passed.append((name, value.decode("latin-1")))
-    return passed
+            passed.setdefault(name, []).append(value.decode("latin-1"))
+    return {name: ", ".join(values) for name, values in passed.items()}

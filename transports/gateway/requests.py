@@ -7,16 +7,12 @@ import msgspec
 from msgspec import Raw
 
 from majordomus import Capability, CapabilityError, InvalidInput, Registry, RegistryError
-from majordomus._errors import unknown
-from majordomus._execution.invocation import Invocation
-from majordomus._registry import executor_of
-from majordomus._types.inputs import check_input, decode_text, parse_json, parse_object
-from majordomus._types.shapes import Kind
-from majordomus._types.text import from_texts
+from majordomus.extend import Invocation, Kind, parse_json, parse_object, unknown
+from majordomus.text import decode_text
 
-from ..http.exchange import Exchange
-from ..http.routes import METADATA_HEADER
-from . import GatewaySettings
+from ..web import METADATA_HEADER
+from ..web.endpoint import WebRequest, header, trace_of
+from ..web.settings import GatewaySettings
 from .objects import Members, decode_members, encode
 
 _OPT_IN = "x_projection_metadata"
@@ -44,23 +40,25 @@ class _Result(msgspec.Struct):
     fallback: Any = None
 
 
-class Passage:
+class RequestRewriter:
     """Raises `RegistryError` if the settings name no capability that can do this."""
 
-    def __init__(self, registry: Registry, settings: GatewaySettings) -> None:
-        self._executor = executor_of(registry)
+    def __init__(self, registry: Registry) -> None:
+        settings, limits = (registry.runtime.settings[name] for name in ("gateway", "limits"))
+        self._registry = registry
         self.capability = _chosen(registry, settings.capability)
-        self._fixed = _fixed_input(self.capability, settings, self._executor.limits.json_depth)
+        self._fixed = _fixed_input(self.capability, settings, limits.json_depth)
 
-    async def prepare(self, exchange: Exchange) -> Outgoing:
-        body, members = _read(await exchange.body())
-        opted_in = _opted_in(exchange, members)
+    async def rewrite(self, request: WebRequest) -> Outgoing:
+        body, members = _read(await request.body())
+        opted_in = _opted_in(request, members)
         given = _input_of(members) | ({_OPT_IN: _STRUCTURED} if opted_in else {})
         before = encode(given["messages"])
         fields = self.capability.input_shape.fields
-        request = {name: value for name, value in given.items() if name in fields} | self._fixed
-        invocation = Invocation(self.capability.id, request, "gateway", exchange.caller)
-        result = msgspec.json.decode((await self._executor.arun(invocation)).body, type=_Result)
+        input = {name: value for name, value in given.items() if name in fields} | self._fixed
+        trace = trace_of(request.headers)
+        invocation = Invocation(self.capability.id, input, "gateway", request.user, trace=trace)
+        result = msgspec.json.decode((await self._registry.ainvoke(invocation)).body, type=_Result)
 
         changed = bytes(result.messages) != before
         if changed:
@@ -110,9 +108,9 @@ def _fixed_input(
     try:
         for name, value in fixed.items():
             if isinstance(value, str):  # a flag and a variable say everything as text
-                fixed[name] = from_texts(fields[name], [str(value)])
+                fixed[name] = fields[name].from_texts([str(value)])
         request = {name: value for name, value in sample.items() if name in fields} | fixed
-        check_input(capability.signature.input, capability.input_shape, request, depth)
+        capability.input.check(request, depth)
     except CapabilityError as error:
         if not (error.field or "").startswith(tuple(sample.keys() - fixed.keys())):
             raise RegistryError([f"gateway.input, for {capability.id}: {error}"]) from None
@@ -144,8 +142,11 @@ def _member(members: Members, name: str) -> Any:
     return parse_json(bytes(members[name]), field=name) if name in members else None
 
 
-def _opted_in(exchange: Exchange, members: Members) -> bool:
-    asked = {METADATA_HEADER: exchange.header(METADATA_HEADER), _OPT_IN: _member(members, _OPT_IN)}
+def _opted_in(request: WebRequest, members: Members) -> bool:
+    asked = {
+        METADATA_HEADER: header(request.headers, METADATA_HEADER),
+        _OPT_IN: _member(members, _OPT_IN),
+    }
     for name, value in asked.items():
         if value is not None and str(value).lower() != _STRUCTURED:
             raise InvalidInput(

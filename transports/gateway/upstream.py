@@ -10,10 +10,11 @@ from contextlib import asynccontextmanager, contextmanager
 import httpx
 
 from majordomus import InvalidInput, Refused, RegistryError, Unavailable
-from majordomus._config.sections import Limits
+from majordomus.extend import Runtime
 
-from ..http.exchange import JSON, Exchange
-from . import GatewaySettings
+from ..web import JSON
+from ..web.endpoint import WebRequest, header
+from ..web.logs import REQUEST_ID
 from .errors import Fault, UpstreamError
 from .headers import request_headers
 
@@ -27,11 +28,12 @@ CHECK_URL = "the operator should check gateway.upstream"
 
 
 class Upstream:
-    def __init__(self, settings: GatewaySettings, limits: Limits, requires_token: bool) -> None:
+    def __init__(self, runtime: Runtime) -> None:
+        settings, limits = runtime.settings["gateway"], runtime.settings["limits"]
         self.most_bytes = limits.body_bytes
         self._key = (settings.api_key or "").strip().encode()
         # With tokens on, the caller's Authorization holds a token of ours.
-        self._passes_own_key = not self._key and not requires_token
+        self._passes_own_key = not self._key and not runtime.requires_token
         self._seconds = settings.timeout_seconds
         self._most_under_way = limits.calls_under_way
         self._under_way = 0
@@ -63,10 +65,10 @@ class Upstream:
 
     @asynccontextmanager
     async def open(
-        self, exchange: Exchange, path: str, body: bytes | None = None
+        self, incoming: WebRequest, path: str, body: bytes | None = None
     ) -> AsyncIterator[httpx.Response]:
         """The response, with its body still to read. Leaving the block ends the request."""
-        request = self._request(exchange, path, body)
+        request = self._request(incoming, path, body)
         if self._under_way >= self._most_under_way:
             raise Unavailable(
                 f"the gateway is busy: {self._most_under_way} requests are under way",
@@ -93,28 +95,28 @@ class Upstream:
         """An error may repeat the operator's key, which is not the caller's to see."""
         return data.replace(self._key, b"[key]") if len(self._key) >= _SHORTEST_SECRET else data
 
-    def _request(self, exchange: Exchange, path: str, body: bytes | None) -> httpx.Request:
+    def _request(self, incoming: WebRequest, path: str, body: bytes | None) -> httpx.Request:
         """Not the client's `build_request`, which would add the cookies of others' answers."""
-        via = exchange.header("via")
+        via = header(incoming.headers, "via")
         if via and self._name in via:
             raise Refused("the gateway's upstream is the gateway itself", remedy=CHECK_URL)
-        passed = request_headers(exchange.scope["headers"], own_key=self._passes_own_key)
+        passed = request_headers(incoming.scope["headers"], own_key=self._passes_own_key)
         own = {
             "accept-encoding": "identity",  # a compressor may hold a stream back
             "via": f"{via}, 1.1 {self._name}" if via else f"1.1 {self._name}",
-            "x-request-id": exchange.request_id,
+            "x-request-id": REQUEST_ID.get() or "",
             **({"content-type": JSON} if body is not None else {}),
             **({"authorization": f"Bearer {self._key.decode()}"} if self._key else {}),
         }
         headers = [(name, value) for name, value in passed if name.decode("latin-1") not in own]
         headers += [(name.encode(), value.encode("latin-1")) for name, value in own.items()]
         method = "GET" if body is None else "POST"
-        return httpx.Request(method, self._url(exchange, path), headers=headers, content=body)
+        return httpx.Request(method, self._url(incoming, path), headers=headers, content=body)
 
-    def _url(self, exchange: Exchange, path: str) -> httpx.URL:
+    def _url(self, incoming: WebRequest, path: str) -> httpx.URL:
         base_path = self._base.raw_path.partition(b"?")[0].decode()
         url = self._base.copy_with(path=base_path.rstrip("/") + path, fragment=None)
-        query = exchange.scope["query_string"].decode("latin-1")
+        query = incoming.scope["query_string"].decode("latin-1")
         if not query:
             return url
         try:

@@ -1,26 +1,19 @@
-"""HTTP, on litestar. This file only reads declarations; the server loads on first use."""
+"""HTTP. This file only reads declarations; the server loads on first use."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
-import msgspec
+from majordomus import Capability, Client, Exposure, Registry, Transport
 
-from majordomus import Capability, Client, Exposure, Registry, RegistryError, Transport
-from majordomus._registry import service_of
-
-from ..gateway import GatewaySettings
+from ..web.parts import setting_faults
+from ..web.settings import GatewaySettings, HttpSettings
 from .routes import Route, expose, field_faults
-
-
-class HttpSettings(msgspec.Struct, frozen=True):
-    allowed_hosts: tuple[str, ...] = ()
-    access_log: bool = True
-    shutdown_seconds: int = 60
 
 
 class HttpTransport(Transport):
     settings: ClassVar = {"http": HttpSettings, "gateway": GatewaySettings}
+    networked = True
 
     def expose(self, capability: Capability[Any, Any], value: Any, registry_name: str) -> Exposure:
         return expose(capability, value)
@@ -29,15 +22,7 @@ class HttpTransport(Transport):
         return field_faults(capability, Route.of(exposure))
 
     def serving_faults(self, registry: Registry) -> Iterable[str]:
-        settings = service_of(registry).settings["gateway"]
-        if settings.upstream:
-            from ..gateway.requests import Passage
-
-            try:
-                Passage(registry, settings)
-            except RegistryError as error:
-                return error.faults
-        return ()
+        return setting_faults(registry)
 
     def connect(self, registry: Registry) -> AbstractContextManager[Client]:
         from .client import connect
@@ -45,9 +30,9 @@ class HttpTransport(Transport):
         return connect(registry)
 
     def asgi(self, registry: Registry) -> Any:
-        from .app import App
+        from ..web.host import WebHost
 
-        return App(registry)
+        return WebHost(registry)
 
 
 transport = HttpTransport()

@@ -2,76 +2,66 @@
 
 import re
 from typing import Any
-from urllib.parse import unquote_to_bytes
+from urllib.parse import unquote_to_bytes, urlencode
 
 import msgspec
+from litestar import Response
+from litestar.datastructures import Headers
 
 from majordomus import Capability, InvalidInput, Registry
-from majordomus._execution.invocation import Invocation, Reply
-from majordomus._registry import executor_of
-from majordomus._types.conform import Conformer
-from majordomus._types.inputs import parse_object
-from majordomus._types.text import from_texts
+from majordomus.extend import Budget, Invocation, Reply, parse_object
 
-from .exchange import JSON, Endpoint, Exchange
-from .routes import (
-    BUDGET_HEADER,
-    CUT_HEADER,
-    ELSEWHERE,
-    METADATA_HEADER,
-    WHOLE_INPUT,
-    Route,
-    header_fields,
-)
+from ..web import BUDGET_HEADER, JSON, METADATA_HEADER
+from ..web.endpoint import Endpoint, WebRequest, header, trace_of
+from .routes import CUT_HEADER, ELSEWHERE, WHOLE_INPUT, Route, header_fields
 
 
 def capability_endpoint(registry: Registry, capability: Capability[Any, Any]) -> Endpoint:
-    executor = executor_of(registry)
     route = Route.of(registry.exposures(capability)["http"])
     fields = capability.input_shape.fields
-    in_path = [fields[name] for name in route.parameters]
     in_headers = header_fields(capability)
 
-    def decode(exchange: Exchange) -> dict[str, Any]:
+    def decode(request: WebRequest, body: bytes, path: dict[str, str]) -> dict[str, Any]:
         """The body or `_input` first. A header fills a gap; the query and the path win."""
-        value = parse_object(exchange.content) if exchange.content else {}
-        query = _parse_query(exchange.scope["query_string"])
+        value = parse_object(body) if body else {}
+        query = _parse_query(request.scope["query_string"])
         for text in query.pop(WHOLE_INPUT, ()):
             value |= parse_object(text, field=WHOLE_INPUT)
         for name, texts in query.items():
-            value[name] = from_texts(fields[name], texts) if name in fields else None
-        for field, segment in zip(in_path, exchange.path_values, strict=True):
+            value[name] = fields[name].from_texts(texts) if name in fields else None
+        for name, segment in path.items():
             if segment != ELSEWHERE:
-                text = _text(unquote_to_bytes(segment.encode("latin-1")), field.name)
-                value[field.name] = from_texts(field, [text])
+                text = _text(unquote_to_bytes(segment.encode("latin-1")), name)
+                value[name] = fields[name].from_texts([text])
         for name, field in in_headers.items():
-            if (header := exchange.header(name)) is not None:
-                given = from_texts(field, [_text(header.encode("latin-1"), field.name)])
-                value.setdefault(field.name, Conformer().conform(field.shape, given, (field.name,)))
+            if (sent := header(request.headers, name)) is not None:
+                given = field.from_texts([_text(sent.encode("latin-1"), field.name)])
+                value.setdefault(field.name, capability.input.check_field(field.name, given))
         return value
 
-    async def handle(exchange: Exchange) -> None:
+    async def handle(request: WebRequest, /, **path: str) -> Response[bytes]:
+        body, headers = await request.body() if route.has_body else b"", request.headers
         invocation = Invocation(
             capability.id,
-            lambda: decode(exchange),
+            lambda: decode(request, body, path),
             "http",
-            exchange.caller,
-            None,
-            _budget(exchange),
+            request.user,
+            trace=trace_of(headers),
+            budget=_budget(headers),
         )
-        reply = await executor.arun(invocation)
+        reply = await registry.ainvoke(invocation)
         if reply.meta is None:
-            await exchange.respond(200, reply.body, JSON)
-            return
-        wants_records = (exchange.header(METADATA_HEADER) or "").lower() == "structured"
-        body = _with_records(reply) if wants_records else reply.body
-        await exchange.respond(200, body, JSON, [(CUT_HEADER, reply.notice)])
+            return Response(reply.body, media_type=JSON)
+        wants_records = headers.get(METADATA_HEADER, "").lower() == "structured"
+        content = _with_records(reply) if wants_records else reply.body
+        notice = reply.notice.encode("latin-1", "replace").decode("latin-1")
+        return Response(content, media_type=JSON, headers={CUT_HEADER: notice})
 
     return Endpoint(route.method, route.path, handle)
 
 
 def _parse_query(query: bytes) -> dict[str, list[str]]:
-    """Strict, where `parse_qsl` turns a byte that is not UTF-8 into U+FFFD in silence."""
+    """Strict, where litestar turns a byte that is not UTF-8 into U+FFFD in silence."""
     parsed: dict[str, list[str]] = {}
     for pair in filter(None, query.replace(b"+", b" ").split(b"&")):
         key, _, value = pair.partition(b"=")
@@ -90,17 +80,22 @@ def _text(data: bytes, field: str) -> str:
         raise InvalidInput(f"{field}: not valid UTF-8", field=field, remedy=remedy) from None
 
 
-def _budget(exchange: Exchange) -> int:
-    text = exchange.header(BUDGET_HEADER)
+def _budget(headers: Headers) -> Budget | None:
+    text = header(headers, BUDGET_HEADER)
     if text is None:
-        return 0
+        return None
     if not re.fullmatch("[0-9]{1,15}", text):
         raise InvalidInput(
             f"the header {BUDGET_HEADER} is not a whole number of tokens",
             field=BUDGET_HEADER,
             remedy="send a number such as 20000, or 0 for no budget",
         )
-    return int(text)
+    name = f"the header {BUDGET_HEADER}"
+    return Budget(int(text), name=name, spell=_spell) if int(text) else None
+
+
+def _spell(address: str, input: Any) -> str:
+    return f"{address}?{urlencode(input)}"
 
 
 def _with_records(reply: Reply) -> bytes:

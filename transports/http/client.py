@@ -11,14 +11,10 @@ from urllib.parse import quote, urlencode
 import msgspec
 
 from majordomus import Client, Registry, Unavailable
-from majordomus._call import LOCAL_USER
-from majordomus._errors import error_from_json
-from majordomus._execution.access import digest
-from majordomus._rehearsal import launch
-from majordomus._types.text import to_texts
+from majordomus.extend import LOCAL_USER, Loader, error_from_json, token_digest
 
 from ..children import child, exposure_on
-from .exchange import JSON, PROBLEM
+from ..web import JSON, PROBLEM
 from .routes import ELSEWHERE, WHOLE_INPUT, Route, header_fields
 
 _READY = "listening on http://127.0.0.1:"
@@ -29,11 +25,13 @@ _HEADER_VALUE = "[!-~]([ -~]{0,1000}[!-~])?"
 def connect(registry: Registry) -> Iterator[Client]:
     token = secrets.token_urlsafe(32)
     settings = {
-        "auth": {"tokens": [{"name": LOCAL_USER.name, "sha256": digest(token), "local": True}]},
+        "auth": {
+            "tokens": [{"name": LOCAL_USER.name, "sha256": token_digest(token), "local": True}]
+        },
         "http": {"access_log": False, "shutdown_seconds": 1},
     }
     with (
-        launch(registry, settings) as start,
+        Loader.of(registry).launch(settings) as start,
         child(start, "serve", "--port", "0", "--attached") as server,
     ):
         port = int(server.wait_for(_READY))
@@ -56,7 +54,7 @@ class HttpClient(Client):
         fields = capability.input_shape.fields
         path, rest = route.path, dict(input)
         for name in route.parameters:
-            texts = to_texts(fields[name], rest[name]) if name in rest else None
+            texts = fields[name].to_texts(rest[name]) if name in rest else None
             fits = texts and texts[0] not in ("", ".", "..", ELSEWHERE)
             segment = _escaped(texts[0]) if texts and fits else ELSEWHERE
             path = path.replace(f"{{{name}}}", segment)
@@ -64,7 +62,7 @@ class HttpClient(Client):
                 del rest[name]
         headers = {}
         for header, field in header_fields(capability).items():
-            texts = to_texts(field, rest[field.name]) if field.name in rest else None
+            texts = field.to_texts(rest[field.name]) if field.name in rest else None
             if texts and re.fullmatch(_HEADER_VALUE, texts[0]):
                 headers[header] = texts[0]
                 del rest[field.name]
@@ -73,7 +71,7 @@ class HttpClient(Client):
             return msgspec.json.decode(self.request(route.method, path, body, headers))
         query = []
         for name in [name for name in rest if name in fields and name not in route.parameters]:
-            if texts := to_texts(fields[name], rest[name]):
+            if texts := fields[name].to_texts(rest[name]):
                 query += [(name, text) for text in texts]
                 del rest[name]
         if rest:

@@ -1,50 +1,32 @@
-"""Everything that the server answers."""
+"""The capabilities' routes, and the document that describes them."""
 
-from contextlib import AsyncExitStack
 from functools import lru_cache
 
 import msgspec
+from litestar import Response
 
-from majordomus import Caller, Registry
-from majordomus._registry import service_of
+from majordomus import Caller
 
-from .. import cockpit
+from ..web import JSON
+from ..web.endpoint import Endpoint, Site, WebRequest
 from .calls import capability_endpoint
-from .exchange import JSON, Endpoint, Exchange
-from .metrics import Metrics
 from .openapi import openapi_document
 
 
-def all_endpoints(registry: Registry, metrics: Metrics, closing: AsyncExitStack) -> list[Endpoint]:
+def endpoints(site: Site) -> list[Endpoint]:
+    registry = site.registry
+
     @lru_cache(maxsize=256)
     def document(caller: Caller, mount: str) -> bytes:
         servers = {"servers": [{"url": mount}]} if mount else {}
         return msgspec.json.encode(openapi_document(registry, caller) | servers)
 
-    async def openapi(exchange: Exchange) -> None:
-        mount = exchange.scope.get("root_path", "").rstrip("/")
-        await exchange.respond(200, document(exchange.caller, mount), JSON)
+    async def openapi(request: WebRequest) -> Response[bytes]:
+        mount = request.scope.get("root_path", "").rstrip("/")
+        return Response(document(request.user, mount), media_type=JSON)
 
-    async def health(exchange: Exchange) -> None:
-        await exchange.respond(200, b'{"status":"ok"}', JSON)
-
-    endpoints = [
-        Endpoint("GET", "/healthz", health, public=True),
-        Endpoint("GET", "/metrics", metrics.answer),
-        Endpoint("GET", "/openapi.json", openapi),
-        *cockpit.endpoints(registry),
+    exposed = [
+        each for each in registry.capabilities.values() if "http" in registry.exposures(each)
     ]
-    endpoints += [
-        capability_endpoint(registry, capability)
-        for capability in registry.capabilities.values()
-        if "http" in registry.exposures(capability)
-    ]
-    if "mcp" in registry.transports:
-        from ..mcp.over_http import mcp_endpoint
-
-        endpoints.append(mcp_endpoint(registry, closing))
-    if service_of(registry).settings["gateway"].upstream:
-        from ..gateway.endpoints import endpoints as gateway_endpoints
-
-        endpoints += gateway_endpoints(registry, closing)
-    return endpoints
+    calls = [capability_endpoint(registry, each) for each in exposed]
+    return [Endpoint("GET", "/openapi.json", openapi), *calls]

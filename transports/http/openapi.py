@@ -3,17 +3,12 @@
 from http import HTTPStatus
 from typing import Any
 
-from majordomus import Caller, Capability, Registry
-from majordomus._marks import HEADER
-from majordomus._registry import executor_of, service_of
-from majordomus._types.inputs import to_json
-from majordomus._types.schemas import Definitions, Schema
-from majordomus._types.shapes import Field, Kind
-from majordomus._types.text import to_texts
-from majordomus._version import VERSION
+from majordomus import Caller, Capability, Registry, __version__
+from majordomus.extend import Definitions, Field, Kind, Mark, to_json
 
-from .exchange import JSON, PROBLEM, STATUSES
-from .routes import BUDGET_HEADER, CUT_HEADER, ELSEWHERE, METADATA_HEADER, WHOLE_INPUT, Route
+from ..web import BUDGET_HEADER, JSON, METADATA_HEADER, PROBLEM
+from ..web.problems import STATUSES
+from .routes import CUT_HEADER, ELSEWHERE, WHOLE_INPUT, Route
 
 _COMPONENTS = "#/components/schemas/"
 _PROBLEM_NAME = "majordomus.Problem"
@@ -58,10 +53,10 @@ def openapi_document(registry: Registry, caller: Caller) -> dict[str, Any]:
             shown = first_of_pattern.setdefault(route.pattern, route)
             operation = _operation(capability, route, shown.parameters, definitions)
             paths.setdefault(shown.path, {})[route.method.lower()] = operation
-            modules[capability.module.id] = service_of(registry).modules[capability.module.id]
+            modules[capability.module.id] = capability.module
     document: dict[str, Any] = {
         "openapi": "3.1.0",
-        "info": {"title": registry.name, "version": VERSION, "description": _DESCRIPTION},
+        "info": {"title": registry.name, "version": __version__, "description": _DESCRIPTION},
         "tags": [{"name": name, "description": each.description} for name, each in modules.items()],
         "paths": paths,
         "components": {
@@ -69,7 +64,7 @@ def openapi_document(registry: Registry, caller: Caller) -> dict[str, Any]:
             "responses": {str(status): _error_response(status) for status in _ERROR_STATUSES},
         },
     }
-    if executor_of(registry).access.requires_token:
+    if registry.runtime.requires_token:
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}]
     return document
@@ -86,7 +81,7 @@ def _operation(
     ]
     rest = {name: field for name, field in fields.items() if name not in route.parameters}
     for field in list(rest.values()):
-        if header := field.shape.marks.get(HEADER):
+        if header := field.shape.marks.get(Mark.HEADER):
             parameters.append(_parameter(field, "header", header, cases, definitions))
             if field.required:
                 del rest[field.name]
@@ -138,7 +133,7 @@ def _parameter(
     examples = {
         case: {"value": value[field.name]}
         for case, value in cases.items()
-        if field.name in value and to_texts(field, value[field.name])
+        if field.name in value and field.to_texts(value[field.name])
     }
     content: dict[str, Any] = {"examples": examples} if examples else {}
     if field.scalar or field.item:
@@ -147,7 +142,7 @@ def _parameter(
     return parameter | {"content": {JSON: content}}
 
 
-def _bare_schema(field: Field, place: str, definitions: Definitions) -> Schema:
+def _bare_schema(field: Field, place: str, definitions: Definitions) -> dict[str, Any]:
     """Without what bare text cannot say: null, and a required list that is empty."""
     shape = field.shape.without_null()
     schema = definitions.inline(shape, is_input=True)

@@ -7,16 +7,14 @@ from typing import Any
 import msgspec
 
 from majordomus import Capability, Exposure, RegistryError
-from majordomus._marks import HEADER
-from majordomus._transport import LazyBindings, local_path_faults
-from majordomus._types.shapes import Field
+from majordomus.extend import Field, LazyBindings, Mark
+
+from ..web import BUDGET_HEADER
 
 WHOLE_INPUT = "_input"
 # In a path, this stands for a value that a path cannot say, and that the rest of the input has.
 ELSEWHERE = "-"
-BUDGET_HEADER = "x-result-budget"
 CUT_HEADER = "x-result-cut"
-METADATA_HEADER = "x-projection-metadata"
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 _PARAMETER = r"\{([^{}/]+)\}"
@@ -50,7 +48,11 @@ class Route(msgspec.Struct, frozen=True):
 
 def header_fields(capability: Capability[Any, Any]) -> dict[str, Field]:
     fields = capability.input_shape.fields.values()
-    return {field.shape.marks[HEADER]: field for field in fields if HEADER in field.shape.marks}
+    return {
+        field.shape.marks[Mark.HEADER]: field
+        for field in fields
+        if Mark.HEADER in field.shape.marks
+    }
 
 
 def expose(capability: Capability[Any, Any], value: Any) -> Exposure:
@@ -91,19 +93,18 @@ def _route_faults(capability: Capability[Any, Any], route: Route) -> Iterator[st
 
 
 def field_faults(capability: Capability[Any, Any], route: Route) -> Iterator[str]:
-    yield from local_path_faults(capability)
     fields = capability.input_shape.fields
     for name in route.parameters:
         if name not in fields:
             yield f"the path names {{{name}}}, which is no input field. Fields: {', '.join(fields)}"
         elif not fields[name].scalar:
             yield f"a path carries only scalars, and the field {name!r} is none"
-        elif route.parameters.count(name) > 1 or HEADER in fields[name].shape.marks:
+        elif route.parameters.count(name) > 1 or Mark.HEADER in fields[name].shape.marks:
             yield f"the field {name!r} is bound twice; keep one place for it"
     if WHOLE_INPUT in fields and not route.has_body:
         yield f"a query string keeps the key {WHOLE_INPUT} for itself; rename that field"
     headers = header_fields(capability)
-    if len(headers) < sum(HEADER in field.shape.marks for field in fields.values()):
+    if len(headers) < sum(Mark.HEADER in field.shape.marks for field in fields.values()):
         yield "two fields are bound to one header; rename one"
     for name, field in headers.items():
         if not re.fullmatch("[a-z0-9-]+", name) or name in _OUR_HEADERS:

@@ -8,8 +8,7 @@ from typing import Annotated, Any, ClassVar
 import msgspec
 
 from majordomus import Capability, Client, Exposure, Registry, RegistryError, Transport
-from majordomus._transport import local_path_faults
-from majordomus._types.shapes import Kind
+from majordomus.extend import Kind
 
 _RESOURCE = "resource "
 # The specification allows more, but this is what the providers of models accept.
@@ -23,6 +22,8 @@ class McpSettings(msgspec.Struct, frozen=True):
 
 class McpTransport(Transport):
     settings: ClassVar = {"mcp": McpSettings}
+    networked = True
+    keywords = ("resource",)
 
     def expose(self, capability: Capability[Any, Any], value: Any, registry_name: str) -> Exposure:
         conventional = f"{registry_name}_{capability.module.id}_{capability.name}"
@@ -35,7 +36,6 @@ class McpTransport(Transport):
         return Exposure(name, claims=(name, uri), bindings={_RESOURCE + uri: ""})
 
     def type_faults(self, capability: Capability[Any, Any], exposure: Exposure) -> Iterator[str]:
-        yield from local_path_faults(capability)
         if any(
             each.kind not in (Kind.RECORD, Kind.MAP) for each in capability.output_shape.members
         ):

@@ -8,23 +8,22 @@ from typing import Any
 
 import msgspec
 
-from majordomus import Client, InternalError, Registry
-from majordomus._errors import error_from_json
-from majordomus._rehearsal import launch
-from majordomus._version import VERSION
+from majordomus import Client, InternalError, Registry, __version__
+from majordomus.extend import Loader, error_from_json
 
 from ..children import Child, child, exposure_on
 
 _HANDSHAKE = {
     "protocolVersion": "2025-11-25",
     "capabilities": {},
-    "clientInfo": {"name": "majordomus", "version": VERSION},
+    "clientInfo": {"name": "majordomus", "version": __version__},
 }
 
 
 @contextmanager
 def connect(registry: Registry) -> Iterator[Client]:
-    with launch(registry, {"mcp": {"result_budget": 0}}) as start, child(start, "mcp") as server:
+    settings = {"mcp": {"result_budget": 0}}
+    with Loader.of(registry).launch(settings) as start, child(start, "mcp") as server:
         yield McpClient(registry, server)
 
 

@@ -1,35 +1,118 @@
-"""MCP at `/mcp`: stateless streamable HTTP, so that any replica can take any request."""
+"""A message that was posted to `/mcp`, and its answer.
+
+In the revisions up to 2025-11-25, the SDK builds a transport, five streams and as many tasks for
+each stateless request. So a well-formed tool call of those is answered here, and its result goes
+out as the pipeline encoded it. All else is the SDK's, 2026-07-28 included.
+"""
 
 import asyncio
-import gc
 import multiprocessing
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
-from importlib import import_module
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable
+from typing import Any, Literal, TypeVar
 
-from majordomus import Caller, Registry
-from majordomus._execution.lifespans import AsyncLifespan
-from majordomus._registry import executor_of, service_of
+import msgspec
+from litestar import Response
+from litestar.response import ServerSentEventMessage, Stream
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
-from ..http.exchange import Endpoint, Exchange, Message
-from .envelopes import read_envelope
+from majordomus import Registry
 
-_CALLER = "majordomus.caller"
+from ..web import EVENT_STREAM, JSON, STREAM_HEADERS
+from ..web.endpoint import WebRequest, WebResponse, no_response, trace_of
+from .envelopes import RequestId, read_envelope
+from .server import CallOrigin, McpServer, Report, trace_in
+
+T = TypeVar("T")
+
+_PING_SECONDS = 15
 
 
-def mcp_endpoint(registry: Registry, closing: AsyncExitStack) -> Endpoint:
-    """The SDK starts on the first request: it takes a second to import, and an app that mounts
-    ours may not run our lifespan."""
-    sdk = AsyncLifespan(lambda: _running_sdk(registry))
-    closing.push_async_callback(sdk.close)
-    cancellations = _Cancellations(registry)
+class _ToolParams(msgspec.Struct, forbid_unknown_fields=True):
+    name: str
+    arguments: dict[str, Any] | None = None
+    meta: dict[str, Any] = msgspec.field(name="_meta", default_factory=dict)
 
-    async def handle(exchange: Exchange) -> None:
-        answer = sdk.state if sdk.is_open else await sdk.open()
-        await cancellations.around(exchange, answer(exchange))
 
-    return Endpoint("POST", "/mcp", handle)
+class _ToolCall(msgspec.Struct, forbid_unknown_fields=True):
+    jsonrpc: Literal["2.0"]
+    id: RequestId
+    method: Literal["tools/call"]
+    params: _ToolParams
+
+
+_decode_call = msgspec.json.Decoder(_ToolCall).decode
+
+
+class StreamableHttp:
+    """Only a stream can carry progress, and plain JSON is much the faster."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._server = McpServer(registry, lambda context: _origin(context.request))
+        self._cancellations = _Cancellations(registry)
+        most = registry.runtime.settings["limits"].body_bytes
+        self.plain, self.streaming = (
+            StreamableHTTPSessionManager(
+                self._server.sdk, stateless=True, json_response=as_json, max_request_body_size=most
+            )
+            for as_json in (True, False)
+        )
+
+    async def answer(self, request: WebRequest) -> WebResponse:
+        body, version = await request.body(), request.headers.get("mcp-protocol-version")
+        if version is not None and version not in HANDSHAKE_PROTOCOL_VERSIONS:
+            return await self._through_sdk(request, body)
+        call = _tool_call(body) if request.accept.accepts(JSON) else None
+        if call is None:
+            message = read_envelope(body)
+            self._cancellations.cancel(request, message.cancels)
+            answering = self._through_sdk(request, body)
+            await self._cancellations.around(request, message.opens, answering)
+        elif _wants_progress(call) and request.accept.accepts(EVENT_STREAM):
+            return Stream(self._events(request, call), headers=STREAM_HEADERS)
+        elif reply := await self._call(request, call, None):
+            return Response(reply, media_type=JSON)
+        # A cancelled request gets no JSON-RPC answer.
+        return no_response if request.state.status else Response(b"", media_type=EVENT_STREAM)
+
+    async def _call(
+        self, request: WebRequest, call: _ToolCall, report: Report | None
+    ) -> bytes | None:
+        caller, trace, _ = _origin(request)
+        origin = CallOrigin(caller, trace_in(call.params.meta) or trace, report)
+        calling = self._server.call_tool(origin, call.params.name, call.params.arguments)
+        result = await self._cancellations.around(request, call.id, calling)
+        return None if result is None else _message(id=call.id, result=result)
+
+    async def _events(self, request: WebRequest, call: _ToolCall) -> AsyncIterator[bytes]:
+        messages: asyncio.Queue[bytes | None] = asyncio.Queue()
+
+        async def report(done: float, total: float | None, message: str | None) -> None:
+            given = {"progress": done, "total": total, "message": message}
+            params = {name: value for name, value in given.items() if value is not None}
+            params["progressToken"] = call.params.meta["progressToken"]
+            messages.put_nowait(_message(method="notifications/progress", params=params))
+
+        calling = asyncio.create_task(self._call(request, call, report))
+        calling.add_done_callback(lambda _: messages.put_nowait(None))
+        try:
+            while (event := await _next_event(messages)) is not None:
+                yield event.encode()
+            if reply := calling.result():
+                yield ServerSentEventMessage(reply, event="message").encode()
+        finally:
+            calling.cancel()
+
+    async def _through_sdk(self, request: WebRequest, body: bytes) -> WebResponse:
+        pending = [{"type": "http.request", "body": body}]
+
+        async def receive() -> Any:
+            """The host has read the body, and cancels this task if the client leaves."""
+            return pending.pop() if pending else await asyncio.Future[Any]()
+
+        manager: Any = self.streaming if b"progressToken" in body else self.plain
+        await manager.handle_request(request.scope, receive, request.send)
+        return no_response
 
 
 class _Cancellations:
@@ -41,76 +124,60 @@ class _Cancellations:
     """
 
     def __init__(self, registry: Registry) -> None:
-        has_replicas = service_of(registry).settings["store"].url is not None
+        has_replicas = registry.runtime.settings["store"].url is not None
         self._alone = not has_replicas and multiprocessing.parent_process() is None
-        self._under_way: dict[asyncio.Timeout, tuple[Any, ...]] = {}
+        self._under_way: dict[asyncio.Timeout, tuple[object, ...]] = {}
 
-    async def around(self, exchange: Exchange, answering: Awaitable[None]) -> None:
-        message = read_envelope(exchange.content)
-        sender = exchange.caller.name, (exchange.scope.get("client") or ("",))[0]
-        if message.cancels is not None and self._alone:
-            named = [
-                each for each, key in self._under_way.items() if key == (sender, message.cancels)
-            ]
+    def cancel(self, request: WebRequest, id: RequestId | None) -> None:
+        if id is not None and self._alone:
+            named = [each for each, key in self._under_way.items() if key == _key(request, id)]
             if len(named) == 1 and not named[0].expired():
                 named[0].reschedule(0)
+
+    async def around(
+        self, request: WebRequest, id: RequestId | None, work: Awaitable[T]
+    ) -> T | None:
+        """None if it was cancelled."""
         interruption = asyncio.timeout(None)
         try:
             async with interruption:
-                self._under_way[interruption] = sender, message.opens
-                await answering
+                self._under_way[interruption] = _key(request, id)
+                return await work
         except TimeoutError:
-            if not exchange.status:  # a cancelled request gets no JSON-RPC answer
-                await exchange.start(200, [("content-type", "text/event-stream")])
-            if not exchange.ended:
-                await exchange.end()
+            return None
         finally:
             del self._under_way[interruption]
 
 
-def _caller_of(context: Any) -> Caller:
-    """The SDK's `request` is our exchange, or else a request made from our scope."""
-    request = context.request
-    caller: Caller = request.caller if isinstance(request, Exchange) else request.scope[_CALLER]
-    return caller
+async def _next_event(messages: asyncio.Queue[bytes | None]) -> ServerSentEventMessage | None:
+    """A comment in a silence keeps a proxy from closing the stream."""
+    try:
+        async with asyncio.timeout(_PING_SECONDS):
+            message = await messages.get()
+    except TimeoutError:
+        return ServerSentEventMessage(None, comment="ping")
+    return None if message is None else ServerSentEventMessage(message, event="message")
 
 
-@asynccontextmanager
-async def _running_sdk(registry: Registry) -> AsyncIterator[Callable[[Exchange], Awaitable[None]]]:
-    await asyncio.to_thread(import_module, ".server", __package__)
-    from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-
-    from .server import McpServer
-    from .single_call import answer_call, plain_call
-
-    if gc.get_freeze_count():
-        gc.freeze()  # the host keeps what it imported out of the collector's way; so do we
-    server = McpServer(registry, _caller_of).sdk
-    most = executor_of(registry).limits.body_bytes
-    plain, streaming = (
-        StreamableHTTPSessionManager(
-            server, stateless=True, json_response=as_json, max_request_body_size=most
-        )
-        for as_json in (True, False)
-    )
-
-    def answer(exchange: Exchange) -> Awaitable[None]:
-        # Only a stream can carry progress, and plain JSON is much the faster.
-        if b"progressToken" in exchange.content:
-            return _through(streaming, exchange)
-        call = plain_call(exchange)
-        return answer_call(server, call, exchange) if call else _through(plain, exchange)
-
-    async with plain.run(), streaming.run():
-        yield answer
+def _key(request: WebRequest, id: RequestId | None) -> tuple[object, ...]:
+    return request.user.name, request.client and request.client.host, id
 
 
-async def _through(manager: Any, exchange: Exchange) -> None:
-    pending: list[Message] = [{"type": "http.request", "body": exchange.content}]
+def _origin(request: Any) -> CallOrigin:
+    """Of our request, or of the one that the SDK made from its scope."""
+    return CallOrigin(request.user, trace_of(request.headers))
 
-    async def receive() -> Message:
-        """The edge has read the body, and cancels this task if the client leaves."""
-        return pending.pop() if pending else await asyncio.Future[Message]()
 
-    scope = {**exchange.scope, _CALLER: exchange.caller}
-    await manager.handle_request(scope, receive, exchange.send)
+def _tool_call(body: bytes) -> _ToolCall | None:
+    try:
+        return _decode_call(body)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+
+
+def _wants_progress(call: _ToolCall) -> bool:
+    return isinstance(call.params.meta.get("progressToken"), RequestId)
+
+
+def _message(**members: Any) -> bytes:
+    return msgspec.json.encode({"jsonrpc": "2.0", **members})

@@ -1,21 +1,17 @@
 """`majordomus mcp`: the server on standard input and output."""
 
 import asyncio
-import gc
 import os
 import re
 import sys
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from majordomus import Refused, Registry, TooLarge
-from majordomus._call import LOCAL_USER
-from majordomus._errors import error_to_json
-from majordomus._registry import executor_of
+from majordomus.extend import LOCAL_USER, error_to_json, long_lived
 
 from .envelopes import read_envelope
 from .pipes import LineReader, Writer, open_writer
@@ -32,33 +28,16 @@ def serve_stdio(registry: Registry) -> None:
     if "mcp" not in registry.transports:
         raise Refused("the transport mcp is switched off", remedy="add it to `transports`")
     wire_in, wire_out = _take_standard_streams()
-    with _quick_import():
-        from .server import McpServer
+    with long_lived():
+        from .server import CallOrigin, McpServer
 
-    server = McpServer(registry, lambda _: LOCAL_USER)
+    server = McpServer(registry, lambda _: CallOrigin(LOCAL_USER, {}))
     try:
         from uvloop import new_event_loop
     except ImportError:
         from asyncio import new_event_loop  # type: ignore[assignment]
     with asyncio.Runner(loop_factory=new_event_loop) as runner:
         runner.run(_serve(registry, server, wire_in, wire_out))
-
-
-@contextmanager
-def _quick_import() -> Iterator[None]:
-    """A client waits while the SDK defines hundreds of pydantic models, of which a session uses
-    a dozen. With `defer_build`, each is built on first use. None of it is garbage, either."""
-    gc.disable()
-    from pydantic import BaseModel
-
-    before = BaseModel.model_config
-    BaseModel.model_config = {**before, "defer_build": True}
-    try:
-        yield
-    finally:
-        BaseModel.model_config = before
-        gc.freeze()
-        gc.enable()
 
 
 def _take_standard_streams() -> tuple[int, int]:
@@ -75,7 +54,7 @@ def _take_standard_streams() -> tuple[int, int]:
 async def _serve(registry: Registry, server: "McpServer", wire_in: int, wire_out: int) -> None:
     from mcp.server.stdio import stdio_server
 
-    most = executor_of(registry).limits.body_bytes
+    most = registry.runtime.settings["limits"].body_bytes
     writer = await open_writer(wire_out)
     wire: Any = _Wire(LineReader(wire_in, most), writer, server, most)
     async with registry, stdio_server(wire, wire) as (incoming, outgoing):

@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from majordomus import Module, Registry, RegistryError
-from majordomus._execution.access import digest
+from majordomus.extend import token_digest
 
 from ...serving import eventually, free_port, run_cli, serve
 from .provider import chunk, event
@@ -17,8 +17,13 @@ from .provider import chunk, event
 HELLO = {"model": "small", "messages": [{"role": "user", "content": "Hello"}]}
 KEY = "operator" + "-key-0123"
 TOKENS = [
-    {"name": "ann", "sha256": digest("anns"), "capabilities": ["shout.*"], "calls_per_minute": 2},
-    {"name": "bob", "sha256": digest("bobs"), "capabilities": ["perf.*"]},
+    {
+        "name": "ann",
+        "sha256": token_digest("anns"),
+        "capabilities": ["shout.*"],
+        "calls_per_minute": 2,
+    },
+    {"name": "bob", "sha256": token_digest("bobs"), "capabilities": ["perf.*"]},
 ]
 
 shout = Module("shout")

@@ -11,8 +11,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
+from litestar.datastructures import Headers
 
-from .exchange import Exchange
+from majordomus import Caller
 
 REQUEST_ID: ContextVar[str | None] = ContextVar("request_id", default=None)
 
@@ -22,20 +23,20 @@ _numbers = itertools.count(1)
 _encode = msgspec.json.Encoder().encode
 
 
-def request_id_for(exchange: Exchange) -> str:
+def request_id_for(headers: Headers) -> str:
     """A proxy's own id, so that both logs can be joined; else a new one."""
-    given = exchange.header("x-request-id")
+    given = headers.get("x-request-id")
     return given if given and _SAFE_ID.fullmatch(given) else f"{_PROCESS}-{next(_numbers)}"
 
 
-def log_request(exchange: Exchange, seconds: float) -> None:
+def log_request(scope: dict[str, Any], status: int, caller: Caller | None, seconds: float) -> None:
     """Written directly: `logging` would add a fifth to the time of a quick call."""
     members = {
-        "request_id": exchange.request_id,
-        "method": exchange.scope["method"],
-        "path": exchange.scope["path"],
-        "status": exchange.status,
-        "caller": exchange.caller.name,
+        "request_id": REQUEST_ID.get(),
+        "method": scope["method"],
+        "path": scope["path"],
+        "status": status,
+        "caller": caller.name if caller else "anonymous",
         "ms": round(seconds * 1000, 3),
     }
     with suppress(OSError):

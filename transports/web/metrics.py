@@ -1,10 +1,11 @@
-"""`/metrics`, for Prometheus. Under several workers, each answers with the sums of all."""
+"""`/healthz`, and `/metrics` for Prometheus. Each worker answers with the sums of all."""
 
 import asyncio
 import os
 from collections.abc import Iterator
 from typing import Any
 
+from litestar import Response
 from prometheus_client import (
     CONTENT_TYPE_LATEST,
     CollectorRegistry,
@@ -15,17 +16,17 @@ from prometheus_client import (
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from majordomus import Caller, Registry
-from majordomus._registry import executor_of
 
-from .exchange import Exchange
+from . import JSON
+from .endpoint import Endpoint, Site, WebRequest
 
 _LABELS = ("capability", "transport", "outcome")
 _BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600)
 
 
 class Metrics:
-    def __init__(self, registry: Registry) -> None:
-        self._registry = registry
+    def __init__(self, site: Site) -> None:
+        self._registry = site.registry
         own = CollectorRegistry()
         self._calls = Counter("majordomus_calls", "Calls that ended.", _LABELS, registry=own)
         self._seconds = Histogram(
@@ -42,15 +43,19 @@ class Metrics:
         if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
             self._source = CollectorRegistry()
             MultiProcessCollector(self._source)  # type: ignore[no-untyped-call]
-        executor_of(registry).observer = self._observe
+        site.closing.callback(site.registry.runtime.observe(self._observe))
+
+    def endpoints(self) -> list[Endpoint]:
+        health = Endpoint("GET", "/healthz", _health, public=True)
+        return [health, Endpoint("GET", "/metrics", self._answer)]
 
     def refused(self, code: str) -> None:
         self._refusals.labels(code).inc()
 
-    async def answer(self, exchange: Exchange) -> None:
-        visible: Any = _Visible(self._source, self._registry, exchange.caller)
+    async def _answer(self, request: WebRequest) -> Response[bytes]:
+        visible: Any = _Visible(self._source, self._registry, request.user)
         body = await asyncio.to_thread(generate_latest, visible)
-        await exchange.respond(200, body, CONTENT_TYPE_LATEST)
+        return Response(body, headers={"content-type": CONTENT_TYPE_LATEST})
 
     def _observe(self, capability: str, transport: str, outcome: str, seconds: float) -> None:
         key = capability, transport, outcome
@@ -59,6 +64,10 @@ class Metrics:
         calls, times = self._series[key]
         calls.inc()
         times.observe(seconds)
+
+
+async def _health(request: WebRequest) -> Response[bytes]:
+    return Response(b'{"status":"ok"}', media_type=JSON)
 
 
 class _Visible:

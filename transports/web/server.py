@@ -1,6 +1,5 @@
 """`serve`: uvicorn on a socket, in one process or in several."""
 
-import gc
 import ipaddress
 import logging
 import os
@@ -16,7 +15,7 @@ import msgspec
 import uvicorn
 
 from majordomus import Refused, Registry, Unavailable
-from majordomus._registry import executor_of, service_of, with_settings
+from majordomus.extend import Loader, long_lived
 
 from .logs import configure_logging
 
@@ -35,15 +34,13 @@ def serve(registry: Registry, host: str, port: int, workers: int, *, open_access
     if "http" not in registry.transports:
         raise Refused("the transport http is switched off", remedy="add it to `transports`")
     with _listen(registry, host, port, open_access=open_access) as listener:
-        settings = service_of(registry).settings["http"]
+        settings = registry.runtime.settings["http"]
         shown = f"[{host}]" if ":" in host else host
         named = {"http.allowed_hosts": [*settings.allowed_hosts, shown]} if _is_name(host) else {}
-        registry = with_settings(registry, named) if named else registry
+        registry = Loader.of(registry).load(named) if named else registry
         app = _app(registry)  # with workers too, so that a fault shows once, here
         print(f"listening on http://{shown}:{listener.getsockname()[1]}", file=sys.stderr)
-        if settings.allowed_hosts and not (
-            open_access or executor_of(registry).access.requires_token
-        ):
+        if settings.allowed_hosts and not (open_access or registry.runtime.requires_token):
             _log.warning("http.allowed_hosts admits a proxy, and no token is set: anyone may call")
         if workers > 1:
             _supervise(registry, listener, workers)
@@ -57,7 +54,7 @@ def serve(registry: Registry, host: str, port: int, workers: int, *, open_access
 def worker_app() -> Any:
     file, root, settings, parent = msgspec.json.decode(os.environ.pop(_WORKER_VARIABLE))
     _stop_after(lambda: _wait_for_end_of(parent))
-    return _app(Registry.load(file, root, settings))
+    return _app(Loader(file, root, settings).load())
 
 
 def stop_when_input_ends() -> None:
@@ -79,35 +76,30 @@ def _wait_for_end_of(parent: int) -> None:
 
 
 def _app(registry: Registry) -> Any:
-    from .app import App
-
     configure_logging()
-    app = App(registry, standalone=True)
     sys.setswitchinterval(_SWITCH_SECONDS)
-    gc.freeze()  # so that a full collection need not look at all that was imported
-    return app
+    with long_lived():
+        from .host import WebHost
+
+        return WebHost(registry, standalone=True)
 
 
 def _supervise(registry: Registry, listener: socket.socket, workers: int) -> None:
     from uvicorn.supervisors import Multiprocess
 
-    service = service_of(registry)
-    given = {str(key): _plain(value) for key, value in service.given.items()}
+    loader, settings = Loader.of(registry), registry.runtime.settings
+    given = dict(loader.settings)
     with tempfile.TemporaryDirectory(prefix="majordomus-") as folder:
-        if not service.settings["store"].url and not service.settings["results"].dir:
+        if not settings["store"].url and not settings["results"].dir:
             # A handle must be good on whichever worker takes the next request.
             given["results.dir"] = os.path.join(folder, "results")
-        worker = [str(service.blueprint.file), str(registry.root), given, os.getpid()]
+        worker = [str(loader.file), str(registry.root), given, os.getpid()]
         os.environ[_WORKER_VARIABLE] = msgspec.json.encode(worker).decode()
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         # Workers start as `python -c`, which would put the current folder on the path.
         os.environ["PYTHONSAFEPATH"] = "1"
         config = _config(registry, f"{__name__}:worker_app", workers)
         Multiprocess(config, sockets=[listener]).run()
-
-
-def _plain(value: Any) -> Any:
-    return str(value) if isinstance(value, str) else value
 
 
 def _config(registry: Registry, app: Any, workers: int) -> uvicorn.Config:
@@ -124,7 +116,7 @@ def _config(registry: Registry, app: Any, workers: int) -> uvicorn.Config:
         server_header=False,
         backlog=_BACKLOG,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=service_of(registry).settings["http"].shutdown_seconds,
+        timeout_graceful_shutdown=registry.runtime.settings["http"].shutdown_seconds,
         timeout_worker_healthcheck=60,
     )
 
@@ -133,7 +125,7 @@ def _listen(registry: Registry, host: str, port: int, *, open_access: bool) -> s
     try:
         family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         is_loopback = ipaddress.ip_address(address[0]).is_loopback
-        if not (is_loopback or open_access or executor_of(registry).access.requires_token):
+        if not (is_loopback or open_access or registry.runtime.requires_token):
             raise Refused(
                 f"{host} is not a loopback address, and no token is set: anyone who can reach "
                 "this machine could call every capability",

@@ -1,0 +1,58 @@
+"""MCP at `/mcp`: stateless streamable HTTP, so that any replica can take any request."""
+
+import asyncio
+from contextlib import nullcontext, suppress
+from importlib import import_module
+from typing import Any
+
+from majordomus.extend import long_lived
+
+from ..web.endpoint import Endpoint, Site, WebRequest, WebResponse
+
+
+def endpoints(site: Site) -> list[Endpoint]:
+    return [Endpoint("POST", "/mcp", _LazyServer(site).handle)]
+
+
+class _LazyServer:
+    """The SDK starts on the first request: it takes a second to import, and an app that mounts
+    ours may not run our lifespan. One task holds it open, as its task groups need."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._holder: asyncio.Task[None] | None = None
+        self._started: asyncio.Future[Any]
+        site.closing.push_async_callback(self._stop)
+
+    async def handle(self, request: WebRequest) -> WebResponse:
+        if self._running() is None:
+            self._started = asyncio.get_running_loop().create_future()
+            self._holder = asyncio.create_task(self._hold(self._started))
+        server = await asyncio.shield(self._started)
+        response: WebResponse = await server.answer(request)
+        return response
+
+    def _running(self) -> "asyncio.Task[None] | None":
+        holder = self._holder
+        is_ours = holder and not holder.done() and holder.get_loop() is asyncio.get_running_loop()
+        return holder if is_ours else None
+
+    async def _hold(self, started: "asyncio.Future[Any]") -> None:
+        try:
+            with long_lived() if self._site.standalone else nullcontext():
+                await asyncio.to_thread(import_module, ".over_http", __package__)
+            from .over_http import StreamableHttp
+
+            server = StreamableHttp(self._site.registry)
+        except Exception as error:
+            started.set_exception(error)
+            return
+        async with server.plain.run(), server.streaming.run():
+            started.set_result(server)
+            await asyncio.Event().wait()
+
+    async def _stop(self) -> None:
+        if holder := self._running():
+            holder.cancel()
+            with suppress(asyncio.CancelledError):
+                await holder

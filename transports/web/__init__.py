@@ -1,0 +1,17 @@
+"""The web host, on litestar. HTTP, MCP, the gateway and the cockpit each give it endpoints.
+
+This file holds the names that they share, and loads no server.
+"""
+
+JSON = "application/json"
+PROBLEM = "application/problem+json"
+EVENT_STREAM = "text/event-stream"
+BUDGET_HEADER = "x-result-budget"
+METADATA_HEADER = "x-projection-metadata"
+TRACE_HEADERS = ("traceparent", "tracestate")
+# The last keeps nginx from holding a stream back.
+STREAM_HEADERS = {
+    "content-type": EVENT_STREAM,
+    "cache-control": "no-cache",
+    "x-accel-buffering": "no",
+}

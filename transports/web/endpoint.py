@@ -1,0 +1,54 @@
+"""What a part of the server gives the host, and what it is given."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack
+from typing import Any
+
+import msgspec
+from litestar import Request, Response
+from litestar.datastructures import Headers
+from litestar.types import ASGIApp
+
+from majordomus import Caller, CapabilityError, Registry
+
+from . import TRACE_HEADERS
+from .problems import problem_response
+
+WebRequest = Request[Caller, Any, Any]
+WebResponse = Response[Any] | ASGIApp
+
+
+class Site(msgspec.Struct, frozen=True):
+    """`closing` unwinds at shutdown. A `standalone` site is the whole of its process, and not
+    mounted in another app."""
+
+    registry: Registry
+    closing: AsyncExitStack
+    standalone: bool
+
+
+class Endpoint(msgspec.Struct, frozen=True):
+    """`handle` takes the request, whose `user` is the caller, and each parameter of the path by
+    name, still escaped. A parameter is `{name}`, or `{name:path}` for all the rest.
+
+    A `public` endpoint needs no token. `fail` gives an error its response.
+    """
+
+    method: str
+    path: str
+    handle: Callable[..., Awaitable[WebResponse]]
+    public: bool = False
+    fail: Callable[[CapabilityError], Response[bytes]] = problem_response
+
+
+async def no_response(scope: Any, receive: Any, send: Any) -> None:
+    """What `handle` returns if it has answered through `request.send`, or nobody listens."""
+
+
+def header(headers: Headers, name: str) -> str | None:
+    """A repeated header's values are joined, so that a check cannot pass on the first alone."""
+    return ", ".join(headers.getall(name)) if name in headers else None
+
+
+def trace_of(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name: headers[name] for name in TRACE_HEADERS if name in headers}

@@ -1,0 +1,148 @@
+"""The ASGI app: litestar routes a request, the guard admits it, and an endpoint answers."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from contextlib import AsyncExitStack
+from time import perf_counter
+from typing import Any
+
+from litestar import Litestar, Request, Response, route
+from litestar.datastructures import Headers
+from litestar.exceptions import HTTPException, MethodNotAllowedException, NotFoundException
+from litestar.handlers import HTTPRouteHandler
+from litestar.types import ASGIApp
+
+from majordomus import CapabilityError, InternalError, InvalidInput, NotFound, Registry, Unavailable
+
+from .disconnects import ClientDisconnected, DisconnectWatcher
+from .endpoint import Site, WebRequest, WebResponse, no_response
+from .guard import Guard
+from .logs import REQUEST_ID, log_request, request_id_for
+from .metrics import Metrics
+from .parts import parts_of
+from .paths import Binding, escaped_path, route_table
+from .problems import ProtocolError, problem_response
+
+_log = logging.getLogger("majordomus")
+
+_BODY_METHODS = ("POST", "PUT", "PATCH")
+_CLIENT_LEFT = 499
+
+
+class WebHost:
+    def __init__(self, registry: Registry, *, standalone: bool = False) -> None:
+        self._site = site = Site(registry, AsyncExitStack(), standalone)
+        site.closing.push_async_callback(registry.aclose)
+        self._guard = Guard(registry.runtime)
+        self._disconnects = DisconnectWatcher()
+        self._logs_requests = standalone and registry.runtime.settings["http"].access_log
+        endpoints = [each for part in parts_of(registry) for each in part.endpoints(site)]
+        self._metrics = Metrics(site)
+        table = route_table([*self._metrics.endpoints(), *endpoints])
+        self._litestar = Litestar(
+            [self._handler(path, bindings) for path, bindings in table.items()],
+            exception_handlers={HTTPException: self._unrouted},
+            request_max_body_size=registry.runtime.settings["limits"].body_bytes,
+            on_shutdown=[site.closing.aclose],
+            openapi_config=None,
+            logging_config=None,
+        )
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        """Around litestar, since its middleware sees no request that matches no route."""
+        if scope["type"] == "lifespan":
+            return await self._litestar(scope, receive, send)
+        if scope["type"] != "http":
+            return await send({"type": "websocket.close"})  # type: ignore[no-any-return]
+        started = perf_counter()
+        # A copy, with a state of its own: an app that mounts ours keeps its own in the scope.
+        state: dict[str, Any] = {"status": 0, "ended": False}
+        path = scope.get("root_path", "") + escaped_path(scope)
+        own: Any = {**scope, "path": path, "state": state}
+        headers = Headers.from_scope(own)
+        request_id = request_id_for(headers)
+
+        async def send_marked(message: Any) -> None:
+            if message["type"] == "http.response.start":
+                state["status"] = message["status"]
+                message["headers"] = [
+                    *message.get("headers", ()),
+                    (b"x-request-id", request_id.encode()),
+                    (b"x-content-type-options", b"nosniff"),
+                ]
+            elif not message.get("more_body"):
+                state["ended"] = True
+            await send(message)
+
+        token = REQUEST_ID.set(request_id)
+        try:
+            own["user"], own["auth"] = await self._guard.identify(headers)
+            await self._litestar(own, receive, send_marked)
+        except asyncio.CancelledError:
+            if not self._site.standalone:  # else the server is stopping, and a stream ends here
+                raise
+        finally:
+            if self._logs_requests:
+                status = state["status"] or _CLIENT_LEFT
+                log_request(scope, status, own.get("user"), perf_counter() - started)
+            REQUEST_ID.reset(token)
+
+    def _handler(self, path: str, bindings: dict[str, Binding]) -> HTTPRouteHandler:
+        async def handle(request: Request[Any, Any, Any]) -> ASGIApp:
+            if request.method not in bindings:
+                raise MethodNotAllowedException(headers={"allow": ", ".join(bindings)})
+            return await self._answer(request, bindings[request.method])  # type: ignore[return-value]
+
+        # With OPTIONS left out, litestar would answer it, and pass the guard by.
+        methods: list[Any] = [*bindings, "OPTIONS"]
+        return route(path, http_method=methods, status_code=200)(handle)
+
+    async def _answer(self, request: WebRequest, binding: Binding) -> WebResponse:
+        endpoint, named, fixed = binding
+        is_admitted = False
+        try:
+            self._guard.check(request, public=endpoint.public)
+            if request.method in _BODY_METHODS:
+                await self._guard.read_body(request)
+            is_admitted = True
+            path = {name: request.path_params[key] for name, key in named.items()}
+            return await self._disconnects.run(request, endpoint.handle(request, **fixed, **path))
+        except ClientDisconnected:
+            return no_response
+        except (Exception, asyncio.CancelledError) as error:
+            if isinstance(error, asyncio.CancelledError) and not self._site.standalone:
+                raise
+            failure = error if isinstance(error, CapabilityError) else _unexpected(error)
+            if not is_admitted:
+                self._metrics.refused(failure.code)
+            return no_response if request.state.status else endpoint.fail(failure)
+
+    def _unrouted(self, request: WebRequest, error: HTTPException) -> Response[bytes]:
+        """Only a caller that passes the guard learns which routes there are."""
+        failure: CapabilityError = InvalidInput(error.detail)
+        if isinstance(error, NotFoundException):
+            failure = NotFound("no such route", remedy="/openapi.json lists the routes")
+        elif isinstance(error, MethodNotAllowedException):
+            failure = _wrong_method(request.method, (error.headers or {})["allow"].split(", "))
+        try:
+            self._guard.check(request, public=False)
+        except CapabilityError as refusal:
+            failure = refusal
+        self._metrics.refused(failure.code)
+        return problem_response(failure)
+
+
+def _wrong_method(method: str, methods: Iterable[str]) -> ProtocolError:
+    allowed = ", ".join(sorted(set(methods) - {"OPTIONS"}))
+    return ProtocolError(405, f"this route has no {method}", f"use {allowed}", allow=allowed)
+
+
+def _unexpected(error: BaseException) -> CapabilityError:
+    if isinstance(error, asyncio.CancelledError):
+        return Unavailable(
+            "the server stopped before the call was done",
+            remedy="call again; http.shutdown_seconds says how long a server waits",
+        )
+    _log.error("a request failed", exc_info=error)
+    return InternalError("the request failed", remedy="the traceback is in the server's log")

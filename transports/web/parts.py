@@ -1,0 +1,26 @@
+"""The folders that give the host endpoints. They are loaded by name, so none knows another."""
+
+from importlib import import_module
+from types import ModuleType
+
+from majordomus import Registry
+
+
+def parts_of(registry: Registry) -> list[ModuleType]:
+    """Each has `endpoints(site)`."""
+    served = {"mcp": "mcp" in registry.transports, "gateway": _has_gateway(registry)}
+    return [
+        _part(name) for name, is_on in ({"http": True, "cockpit": True} | served).items() if is_on
+    ]
+
+
+def setting_faults(registry: Registry) -> list[str]:
+    return _part("gateway").setting_faults(registry) if _has_gateway(registry) else []
+
+
+def _has_gateway(registry: Registry) -> bool:
+    return bool(registry.runtime.settings["gateway"].upstream)
+
+
+def _part(name: str) -> ModuleType:
+    return import_module(f"..{name}.endpoints", __package__)

@@ -1,0 +1,53 @@
+"""An error as an HTTP response."""
+
+from http import HTTPStatus
+
+import msgspec
+from litestar import Response
+
+from majordomus import CapabilityError, InvalidInput
+from majordomus.extend import error_to_json
+
+from . import PROBLEM
+
+STATUSES = {
+    "invalid_input": 400,
+    "unauthenticated": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "too_large": 413,
+    "refused": 422,
+    "rate_limited": 429,
+    "internal": 500,
+    "unavailable": 503,
+}
+
+
+class ProtocolError(InvalidInput):
+    """Invalid input for which HTTP has a status of its own."""
+
+    def __init__(self, status: int, detail: str, remedy: str, **headers: str) -> None:
+        super().__init__(detail, remedy=remedy)
+        self.status = status
+        self.headers = headers
+
+
+def status_of(error: CapabilityError) -> int:
+    return error.status if isinstance(error, ProtocolError) else STATUSES.get(error.code, 500)
+
+
+def headers_of(error: CapabilityError) -> dict[str, str]:
+    headers = dict(error.headers) if isinstance(error, ProtocolError) else {}
+    if error.code == "unauthenticated":
+        headers["www-authenticate"] = "Bearer"
+    if isinstance(wait := (error.data or {}).get("retry_after"), int):
+        headers["retry-after"] = str(wait)
+    return headers
+
+
+def problem_response(error: CapabilityError) -> Response[bytes]:
+    """RFC 9457."""
+    status = status_of(error)
+    problem = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
+    body = msgspec.json.encode(problem | error_to_json(error))
+    return Response(body, status_code=status, media_type=PROBLEM, headers=headers_of(error))
