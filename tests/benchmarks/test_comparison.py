@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from majordomus.extend import Target
 from majordomus.benchmarks.comparison import compare
-from majordomus.benchmarks.reports import BenchSettings, SpeedChange, Failure
+from majordomus.benchmarks.reports import BenchSettings, Failure, SpeedChange
 from majordomus.benchmarks.selection import Selection
+from majordomus.extend import Target
 
 from .figures import HERE, measured, run_of
 

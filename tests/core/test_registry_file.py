@@ -1,8 +1,8 @@
 """`registry.yaml` and the settings."""
 
+import asyncio
 from pathlib import Path
 
-import asyncio
 import pytest
 
 from majordomus import Registry, RegistryError

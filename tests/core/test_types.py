@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 from majordomus import InternalError, InvalidInput
 from majordomus._types.inputs import check_input
 from majordomus._types.outputs import OutputCheck
-from .schemas import input_schema, output_schema
 from majordomus._types.translation import shape_of
+
+from .schemas import input_schema, output_schema
 
 
 class Size(enum.IntEnum):
@@ -59,7 +60,7 @@ values = st.recursive(
     max_leaves=4,
 )
 names = st.sampled_from(list(SHAPE.fields))
-validator = jsonschema.Draft202012Validator(input_schema(SHAPE))
+validator = jsonschema.Draft202012Validator(input_schema(Sample))
 
 
 @settings(max_examples=1000)
@@ -114,7 +115,7 @@ def test_sets_are_written_sorted_and_maps_keep_their_order():
     result = msgspec.json.decode(OutputCheck("m.a", Kennel, shape).encode(kennel))
     assert [cat["lives"] for cat in result["cats"]["z"]] == [1, 2]
     assert (list(result["cats"]), result["sizes"]) == (["z", "a"], [-1, 8, 16])
-    jsonschema.validate(result, output_schema(shape))
+    jsonschema.validate(result, output_schema(Kennel))
 
 
 @pytest.mark.parametrize(
@@ -143,7 +144,7 @@ def test_a_second_class_of_one_name_renames_nothing():
 
 @pytest.mark.parametrize(("text", "value"), [(".5", 0.5), ("+5", 5), ("-1e2", -100), ("-", "-")])
 def test_a_number_is_read_as_people_type_it(text, value):
-    assert from_texts(SHAPE.fields["number"], [text]) == value
+    assert SHAPE.fields["number"].from_texts([text]) == value
 
 
 def test_a_required_time_zone_shows_in_the_schema():

@@ -12,12 +12,11 @@ from jsonschema import Draft202012Validator
 from msgspec import Meta
 
 from majordomus import Header, Module, Positional, Registry
-from ...core.schemas import input_schema
-from majordomus._types.translation import shape_of
 from majordomus.capabilities.catalog.changes import compare_contracts
 from majordomus.capabilities.catalog.reports import ChangeKind
 from majordomus.capabilities.catalog.schema_changes import Move, compare_schemas
 
+from ...core.schemas import input_schema
 from ...every_type import types
 
 

@@ -5,8 +5,7 @@ import msgspec
 import pytest
 
 from majordomus import Cache, Caller, Case, Module, NotFound, Registry, Waived
-from majordomus.extend import Invocation
-from majordomus.extend import Coverage
+from majordomus.extend import Coverage, Invocation
 
 from ...serving import run_cli
 

@@ -17,7 +17,6 @@ from majordomus import (
     Unavailable,
     Varies,
 )
-from majordomus._types.schemas import input_schema
 from majordomus.capabilities.catalog.parity_check.shrinking import shrink
 from majordomus.capabilities.catalog.parity_check.strategies import generate_inputs
 from majordomus.testing import assert_parity

@@ -167,7 +167,9 @@ def assert_no_handle(registry, reason, **options):
 
 def test_a_process_that_ends_with_its_call_gives_no_handle():
     registry = demo()
-    assert_no_handle(registry, "this process keeps no results unless results.dir is set", keeps=False)
+    assert_no_handle(
+        registry, "this process keeps no results unless results.dir is set", keeps=False
+    )
 
 
 def test_a_result_too_large_to_keep_has_no_handle(kept_in):
@@ -196,7 +198,9 @@ def test_the_benchmark_case_reads_a_kept_result():
     assert (part.value[0], len(part.value)) == ({"path": "src/file_900.py", "tokens": 900}, 100)
 
 
-@pytest.mark.parametrize(("seconds", "lost", "opens"), [(60, 0, True), (-1, 0, False), (60, 1, False)])
+@pytest.mark.parametrize(
+    ("seconds", "lost", "opens"), [(60, 0, True), (-1, 0, False), (60, 1, False)]
+)
 def test_a_result_that_the_first_release_kept_in_a_folder_opens(tmp_path, seconds, lost, opens):
     label = b'{"version":1,"capability":"demo.answer","caller":"local","local":true,"repos":null}'
     kept = label + b'\n{"rows":[1,2]}'

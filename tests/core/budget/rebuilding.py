@@ -1,11 +1,15 @@
 """A caller that follows `resume` until it has the whole result, and a registry to try it on."""
 
+from urllib.parse import urlencode
+
 import msgspec
 
 from majordomus import Module, Registry
 from majordomus._budget.paths import read_path
 from majordomus.extend import LOCAL_USER, Budget, Invocation
 from majordomus.text import count_tokens
+
+SPELLINGS = [lambda address, input: f"{address}?{urlencode(input)}", Budget(1).spell]
 
 
 def tokens(value):

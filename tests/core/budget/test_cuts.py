@@ -11,10 +11,9 @@ from msgspec import Meta
 from majordomus import TooLarge, Whole
 from majordomus._budget import measuring
 from majordomus.text import count_tokens
-from ..schemas import output_schema
-from majordomus._types.translation import shape_of
 
-from .rebuilding import answering, ask, opened, reader, rebuild, tokens
+from ..schemas import output_schema
+from .rebuilding import SPELLINGS, answering, ask, opened, reader, rebuild, tokens
 
 WORDS = "the quick brown fox jumps over the lazy dog " * 200
 FILES = [f"docs/images/picture_{number}.png" for number in range(2000)]
@@ -30,10 +29,10 @@ class Plan(msgspec.Struct):
 PLAN = Plan(FILES, ["a leak in a.py", "b.py is too large"], {"binary": 2000}, 7)
 
 
-def cut(output_type, result, budget, transport="direct"):
+def cut(output_type, result, budget, spell=None):
     """The cut JSON and its records, once it is shown to fit, to be valid and to lose nothing."""
     registry = answering(output_type, result)
-    reply = ask(registry, budget, transport)
+    reply = ask(registry, budget, spell=spell)
     value, cuts = opened(reply)
     assert tokens(value) + count_tokens(reply.notice) <= budget
     jsonschema.validate(value, output_schema(output_type))
@@ -85,9 +84,9 @@ def test_a_result_with_fewer_bytes_than_its_budget_is_not_counted(monkeypatch):
     assert answering(Plan, PLAN).call_within(100_000, "demo.answer").value == PLAN
 
 
-@pytest.mark.parametrize("transport", ["mcp", "http", "cli"])
-def test_the_notice_and_the_records_fit_too_and_the_budget_is_used(transport):
-    reply = ask(answering(Plan, PLAN), 5000, transport)
+@pytest.mark.parametrize("spell", SPELLINGS)
+def test_the_notice_and_the_records_fit_too_and_the_budget_is_used(spell):
+    reply = ask(answering(Plan, PLAN), 5000, spell=spell)
     total = count_tokens(reply.body.decode()) + count_tokens(reply.notice) + tokens(reply.meta)
     assert 4900 <= total <= 5000
 
@@ -258,13 +257,13 @@ class Chat(msgspec.Struct):
 def test_too_large_names_the_field_and_a_budget_that_works():
     registry = answering(Chat, Chat([WORDS], FILES))
     with pytest.raises(TooLarge) as caught:
-        ask(registry, 500, "cli")
+        ask(registry, 500, name="--result-budget")
     assert caught.value.detail == (
         "the result of demo.answer cannot be cut to 500 tokens: "
         "what must stay needs 1,808, most of all for messages"
     )
     assert caught.value.remedy == "raise --result-budget to at least 1808"
-    assert ask(registry, 1808, "cli").value == Chat([WORDS], [])
+    assert ask(registry, 1808).value == Chat([WORDS], [])
 
 
 def test_too_large_says_that_a_command_was_done():
@@ -282,20 +281,14 @@ def test_under_a_default_budget_whole_fields_go_through_and_the_rest_has_the_bud
 
 
 @pytest.mark.parametrize(
-    ("transport", "call"),
+    ("options", "call"),
     [
-        ("mcp", 'call demo_results_read with {"handle":"H","path":"dropped_files","offset":N}'),
-        ("http", "GET /api/v1/results/read?handle=H&path=dropped_files&offset=N"),
-        (
-            "cli",
-            "run `majordomus results read --handle H --path dropped_files --offset N "
-            "--result-budget 900`",
-        ),
-        ("own", 'call results.read with {"handle":"H","path":"dropped_files","offset":N}'),
+        ({}, 'call results.read with {"handle":"H","path":"dropped_files","offset":N}'),
+        ({"spell": SPELLINGS[0]}, "results.read?handle=H&path=dropped_files&offset=N"),
     ],
 )
-def test_the_notice_spells_the_call_for_its_transport(transport, call):
-    reply = ask(answering(Plan, PLAN), 900, transport)
+def test_the_notice_spells_the_call_as_its_transport_does(options, call):
+    reply = ask(answering(Plan, PLAN), 900, **options)
     resume = reply.meta["truncations"][0]["resume"]
     expected = (
         f"Cut to fit 900 tokens: dropped_files has N of 2000 items. For the rest, {call} "
@@ -308,6 +301,6 @@ def test_the_notice_spells_the_call_for_its_transport(transport, call):
 
 @pytest.mark.parametrize("key", ["é\r\nx-evil: 1", "\x7f", "名前", "k" * 3000, "", "a.b[0]"])
 def test_the_notice_is_one_short_line_of_ascii_whatever_the_keys(key):
-    notice = ask(answering(dict[str, list[str]], {key: FILES}), 5000, "http").notice
+    notice = ask(answering(dict[str, list[str]], {key: FILES}), 5000).notice
     assert notice.isascii() and notice.isprintable() and len(notice) < 500
-    cut(dict[str, list[str]], {key: FILES}, 5000, "http")
+    cut(dict[str, list[str]], {key: FILES}, 5000, SPELLINGS[0])

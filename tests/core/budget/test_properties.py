@@ -9,10 +9,9 @@ from msgspec import Meta
 from majordomus import TooLarge, Whole
 from majordomus._budget.paths import read_path, write_path
 from majordomus.text import count_tokens
-from ..schemas import output_schema
-from majordomus._types.translation import shape_of
 
-from .rebuilding import answering, ask, opened, reader, rebuild, tokens
+from ..schemas import output_schema
+from .rebuilding import SPELLINGS, answering, ask, opened, reader, rebuild, tokens
 
 
 class Row(msgspec.Struct):
@@ -54,7 +53,7 @@ reports = st.builds(
     st.tuples(texts, repeated(st.binary(max_size=10), 60)),
     anything,
 )
-transports = st.sampled_from(["direct", "mcp", "http", "cli"])
+spellings = st.sampled_from([None, *SPELLINGS])
 
 current = []
 REPORTS = answering(Report, lambda: current[-1])
@@ -63,16 +62,16 @@ VALIDATOR = jsonschema.Draft202012Validator(output_schema(Report))
 
 
 @settings(max_examples=80)
-@given(reports, st.integers(1, 100), transports)
-def test_a_cut_report_fits_is_valid_and_can_be_rebuilt(report, percent, transport):
+@given(reports, st.integers(1, 100), spellings)
+def test_a_cut_report_fits_is_valid_and_can_be_rebuilt(report, percent, spell):
     current[:] = [report]
     budget = max(1, tokens(report) * percent // 100)
     try:
-        reply = ask(REPORTS, budget, transport)
+        reply = ask(REPORTS, budget, spell=spell)
     except TooLarge as error:
         assert error.data["least_tokens"] > budget
         budget = error.data["least_tokens"]
-        reply = ask(REPORTS, budget, transport)
+        reply = ask(REPORTS, budget, spell=spell)
     value, cuts = opened(reply)
     assert count_tokens(reply.body.decode()) <= budget
     VALIDATOR.validate(value)
@@ -81,19 +80,19 @@ def test_a_cut_report_fits_is_valid_and_can_be_rebuilt(report, percent, transpor
         ((unit, size),) = cut["original_size"].items()
         assert cut["kept"][unit] + cut["omitted"][unit] == size
         assert cut["omitted"][unit] > 0 and cut["resume"]["offset"] == cut["kept"][unit]
-    whole = rebuild(value, cuts, reader(REPORTS, max(budget, 400), transport))
+    whole = rebuild(value, cuts, reader(REPORTS, max(budget, 400)))
     assert msgspec.json.encode(whole) == ask(REPORTS, 0).body
 
 
 @settings(max_examples=80)
-@given(st.lists(anything, min_size=2, max_size=4), st.integers(150, 900), transports)
-def test_any_json_is_rebuilt_within_the_same_budget(result, budget, transport):
+@given(st.lists(anything, min_size=2, max_size=4), st.integers(150, 900), spellings)
+def test_any_json_is_rebuilt_within_the_same_budget(result, budget, spell):
     current[:] = [result]
-    reply = ask(ANYTHING, budget, transport)
+    reply = ask(ANYTHING, budget, spell=spell)
     value, cuts = opened(reply)
     assert len(cuts) <= 2
     assert tokens(value) + (count_tokens(reply.notice) if budget > 400 else 0) <= budget
-    whole = rebuild(value, cuts, reader(ANYTHING, budget, transport))
+    whole = rebuild(value, cuts, reader(ANYTHING, budget))
     assert msgspec.json.encode(whole) == msgspec.json.encode(result)
 
 

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from majordomus._text.records import CutLocation, locate, report
 from majordomus._text.plain_text import (
     count_lines,
     cut_around_errors,
@@ -13,6 +12,7 @@ from majordomus._text.plain_text import (
     cut_lines,
     cut_middle,
 )
+from majordomus._text.records import CutLocation, locate, report
 
 LINE = st.builds(
     lambda word, times: word * times,
