@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiktoken_ext import openai_public
 
-from majordomus import _tokens
+from majordomus._text import tokens as _tokens
 from majordomus.text import count_tokens
 
 # Characters at which the tokenizer's pattern takes another turn.
