@@ -167,7 +167,7 @@ def texts_of(messages):
 
 def print_costs(messages):
     """The least processor time of several rounds, against counting every text once."""
-    from majordomus._tokens import count_tokens
+    from majordomus.text import count_tokens
 
     count, trim = ours()
     print("\n| Size | Budget | Plain count | fit | Ratio |\n|---|---|---|---|---|")

@@ -8,6 +8,8 @@
 """
 
 import argparse
+import base64
+import gzip
 import json
 import os
 import statistics
@@ -85,7 +87,7 @@ def install_repomix() -> Path:
 def compare(repository: Path, scratch: Path, rounds: int) -> None:
     repomix = [install_repomix(), "--output", scratch / "repomix.xml"]
     build = [*MAJORDOMUS, "pack", "build", "--out", scratch / "pack"]
-    plan = [*MAJORDOMUS, "--set", f"pack.cache_dir={scratch / 'memo'}", "pack", "plan"]
+    plan = [*MAJORDOMUS, "--set", f"pack.cache_dir={scratch / 'cache'}", "pack", "plan"]
     private = {"TMPDIR": str(scratch), "NO_UPDATE_NOTIFIER": "1", "DO_NOT_TRACK": "1"}
     cold, built, warm, planned = interleave(
         {
@@ -94,12 +96,12 @@ def compare(repository: Path, scratch: Path, rounds: int) -> None:
             ),
             "pack build, cold": lambda: measure(build, repository),
             "repomix, warm": lambda: measure(repomix, repository, **private),
-            "pack plan, memo warm": lambda: measure(plan, repository),
+            "pack plan, cache warm": lambda: measure(plan, repository),
         },
         rounds,
     ).values()
     print_ratio("pack build, cold: times as fast", "seconds", cold, built, "≥ 2.2")
-    print_ratio("pack plan, memo warm: times as fast", "seconds", warm, planned, "≥ 8")
+    print_ratio("pack plan, cache warm: times as fast", "seconds", warm, planned, "≥ 8")
     print_ratio("peak memory of a build, ours/theirs", "megabytes", built, cold, "≤ 0.25")
 
 
@@ -147,17 +149,25 @@ def scale(repository: Path, scratch: Path, rounds: int) -> None:
     print_ratio(f"{COPIES} times the size: memory", "megabytes", larger, once, "about 1")
 
 
+def packaged_ranks() -> dict[bytes, int]:
+    """The vocabulary that majordomus ships, read without its code."""
+    import majordomus
+
+    [file] = Path(majordomus.__file__).parent.rglob("o200k_base.tiktoken.gz")
+    rows = map(bytes.split, gzip.decompress(file.read_bytes()).splitlines())
+    return {base64.b64decode(token): int(rank) for token, rank in rows}
+
+
 def read_back(repository: Path, scratch: Path, _rounds: int) -> None:
     """Count each written file whole with tiktoken's own pattern, and compare each blob."""
     import tiktoken
     from tiktoken_ext import openai_public
 
     from majordomus import Registry
-    from majordomus._tokens import read_ranks
     from majordomus.capabilities.pack.formats.markdown import read_blocks
     from majordomus.capabilities.pack.paths.names import show
 
-    openai_public.load_tiktoken_bpe = lambda *_, **__: read_ranks()
+    openai_public.load_tiktoken_bpe = lambda *_, **__: packaged_ranks()
     encoding = tiktoken.Encoding(**openai_public.o200k_base())
     blobs = {show(path): blob for path, blob in tracked_blobs(repository)}
     registry, out = Registry.load(root=repository), scratch / "pack"

@@ -6,16 +6,13 @@ the messages, `cutting` shortens texts, `summarizing` asks a model, and `fitting
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from majordomus import CallContext, Case, Module, Stage
+from majordomus import Case, Module, Stage
+from majordomus.extend import ByteCache, MemoryCache
 
 from .message_types import FitInput, Fitted, ProjectInput, Projection
-from .settings import ContextSettings
+from .settings import ContextCall, ContextSettings
 from .threshold_types import ModelThresholds, Threshold, ThresholdInput, ThresholdMode
-
-if TYPE_CHECKING:
-    from .summarizing.summary_cache import SummaryCache
 
 context = Module(
     "context",
@@ -24,14 +21,15 @@ context = Module(
 )
 
 _TAGS = ("context",)
+_MOST_SUMMARIES = 512
+_MOST_SUMMARY_BYTES = 64 * 1024 * 1024
 _GREETING = [{"role": "user", "content": "Why did the build fail?"}]
 
 
 @context.lifespan
-def _keep_summaries() -> Iterator["SummaryCache"]:
-    from .summarizing.summary_cache import SummaryCache
-
-    yield SummaryCache()
+def _keep_summaries() -> Iterator[ByteCache]:
+    # A model words a summary differently each time, which would change every request's start.
+    yield MemoryCache(_MOST_SUMMARIES, _MOST_SUMMARY_BYTES)
 
 
 def _project_session(stage: Stage) -> ProjectInput:
@@ -72,7 +70,7 @@ def _render_models(result: ModelThresholds) -> str:
         "catalogue": ThresholdInput(model="gpt-4o"),
     },
 )
-def threshold(request: ThresholdInput, call: CallContext) -> Threshold:
+def threshold(request: ThresholdInput, call: ContextCall) -> Threshold:
     """Say above how many tokens a conversation is compressed, and why.
 
     The input beats the model's entry in the settings, which beats the module's settings. Limits
@@ -99,7 +97,7 @@ def threshold(request: ThresholdInput, call: CallContext) -> Threshold:
         "limit": "context_tokens",
     },
 )
-def models(call: CallContext) -> ModelThresholds:
+def models(call: ContextCall) -> ModelThresholds:
     """List the models in the setting `context.models`, each with its threshold."""
     from .thresholds.resolving import resolve_configured
 
@@ -136,7 +134,7 @@ def project(request: ProjectInput) -> Projection:
         "session": Case(setup=_fit_session),
     },
 )
-def fit(request: FitInput, call: CallContext) -> Fitted:
+def fit(request: FitInput, call: ContextCall) -> Fitted:
     """Bring a conversation within a token budget, and lose the least.
 
     Old tool results shrink first, and keep their error lines. Then the oldest steps are dropped

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from majordomus import Header, Whole
-from majordomus._cutting.records import MIN_CHARS, CutReport
+from majordomus.text import MIN_CHARS, CutReport
 
 from .threshold_types import MOST_TOKENS, Margin, Threshold, ThresholdInput
 

@@ -7,7 +7,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from majordomus._marks import Secret
+from majordomus import CallContext, Secret
+from majordomus.extend import ByteCache
 
 from .threshold_types import MOST_TOKENS, ContextTokens, Margin, Mode, OutputTokens, Percentage
 
@@ -73,3 +74,7 @@ class ContextSettings(msgspec.Struct, kw_only=True):
     summarizer: Annotated[SummarizerSettings, Meta(description="For `summarize`.")] = msgspec.field(
         default_factory=SummarizerSettings
     )
+
+
+# The state holds the summaries that were already written.
+ContextCall = CallContext[ContextSettings, ByteCache]

@@ -11,11 +11,13 @@ imports only from those before it:
 
 from collections.abc import Iterator
 
-from majordomus import CallContext, Case, Module, Stage
+from majordomus import Case, Module, Stage
+from majordomus.extend import ByteCache
 
 from . import display
 from .inputs import (
     PackBuildInput,
+    PackCall,
     PackPlanInput,
     PackProfilesInput,
     PackReadInput,
@@ -38,16 +40,17 @@ pack = Module(
     "pack",
     settings=PackSettings,
     description="Cut a git repository into token-bounded shards that leak nothing.",
+    repos=lambda settings: settings.repos,
 )
 
 _TAGS = ("pack", "archive", "review", "privacy")
 
 
 @pack.lifespan
-def _memo() -> Iterator[object]:
-    from .counting.cache import MemoryShelf
+def _keep_counts() -> Iterator[ByteCache]:
+    from .counting.cache import memory_tier
 
-    yield MemoryShelf()
+    yield memory_tier()
 
 
 def _empty_folder(stage: Stage) -> PackBuildInput:
@@ -77,7 +80,7 @@ def _written_pack(stage: Stage) -> PackVerifyInput:
         "limit": "limits.max_tokens",
     },
 )
-def plan(request: PackPlanInput, call: CallContext) -> PackPlan:
+def plan(request: PackPlanInput, call: PackCall) -> PackPlan:
     """Say what a profile would pack: the shards, their exact tokens, and what is left out.
 
     It reads the git index and its blobs, and writes nothing. A credential or a broken limit is a
@@ -95,7 +98,7 @@ def plan(request: PackPlanInput, call: CallContext) -> PackPlan:
     cases={"default-profile": Case(setup=_empty_folder, repeatable=True)},
     render=display.build,
 )
-def build(request: PackBuildInput, call: CallContext) -> PackBuild:
+def build(request: PackBuildInput, call: PackCall) -> PackBuild:
     """Write the planned shards, their index and a manifest to a folder.
 
     Any finding refuses the build before a byte is written. An earlier pack is replaced whole.
@@ -113,7 +116,7 @@ def build(request: PackBuildInput, call: CallContext) -> PackBuild:
     render=display.verification,
     exit_status=display.verification_status,
 )
-def verify(request: PackVerifyInput, call: CallContext) -> PackVerification:
+def verify(request: PackVerifyInput, call: PackCall) -> PackVerification:
     """Check that a written pack is whole, within its limits and free of credentials.
 
     It needs no repository.
@@ -132,7 +135,7 @@ def verify(request: PackVerifyInput, call: CallContext) -> PackVerification:
     cases={"index": PackReadInput(shard=0)},
     render=display.text,
 )
-def read(request: PackReadInput, call: CallContext) -> PackText:
+def read(request: PackReadInput, call: PackCall) -> PackText:
     """Read one file of the repository (`path`, with a line range), one shard, or the whole pack.
 
     It never gives out a file that is not selected, or one that holds a credential.
@@ -151,7 +154,7 @@ def read(request: PackReadInput, call: CallContext) -> PackText:
     cases={"todo": PackSearchInput(pattern="TODO|FIXME", context_lines=1)},
     render=display.matches,
 )
-def search(request: PackSearchInput, call: CallContext) -> PackMatches:
+def search(request: PackSearchInput, call: PackCall) -> PackMatches:
     """Find the lines that match a regular expression in the repository's selected files.
 
     Narrow it with `paths`, then read around a match with `pack.read`. A file that holds a
@@ -172,7 +175,7 @@ def search(request: PackSearchInput, call: CallContext) -> PackMatches:
     render=display.tree,
     view={"kind": "treemap", "items": "folders", "path": "path", "value": "tokens"},
 )
-def tree(request: PackTreeInput, call: CallContext) -> PackTree:
+def tree(request: PackTreeInput, call: PackCall) -> PackTree:
     """Show the repository's tokens by folder, and its heaviest files.
 
     Start here to learn a repository's layout, or to see what to exclude.
@@ -191,7 +194,7 @@ def tree(request: PackTreeInput, call: CallContext) -> PackTree:
     cases={"all": PackProfilesInput()},
     render=display.profiles,
 )
-def profiles(request: PackProfilesInput, call: CallContext) -> PackProfiles:
+def profiles(request: PackProfilesInput, call: PackCall) -> PackProfiles:
     """List the profiles in force, with their limits and where each came from."""
     from .exploring.listing import list_profiles
 

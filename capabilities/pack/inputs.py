@@ -1,4 +1,4 @@
-"""What the pack capabilities take: their settings and their inputs."""
+"""What the pack capabilities take: their settings, their call and their inputs."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from majordomus import LocalPath
-from majordomus._marks import Piped
+from majordomus import CallContext, LocalPath
+from majordomus.extend import ByteCache, Piped
 
 Positive = Annotated[int, Meta(ge=1)]
 
@@ -37,6 +37,10 @@ class PackSettings(Struct, frozen=True):
     max_file_bytes: Annotated[
         Positive, Meta(description="A larger file is a finding, and is never read.")
     ] = 16 * 1024 * 1024
+
+
+# The state is the cache's tier in memory.
+PackCall = CallContext[PackSettings, ByteCache]
 
 
 class PackProfilesInput(Struct, kw_only=True):

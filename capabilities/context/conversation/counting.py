@@ -3,7 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
-from majordomus._tokens import count_tokens
+from majordomus.text import count_tokens
 
 from ..message_types import Message
 from .messages import MessageText, content_texts, is_text_part

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from msgspec import UNSET, UnsetType
 
 from majordomus import InvalidInput
-from majordomus._cutting.records import CutLocation
+from majordomus.text import CutLocation
 
 from ..message_types import Message
 

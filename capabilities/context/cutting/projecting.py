@@ -2,9 +2,7 @@
 
 from msgspec import UNSET, UnsetType
 
-from majordomus._cutting.json_text import cut_json
-from majordomus._cutting.records import Cut, locate, report
-from majordomus._cutting.text import Shortened, cut_end, cut_lines, cut_middle
+from majordomus.text import Cut, Shortened, cut_end, cut_json, cut_lines, cut_middle, locate, report
 
 from ..conversation.messages import (
     RESULT_ROLES,

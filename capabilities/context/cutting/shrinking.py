@@ -2,10 +2,7 @@
 
 from typing import NamedTuple
 
-from majordomus._cutting.json_text import cut_json
-from majordomus._cutting.records import Cut
-from majordomus._cutting.text import cut_around_errors
-from majordomus._tokens import count_tokens
+from majordomus.text import Cut, count_tokens, cut_around_errors, cut_json
 
 # Aiming a little low saves most second counts.
 _AIM = 0.97

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from majordomus import CallContext, Refused
-from majordomus._cutting.records import Cut, CutKept, CutOmitted, CutSize, TruncationType, locate
+from majordomus import Refused
+from majordomus.text import Cut, CutKept, CutOmitted, CutSize, TruncationType, locate
 
 from ..conversation.counting import Cost, count_frame, count_message
 from ..conversation.history import History, Piece, read_history
@@ -30,7 +30,7 @@ from ..message_types import (
     Fitted,
     Message,
 )
-from ..settings import ContextSettings
+from ..settings import ContextCall, ContextSettings
 from ..summarizing.summaries import Summary, summarize, summary_allowance
 from ..summarizing.summarizer import NoSummary
 from ..threshold_types import Threshold, ThresholdMode
@@ -47,7 +47,7 @@ class _Changes(NamedTuple):
     summary: Summary | None = None
 
 
-def fit_messages(request: FitInput, call: CallContext) -> Fitted:
+def fit_messages(request: FitInput, call: ContextCall) -> Fitted:
     check_messages(request.messages)
     threshold = _threshold(request, call.settings)
     margin = resolve_margin(request.margin, request.model, call.settings)
@@ -138,7 +138,7 @@ def _why_so_small(threshold: Threshold, needed: int) -> tuple[str, str]:
 
 
 def _compress(
-    request: FitInput, costs: list[Cost], history: History, budget: int, call: CallContext
+    request: FitInput, costs: list[Cost], history: History, budget: int, call: ContextCall
 ) -> tuple[_Changes, FitFallback | None]:
     if request.strategy is FitStrategy.TRUNCATE:
         return _truncate(costs, history, budget, 0, call), None
@@ -155,7 +155,7 @@ def _compress(
 
 
 def _truncate(
-    costs: list[Cost], history: History, budget: int, summary_tokens: int, call: CallContext
+    costs: list[Cost], history: History, budget: int, summary_tokens: int, call: ContextCall
 ) -> _Changes:
     while True:
         plan = make_plan(history, budget, summary_tokens)

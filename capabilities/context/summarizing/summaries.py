@@ -2,17 +2,17 @@
 
 import hashlib
 import json
+import math
 from time import monotonic
 from typing import NamedTuple
 
-from majordomus import CallContext
-from majordomus._tokens import count_tokens
+from majordomus.text import count_tokens
 
 from ..conversation.counting import count_message
 from ..conversation.messages import content_texts, tool_calls
 from ..cutting.shrinking import shrink
 from ..message_types import FitFallbackReason, Message
-from ..settings import ContextSettings
+from ..settings import ContextCall, ContextSettings
 from ..threshold_types import ThresholdInput
 from ..thresholds.resolving import resolve
 from .summarizer import NoSummary, WindowExceeded, complete
@@ -46,7 +46,7 @@ def summary_allowance(budget: int, settings: ContextSettings) -> int:
     return min(settings.summarizer.summary_tokens, budget // _SUMMARIES_IN_BUDGET)
 
 
-def summarize(dropped: dict[int, Message], max_tokens: int, call: CallContext) -> Summary:
+def summarize(dropped: dict[int, Message], max_tokens: int, call: ContextCall) -> Summary:
     """Summarise the messages in one message of at most `max_tokens`, or raise `NoSummary`."""
     settings = call.settings.summarizer
     if settings.url is None:
@@ -71,7 +71,7 @@ def summarize(dropped: dict[int, Message], max_tokens: int, call: CallContext) -
 
 
 def _summarize_within(
-    entries: dict[int, str], max_tokens: int, window: int, deadline: float, call: CallContext
+    entries: dict[int, str], max_tokens: int, window: int, deadline: float, call: ContextCall
 ) -> Summary:
     settings = call.settings.summarizer
     chunks = _chunks(entries, int(window * _CHUNK_SHARE), settings.max_chunks)
@@ -81,13 +81,13 @@ def _summarize_within(
     for done, chunk in enumerate(chunks):
         call.progress(done, len(chunks), "summarising")
         prompt = _prompt(notes, "\n\n".join(chunk.values()))
-        key = hashlib.sha256(json.dumps([prompt, answer_tokens]).encode()).digest()
-        answer = call.state.get(key)
-        if answer is None:
+        key = hashlib.sha256(json.dumps([prompt, answer_tokens]).encode()).hexdigest()
+        written = call.state.get(key)
+        if written is None:
             answer = complete(prompt, answer_tokens, settings, deadline, call.check_cancelled)
-            answer = _within(answer, answer_tokens)
-            call.state.put(key, answer)
-        notes = answer
+            written = _within(answer, answer_tokens).encode()
+            call.state.put(key, written, ttl=math.inf)
+        notes = written.decode()
     # Tokens do not add up across a join, so the finished message is what must be counted.
     while count_message(_message(notes)).tokens > max_tokens:
         notes = notes[:-1]

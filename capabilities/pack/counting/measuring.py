@@ -1,4 +1,4 @@
-"""Counting and scanning: each blob once, on every core, and never twice if the memo has it."""
+"""Counting and scanning: each blob once, on every core, and never twice if the cache has it."""
 
 import hashlib
 import threading
@@ -6,7 +6,7 @@ import threading
 from msgspec import Struct
 from msgspec.structs import replace
 
-from majordomus._tokens import count_tokens
+from majordomus.text import count_tokens
 
 from ..formats import markdown
 from ..formats.content import NotText, as_text
@@ -14,7 +14,7 @@ from ..git.repository import GitEntry
 from ..git.snapshot import Snapshot
 from ..leaks.scanner import Leak
 from ..source.opening import Source
-from .cache import Memo, memo_for
+from .cache import RecordCache, cache_for
 from .workers import for_each
 
 _BATCH = 64
@@ -66,11 +66,11 @@ def measure_blobs(
     With `contents`, the bytes are about to be given out, so no remembered scan is trusted.
     """
     snapshot, call, scanner = source.snapshot, source.call, source.scanner
-    memo = memo_for(call)
+    cache = cache_for(call)
     needed = {entry.oid: entry for entry in carried}
     entries = {entry.oid: entry for entry in excluded} | needed
-    # A remembered blob may be absent from this clone, and no answer may depend on the memo.
-    recalled = memo.recall("blob", entries, Facts).items()
+    # A remembered blob may be absent from this clone, and no answer may depend on the cache.
+    recalled = cache.get_many("blob", entries, Facts).items()
     known = {oid: facts for oid, facts in recalled if snapshot.has_content(entries[oid])}
     learnt: dict[str, Facts] = {}
     too_large: dict[str, Facts] = {}
@@ -103,7 +103,7 @@ def measure_blobs(
         for_each(missing, measure, call, "counting and scanning")
     finally:
         # After a timeout, the next call goes on from here.
-        memo.remember("blob", {oid: new for oid, new in learnt.items() if new != known.get(oid)})
+        cache.put_many("blob", {oid: new for oid, new in learnt.items() if new != known.get(oid)})
     return known | learnt | too_large
 
 
@@ -118,17 +118,17 @@ def measure_content(source: Source, content: bytes, known: Facts | None = None) 
     )
 
 
-def count_texts(memo: Memo, texts: list[str]) -> list[int]:
+def count_texts(cache: RecordCache, texts: list[str]) -> list[int]:
     """Counts of headings and the like. Remembering them spares a warm plan the tokenizer."""
     batches = [texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH)]
     names = [hashlib.sha256("\0".join(batch).encode()).hexdigest() for batch in batches]
-    counts = memo.recall("texts", names, list[int])
+    counts = cache.get_many("texts", names, list[int])
     learnt = {
         name: [count_tokens(text) for text in batch]
         for name, batch in zip(names, batches, strict=True)
         if name not in counts
     }
-    memo.remember("texts", learnt)
+    cache.put_many("texts", learnt)
     counts |= learnt
     return [count for name in names for count in counts[name]]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import count
 from typing import TypeVar
 
-from majordomus import CallContext
+from ..inputs import PackCall
 
 T = TypeVar("T")
 
@@ -15,7 +15,7 @@ _MOST_THREADS = 32
 
 
 def for_each(
-    items: Sequence[T], work: Callable[[T], object], call: CallContext, activity: str | None = None
+    items: Sequence[T], work: Callable[[T], object], call: PackCall, activity: str | None = None
 ) -> None:
     """Run `work` on each item, and report progress if it has an `activity` to name.
 

@@ -1,14 +1,12 @@
 """The profiles in force, with their limits and origins."""
 
-from majordomus import CallContext
-
-from ..inputs import PackProfilesInput
+from ..inputs import PackCall, PackProfilesInput
 from ..leaks.scanner import portable_scanner
 from ..outputs import PackProfiles, ProfileSummary
 from ..source.opening import read_catalog
 
 
-def list_profiles(request: PackProfilesInput, call: CallContext) -> PackProfiles:
+def list_profiles(request: PackProfilesInput, call: PackCall) -> PackProfiles:
     catalog = read_catalog(request.repo, call)
     summaries = [
         ProfileSummary(

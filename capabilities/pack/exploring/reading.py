@@ -1,6 +1,6 @@
 """The text of a pack, of one shard, or of one file."""
 
-from majordomus import CallContext, InvalidInput, NotFound, Refused
+from majordomus import InvalidInput, NotFound, Refused
 
 from ..counting.inventory import describe_drop, pattern_warnings
 from ..counting.measuring import Contents
@@ -8,7 +8,7 @@ from ..display import plural
 from ..findings import refusal
 from ..formats import markdown
 from ..formats.content import NotText, as_text
-from ..inputs import PackReadInput
+from ..inputs import PackCall, PackReadInput
 from ..outputs import DropReason, PackFinding, PackText
 from ..paths.names import show, spellings
 from ..selection.review import DIFF_NAME, find_base, make_diff
@@ -23,7 +23,7 @@ _MOST_SUGGESTED = 5
 _LONGEST_ECHO = 200
 
 
-def read_text(request: PackReadInput, call: CallContext) -> PackText:
+def read_text(request: PackReadInput, call: PackCall) -> PackText:
     _check_inputs(request)
     with open_source(request, call) as source:
         if request.path is not None:

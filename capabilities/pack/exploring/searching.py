@@ -6,11 +6,11 @@ from typing import Any
 
 import re2
 
-from majordomus import CallContext, InvalidInput
+from majordomus import InvalidInput
 
 from ..counting.inventory import pattern_warnings
 from ..formats.content import NotText, as_text
-from ..inputs import PackSearchInput
+from ..inputs import PackCall, PackSearchInput
 from ..outputs import PackMatches, SearchMatch
 from ..paths.names import encode_path, show
 from ..paths.patterns import re2_options
@@ -22,7 +22,7 @@ from ..source.opening import Source, open_source
 _LONGEST_LINE = 400
 
 
-def search_files(request: PackSearchInput, call: CallContext) -> PackMatches:
+def search_files(request: PackSearchInput, call: PackCall) -> PackMatches:
     regex = _compile(request)
     matches: list[SearchMatch] = []
     withheld = []

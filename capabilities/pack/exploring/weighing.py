@@ -1,17 +1,15 @@
 """Tokens by folder, and the heaviest files."""
 
-from majordomus import CallContext
-
 from ..counting.inventory import take_inventory
 from ..findings import Code
-from ..inputs import PackTreeInput
+from ..inputs import PackCall, PackTreeInput
 from ..outputs import FileWeight, FolderWeight, PackTree
 from ..selection.rules import lineage
 from ..sharding.planning import too_large_to_read
 from ..source.opening import open_source
 
 
-def weigh_tree(request: PackTreeInput, call: CallContext) -> PackTree:
+def weigh_tree(request: PackTreeInput, call: PackCall) -> PackTree:
     with open_source(request, call) as source:
         inventory = take_inventory(source)
     folders: dict[str, FolderWeight] = {}

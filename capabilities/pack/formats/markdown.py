@@ -14,7 +14,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from majordomus._tokens import count_tokens
+from majordomus.text import count_tokens
 
 INDEX_FILE = "00-INDEX.md"
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from majordomus._tokens import TOKENIZER
+from majordomus.text import TOKENIZER
 
 from ..counting.inventory import Inventory, describe_drop
 from ..display import plural

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from majordomus import CallContext
-from majordomus._tokens import TOKENIZER
+from majordomus.text import TOKENIZER
 
-from ..counting.cache import memo_for
+from ..counting.cache import cache_for
 from ..counting.inventory import Inventory, take_inventory
 from ..counting.measuring import Contents, count_texts
 from ..display import plural
@@ -15,7 +14,7 @@ from ..errors import Absent, Unusable
 from ..findings import Code
 from ..formats import markdown
 from ..formats.markdown import INDEX_FILE
-from ..inputs import PackPlanInput
+from ..inputs import PackCall, PackPlanInput
 from ..outputs import DroppedFile, DropReason, PackFinding, PackPlan, ShardLimits
 from ..paths.names import show
 from ..source.opening import Source, open_source
@@ -37,7 +36,7 @@ class Layout:
     warnings: list[PackFinding]
 
 
-def answer_plan(request: PackPlanInput, call: CallContext) -> PackPlan:
+def answer_plan(request: PackPlanInput, call: PackCall) -> PackPlan:
     profile = packaged_catalog().default if request.profile is None else show(request.profile)
     try:
         with open_source(request, call) as source:
@@ -64,24 +63,24 @@ def answer_plan(request: PackPlanInput, call: CallContext) -> PackPlan:
 
 def lay_out(source: Source, contents: Contents | None = None) -> Layout:
     inventory = take_inventory(source, contents)
-    request, items, memo = source.request, inventory.items, memo_for(source.call)
+    request, items, cache = source.request, inventory.items, cache_for(source.call)
     budget = overridden(source.profile.shards, Shards(request.max_count, request.max_tokens))
     openings = [
         markdown.opening(each.name, each.facts.fence, each.facts.open_ended) for each in items
     ]
     blocks = [
         tokens + item.facts.body_tokens
-        for item, tokens in zip(items, count_texts(memo, openings), strict=True)
+        for item, tokens in zip(items, count_texts(cache, openings), strict=True)
     ]
     shards = cut_shards(items, blocks, budget.max_tokens)
 
     warnings = list(inventory.warnings)
     index = index_page(source, inventory, shards, whole=True)
-    [index_tokens] = count_texts(memo, [index])
+    [index_tokens] = count_texts(cache, [index])
     if budget.max_tokens and index_tokens > budget.max_tokens:
         index = index_page(source, inventory, shards, whole=False)
         warnings.append(_abridged(index_tokens))
-        [index_tokens] = count_texts(memo, [index])
+        [index_tokens] = count_texts(cache, [index])
 
     findings = list(inventory.leaks.findings)
     findings += [too_large_to_read(source, item.name) for item in inventory.unread]

@@ -5,15 +5,14 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from majordomus import CallContext, Forbidden, InvalidInput, NotFound
-from majordomus._call import ROOT_REPO
-from majordomus._errors import unknown
+from majordomus import Caller, Forbidden, InvalidInput, NotFound
+from majordomus.extend import unknown
 
 from ..errors import Absent
 from ..git import open_repository
 from ..git.repository import Repository
 from ..git.snapshot import Snapshot, take_snapshot
-from ..inputs import PackSelection, PackSettings
+from ..inputs import PackCall, PackSelection, PackSettings
 from ..leaks.scanner import Scanner, scanner_for
 from ..outputs import ProfileOrigin
 from ..paths.names import show
@@ -23,7 +22,7 @@ from .profile_file import PROFILE_FILE, Catalog, Profile, faulty_file, lay_over,
 @dataclass(frozen=True)
 class Source:
     request: PackSelection
-    call: CallContext
+    call: PackCall
     settings: PackSettings
     snapshot: Snapshot
     catalog: Catalog
@@ -32,8 +31,8 @@ class Source:
 
 
 @contextmanager
-def open_source(request: PackSelection, call: CallContext) -> Iterator[Source]:
-    settings: PackSettings = call.settings
+def open_source(request: PackSelection, call: PackCall) -> Iterator[Source]:
+    settings = call.settings
     root = _root(request.repo, call)
     _check_inputs(request, call)
     with closing(open_repository(root)) as repository:
@@ -44,7 +43,7 @@ def open_source(request: PackSelection, call: CallContext) -> Iterator[Source]:
         yield Source(request, call, settings, snapshot, catalog, profile, scanner)
 
 
-def read_catalog(repo: str | None, call: CallContext) -> Catalog:
+def read_catalog(repo: str | None, call: PackCall) -> Catalog:
     """The profiles in force. They need no repository."""
     root = _root(repo, call)
     try:
@@ -62,10 +61,10 @@ def _plain_snapshot(repository: Repository, settings: PackSettings) -> Snapshot 
     return take_snapshot(repository, ref, False, settings.max_file_bytes)
 
 
-def _root(name: str | None, call: CallContext) -> Path:
-    name = ROOT_REPO if name is None else name
+def _root(name: str | None, call: PackCall) -> Path:
+    name = Caller.ROOT_REPO if name is None else name
     call.caller.require_repo(name)
-    roots: dict[str, Path] = {ROOT_REPO: call.root, **call.settings.repos}
+    roots: dict[str, Path] = {Caller.ROOT_REPO: call.root, **call.settings.repos}
     if name not in roots:
         known = [each for each in sorted(roots) if call.caller.may_use_repo(each)]
         raise NotFound(unknown("repository", name, known), field="repo")
@@ -75,7 +74,7 @@ def _root(name: str | None, call: CallContext) -> Path:
     return roots[name]
 
 
-def _check_inputs(request: PackSelection, call: CallContext) -> None:
+def _check_inputs(request: PackSelection, call: PackCall) -> None:
     # These reach past what the operator chose to serve: history, edits, excluded files.
     guarded = {
         "ref": request.ref is not None,

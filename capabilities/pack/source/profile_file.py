@@ -10,9 +10,8 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict, replace
 
-from majordomus._config.documents import DocumentError, convert_document
-from majordomus._config.yaml_text import parse_yaml
-from majordomus._errors import unknown
+from majordomus import RegistryError
+from majordomus.extend import read_document, unknown
 
 from ..errors import Absent, Unusable
 from ..leaks.rules import RULE_IDS
@@ -142,13 +141,8 @@ def faulty_file(faults: list[str]) -> Unusable:
 
 def _read(data: bytes, source: str) -> ProfileFile:
     try:
-        document = parse_yaml(data, source) or {}
-        # Before the keys are checked, since a newer version may well have new ones.
-        version = str(document.get("version", "")) if isinstance(document, dict) else ""
-        if version.isdecimal() and float(version) > _VERSION:
-            raise DocumentError([f"{source}: version {version} is too new; upgrade majordomus"])
-        return convert_document(document, ProfileFile, source)
-    except DocumentError as error:
+        return read_document(data, source, ProfileFile, newest_version=_VERSION)
+    except RegistryError as error:
         raise faulty_file(error.faults) from None
 
 

@@ -5,8 +5,8 @@ import hashlib
 import os
 from pathlib import Path
 
-from majordomus import CallContext, CapabilityError, Refused, Unavailable
-from majordomus._tokens import TOKENIZER
+from majordomus import CapabilityError, Refused, Unavailable
+from majordomus.text import TOKENIZER
 
 from ..counting.measuring import Contents
 from ..counting.workers import for_each
@@ -24,7 +24,7 @@ from ..formats.manifest import (
     sha256,
 )
 from ..formats.markdown import INDEX_FILE
-from ..inputs import PackBuildInput
+from ..inputs import PackBuildInput, PackCall
 from ..outputs import PackBuild, PackFinding
 from ..paths.names import show
 from ..selection.rules import UNCHANGED
@@ -37,7 +37,7 @@ _WRITE_BUFFER = 1024 * 1024
 _OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 
-def build_pack(request: PackBuildInput, call: CallContext) -> PackBuild:
+def build_pack(request: PackBuildInput, call: PackCall) -> PackBuild:
     with open_source(request, call) as source:
         try:
             out = _destination(source, request.out)

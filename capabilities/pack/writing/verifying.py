@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from majordomus import CallContext, NotFound
-from majordomus._tokens import count_tokens
+from majordomus import NotFound
+from majordomus.text import count_tokens
 
 from ..counting.workers import for_each
 from ..findings import Code
@@ -26,7 +26,7 @@ from ..formats.manifest import (
     sha256,
 )
 from ..formats.markdown import INDEX_FILE
-from ..inputs import PackVerifyInput
+from ..inputs import PackCall, PackVerifyInput
 from ..leaks.rules import CREDENTIALS
 from ..leaks.scanner import portable_scanner
 from ..outputs import PackFinding, PackVerification
@@ -39,7 +39,7 @@ _REBUILD = "Build the pack again."
 _LONGEST_TOKEN = 128
 
 
-def verify_pack(request: PackVerifyInput, call: CallContext) -> PackVerification:
+def verify_pack(request: PackVerifyInput, call: PackCall) -> PackVerification:
     folder = Path(request.dir)
     try:
         names = sorted(os.listdir(folder))

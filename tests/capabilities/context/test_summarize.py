@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from majordomus import Registry
-from majordomus._tokens import count_tokens
 from majordomus.capabilities.context import context
+from majordomus.text import count_tokens
 
 from .conversations import call, count, log, pairs_hold, say, step, task
 

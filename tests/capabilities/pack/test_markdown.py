@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from majordomus._tokens import count_tokens
 from majordomus.capabilities.pack.formats import markdown
 from majordomus.capabilities.pack.paths.names import decode_path, show, unshow
+from majordomus.text import count_tokens
 
 from ...core.test_tokens import TRICKY, plain_count
 

@@ -6,23 +6,22 @@ import sys
 
 import pytest
 
-from majordomus import Forbidden, NotFound, Unavailable
-from majordomus._call import ANONYMOUS, Caller
-from majordomus._execution.invocation import Invocation
-from majordomus._registry import executor_of
+from majordomus import Caller, Forbidden, NotFound, RegistryError, Unavailable
 from majordomus.capabilities.pack import display
 from majordomus.capabilities.pack.counting import measuring
+from majordomus.extend import Invocation
 
 from ...programs import StoreServer
 from .conftest import TOKEN, Repo
 
 FILES = {"a.py": "one\r\n\x1b[2Jtwo", "src/b.py": "three\n"}
+ANONYMOUS = Caller("anonymous")
 
 
-def plan_as(repo, caller, progress=None, /, **request):
+def plan_as(repo, caller, events=None, /, **request):
     with repo.registry() as registry:
-        invocation = Invocation("pack.plan", request, "http", caller, progress)
-        return executor_of(registry).run(invocation).value
+        invocation = Invocation("pack.plan", request, "http", caller, events=events)
+        return registry.invoke(invocation).value
 
 
 def cli(repo, *arguments, piped=b""):
@@ -58,7 +57,7 @@ def test_repo_picks_a_named_repository_that_the_caller_may_use(repo, tmp_path):
 
 def test_progress_is_reported_to_the_end(repo):
     steps = []
-    plan_as(repo.add(FILES), ANONYMOUS, lambda done, total, _: steps.append((done, total)))
+    plan_as(repo.add(FILES), ANONYMOUS, lambda step: steps.append((step.done, step.total)))
     assert steps == [(1, 2), (2, 2)]
 
 
@@ -68,7 +67,7 @@ def test_a_timeout_stops_the_work(repo):
         repo.plan()
 
 
-def test_replicas_share_the_memo_and_do_without_it(repo, monkeypatch):
+def test_replicas_share_the_cache_and_do_without_it(repo, monkeypatch):
     with StoreServer() as store:
         repo.add(FILES).settings["store.url"] = store.url
         first = repo.plan()
@@ -105,3 +104,13 @@ def test_summaries_for_a_terminal(repo):
     assert display.matches(repo.call("search", pattern="y", context_lines=1)) == "top-1-x\ntop:2:y"
     assert "██████████··········  50%           3  src/" in display.tree(repo.call("tree"))
     assert "context (from the package, the default)" in display.profiles(repo.call("profiles"))
+
+
+def test_a_token_may_name_only_a_repository_that_is_served(repo, tmp_path):
+    repo.settings["pack.repos"] = {"other": str(tmp_path)}
+    token = {"name": "ci", "sha256": "0" * 64, "repos": ["other"]}
+    repo.settings["auth.tokens"] = [token]
+    assert repo.add(FILES).plan().passes
+    token["repos"] = ["othre"]
+    with pytest.raises(RegistryError, match="unknown repository 'othre'; did you mean 'other'"):
+        repo.plan()

@@ -5,7 +5,6 @@ from contextlib import closing
 import pytest
 
 from majordomus.capabilities.pack.counting import measuring
-from majordomus.capabilities.pack.counting.cache import MemoryShelf
 
 from .conftest import codes
 
@@ -52,8 +51,8 @@ def test_a_damaged_cache_changes_no_answer_and_heals(cached, tmp_path, counted, 
         file.write_bytes(b"garbage" * 999 if damage == "garbage" else file.read_bytes()[:5000])
     else:
         with closing(sqlite3.connect(file)) as database, database:
-            swap = "UPDATE memo SET record = (SELECT record FROM memo ORDER BY rowid LIMIT 1)"
-            database.execute(swap if damage == "records" else "ALTER TABLE memo DROP record")
+            swap = "UPDATE entries SET value = (SELECT value FROM entries ORDER BY rowid LIMIT 1)"
+            database.execute(swap if damage == "records" else "ALTER TABLE entries DROP value")
     assert cached.plan() == expected
     counted.clear()
     assert (cached.plan(), counted) == (expected, [])
@@ -87,11 +86,3 @@ def test_a_remembered_blob_that_is_absent_is_still_not_measured(cached):
 def test_a_blob_first_seen_excluded_is_counted_when_selected(cached):
     assert cached.plan(exclude=["b"]).tokens == 4
     assert cached.plan().tokens == 6
-
-
-def test_memory_keeps_the_records_used_last():
-    shelf = MemoryShelf(most=2)
-    shelf.put_many({"a": b"1", "b": b"2"}, ttl=1)
-    shelf.get_many(["a"])
-    shelf.put_many({"c": b"3"}, ttl=1)
-    assert shelf.get_many(["a", "b", "c"]) == [b"1", None, b"3"]
