@@ -3,7 +3,7 @@
 from majordomus import NotFound, Refused
 
 
-class Absent(NotFound):
+class SourceNotFound(NotFound):
     """No such repository, profile, commit or blob."""
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..errors import Absent
+from ..errors import SourceNotFound
 from .repository import Repository
 
 
@@ -11,7 +11,9 @@ def open_repository(root: Path) -> Repository:
     from .library import open_with_library
 
     if not root.is_dir():
-        raise Absent("there is no git repository: its folder does not exist", remedy="check -C")
+        raise SourceNotFound(
+            "there is no git repository: its folder does not exist", remedy="check -C"
+        )
     repository = open_with_library(root)
     if repository is not None:
         return repository

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from ..errors import Absent, Unusable
+from ..errors import SourceNotFound, Unusable
 from ..paths.names import show
 
 GITLINK = 0o160000
@@ -73,8 +73,8 @@ def blob_id(content: bytes, like: str) -> str:
     return digest.hexdigest()
 
 
-def no_repository() -> Absent:
-    return Absent(
+def no_repository() -> SourceNotFound:
+    return SourceNotFound(
         "the folder is not a git repository, nor inside one",
         remedy="name a repository with -C, or run `git init` and `git add`",
     )
@@ -87,8 +87,8 @@ def unmerged(path: str) -> Unusable:
     )
 
 
-def absent_object(what: str) -> Absent:
-    return Absent(
+def absent_object(what: str) -> SourceNotFound:
+    return SourceNotFound(
         f"{what} is absent from the repository, as in a partial clone",
         remedy="fetch it (`git fetch --refetch --no-filter`); packing never fetches",
     )

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from majordomus import Refused, Unavailable
 
-from ..errors import Absent, Unusable
+from ..errors import SourceNotFound, Unusable
 from ..paths.attributes import ATTRIBUTES_FILE, FilesWith
 from ..paths.names import encode_path, show
 from .repository import SYMLINK, GitEntry, Repository, absent_object, blob_id
@@ -170,7 +170,7 @@ def published_commit(repository: Repository, ref: str, field: str) -> str:
         raise Refused(f"'{show(ref)}' cannot be a ref", field=field, remedy=remedy)
     commit = repository.resolve(ref) if ref else None
     if commit is None:
-        raise Absent(f"the ref '{ref}' names no commit", field=field, remedy=remedy)
+        raise SourceNotFound(f"the ref '{ref}' names no commit", field=field, remedy=remedy)
     if not repository.is_reachable(commit):
         raise Refused(
             f"'{ref}' is not reachable from HEAD, a branch or a tag", field=field, remedy=remedy

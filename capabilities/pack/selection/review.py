@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pygit2
 from msgspec.structs import replace
 
-from ..errors import Absent
+from ..errors import SourceNotFound
 from ..formats.content import NotText, as_text
 from ..git.repository import GitEntry
 from ..git.snapshot import published_commit
@@ -40,7 +40,7 @@ def find_base(source: Source) -> Base | None:
     other = published_commit(snapshot.repository, since, "since")
     commit = snapshot.commit and snapshot.repository.merge_base(snapshot.commit, other)
     if not commit:
-        raise Absent(
+        raise SourceNotFound(
             f"there is no merge base with '{since}'",
             field="since",
             remedy="name a ref with a shared history; in a shallow clone, `git fetch --unshallow`",

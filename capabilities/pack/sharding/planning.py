@@ -10,7 +10,7 @@ from ..counting.cache import cache_for
 from ..counting.inventory import Inventory, take_inventory
 from ..counting.measuring import Contents, count_texts
 from ..display import plural
-from ..errors import Absent, Unusable
+from ..errors import SourceNotFound, Unusable
 from ..findings import Code
 from ..formats import markdown
 from ..formats.markdown import INDEX_FILE
@@ -42,7 +42,7 @@ def answer_plan(request: PackPlanInput, call: PackCall) -> PackPlan:
         with open_source(request, call) as source:
             profile = source.profile.id
             return source.scanner.mask_all(_summary(source, lay_out(source)))
-    except (Absent, Unusable) as failure:
+    except (SourceNotFound, Unusable) as failure:
         return PackPlan(
             measured=False,
             passes=False,

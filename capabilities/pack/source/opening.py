@@ -8,7 +8,7 @@ from pathlib import Path
 from majordomus import Caller, Forbidden, InvalidInput, NotFound
 from majordomus.extend import unknown
 
-from ..errors import Absent
+from ..errors import SourceNotFound
 from ..git import open_repository
 from ..git.repository import Repository
 from ..git.snapshot import Snapshot, take_snapshot
@@ -48,7 +48,7 @@ def read_catalog(repo: str | None, call: PackCall) -> Catalog:
     root = _root(repo, call)
     try:
         repository = open_repository(root)
-    except Absent:
+    except SourceNotFound:
         return _catalog(call.settings, None)
     with closing(repository):
         return _catalog(call.settings, _plain_snapshot(repository, call.settings))
@@ -70,7 +70,7 @@ def _root(name: str | None, call: PackCall) -> Path:
         raise NotFound(unknown("repository", name, known), field="repo")
     if name in call.settings.repos and not roots[name].is_dir():
         detail = f"the folder of the repository {name!r} does not exist"
-        raise Absent(detail, remedy=f"correct the setting pack.repos.{name}")
+        raise SourceNotFound(detail, remedy=f"correct the setting pack.repos.{name}")
     return roots[name]
 
 
@@ -104,7 +104,7 @@ def _catalog(settings: PackSettings, snapshot: Snapshot | None) -> Catalog:
         try:
             data = settings.profiles.read_bytes()
         except OSError as error:
-            raise Absent(
+            raise SourceNotFound(
                 f"the profile file {name} cannot be read: {error.strerror}",
                 remedy="correct the setting pack.profiles",
             ) from None

@@ -13,7 +13,7 @@ from msgspec.structs import asdict, replace
 from majordomus import RegistryError
 from majordomus.extend import read_document, unknown
 
-from ..errors import Absent, Unusable
+from ..errors import SourceNotFound, Unusable
 from ..leaks.rules import RULE_IDS
 from ..leaks.scanner import portable_scanner
 from ..outputs import ProfileOrigin, ShardLimits
@@ -97,7 +97,7 @@ class Catalog:
     def choose(self, name: str | None) -> Profile:
         name = self.default if name is None else name
         if name not in self.profiles:
-            raise Absent(unknown("profile", name, sorted(self.profiles)), field="profile")
+            raise SourceNotFound(unknown("profile", name, sorted(self.profiles)), field="profile")
         return self.profiles[name]
 
 
