@@ -1,12 +1,8 @@
 """What Python and a user's type checker see in an editable install."""
 
-import json
-import re
-import shutil
-import sys
-
 import pytest
 
+from .checkers import mypy_errors, pyright_errors, wrong_lines
 from .installed import editable, run
 
 PROGRAM = """\
@@ -26,7 +22,6 @@ registry.call(pack.plan, "all")  # wrong
 registry.call(fit, "all")  # wrong
 print(majordomus.Regsitry)  # wrong
 """
-WRONG = {number for number, line in enumerate(PROGRAM.splitlines(), 1) if line.endswith("# wrong")}
 
 
 @pytest.fixture
@@ -38,8 +33,7 @@ def source(tmp_path_factory):
 
 
 @pytest.fixture
-def python(source, tmp_path, tmp_path_factory):
-    (tmp_path / "user.py").write_text(PROGRAM)
+def python(source, tmp_path_factory):
     return editable(tmp_path_factory)[0]
 
 
@@ -61,17 +55,7 @@ def test_the_default_registry_is_found(python, tmp_path):
     assert "pack.plan" in run(python, "-m", "majordomus", "capabilities", "list", cwd=tmp_path)
 
 
-def test_mypy_types_the_core_the_built_in_modules_and_new_files(python, tmp_path):
-    mypy = [sys.executable, "-m", "mypy", "--strict", "--python-executable", python]
-    report = run(*mypy, "user.py", cwd=tmp_path, status=1)
-    places = re.findall(r"^(.+):(\d+): error", report, re.MULTILINE)
-    assert set(places) == {("user.py", str(line)) for line in WRONG}, report
-
-
-@pytest.mark.skipif(not shutil.which("node"), reason="pyright needs Node.js")
-def test_pyright_types_the_core_the_built_in_modules_and_new_files(python, tmp_path):
-    pyright = [sys.executable, "-m", "pyright", "--outputjson", "--pythonpath", python]
-    no_update_check = {"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}
-    report = run(*pyright, "user.py", cwd=tmp_path, env=no_update_check, status=1)
-    problems = json.loads(report)["generalDiagnostics"]
-    assert {each["range"]["start"]["line"] + 1 for each in problems} == WRONG, report
+@pytest.mark.parametrize("errors", [mypy_errors, pyright_errors])
+def test_a_checker_types_the_core_the_built_in_modules_and_new_files(errors, python, tmp_path):
+    (tmp_path / "user.py").write_text(PROGRAM)
+    assert errors(python, tmp_path / "user.py").keys() == wrong_lines(PROGRAM)

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from .checkers import mypy_errors, pyright_errors, wrong_lines
 from .installed import programs, run
 
 PROGRAM = """\
@@ -74,6 +75,65 @@ hello.query(htp=True)  # wrong
 """
 WRONG = {number for number, line in enumerate(PROGRAM.splitlines(), 1) if line.endswith("# wrong")}
 
+HANDLERS = """\
+from typing import Any, assert_type
+
+import msgspec
+
+from majordomus import CallContext, Module
+from majordomus.capabilities import pack
+from majordomus.extend import Invocation, Reply
+from majordomus.text import count_tokens
+
+
+class Settings(msgspec.Struct):
+    greeting: str = "Hello"
+
+
+class State:
+    visits: int = 0
+
+
+class GreetInput(msgspec.Struct):
+    name: str
+
+
+class Greeting(msgspec.Struct):
+    text: str
+
+
+hello = Module("hello", settings=Settings)
+
+
+@hello.query
+def greet(request: GreetInput, call: CallContext[Settings, State]) -> Greeting:
+    assert_type(call.settings, Settings)
+    assert_type(call.state, State)
+    print(call.settings.greetnig)  # wrong
+    call.state.visits = "many"  # wrong
+    return Greeting(request.name)
+
+
+@hello.query
+def nested(request: GreetInput, call: CallContext[Settings]) -> Greeting:
+    assert_type(call.settings, Settings)
+    assert_type(call.state, Any)
+    assert_type(call.call(greet, request), Greeting)
+    assert_type(call.call("hello.greet", {"name": "Ada"}), Any)
+    assert_type(call.registry.invoke(Invocation("hello.greet", {}, "mine", call.caller)), Reply)
+    assert_type(count_tokens(request.name), int)
+    call.call(greet, Greeting("Ada"))  # wrong
+    call.call(pack.plan, request)  # wrong
+    return call.call(greet, request)
+
+
+@hello.query
+async def later(call: CallContext, request: GreetInput) -> Greeting:
+    assert_type(call.settings, Any)
+    assert_type(await call.acall(greet, request), Greeting)
+    return await call.acall(greet, "Ada")  # wrong
+"""
+
 
 @pytest.fixture
 def python(tmp_path, tmp_path_factory):
@@ -95,3 +155,13 @@ def test_pyright_infers_each_result_and_rejects_only_the_wrong_calls(python, tmp
     report = run(*pyright, "user.py", cwd=tmp_path, env=no_update_check, status=1)
     problems = json.loads(report)["generalDiagnostics"]
     assert {each["range"]["start"]["line"] + 1 for each in problems} == WRONG, report
+
+
+def test_mypy_types_a_handlers_settings_state_and_nested_calls(python, tmp_path):
+    (tmp_path / "handlers.py").write_text(HANDLERS)
+    assert mypy_errors(python, tmp_path / "handlers.py").keys() == wrong_lines(HANDLERS)
+
+
+def test_pyright_types_a_handlers_settings_state_and_nested_calls(python, tmp_path):
+    (tmp_path / "handlers.py").write_text(HANDLERS)
+    assert pyright_errors(python, tmp_path / "handlers.py").keys() == wrong_lines(HANDLERS)
