@@ -9,6 +9,7 @@ import pytest
 
 from majordomus import Registry
 
+from . import architecture
 from .specimen import REGISTRY
 
 PROJECT = Path(__file__).parent.parent
@@ -68,3 +69,29 @@ def test_the_command_line_imports_nothing_heavy(arguments):
 
 def test_our_own_modules_pass_the_checks_that_a_load_spares_them():
     assert Registry.load().call("capabilities.validate").faults == []
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return architecture.shipped(PROJECT)
+
+
+def test_nothing_outside_the_core_uses_its_private_names(shipped):
+    examples = [architecture.Source(file, PROJECT) for file in PROJECT.glob("examples/**/*.py")]
+    assert architecture.private_imports([*shipped, *examples]) == []
+
+
+def test_no_files_import_each_other_in_a_circle(shipped):
+    assert architecture.circles(shipped) == []
+
+
+def test_http_mcp_the_gateway_and_the_cockpit_do_not_import_each_other(shipped):
+    assert architecture.imports_between_web_parts(shipped) == []
+
+
+def test_no_class_name_means_two_things(shipped):
+    assert architecture.shared_class_names(shipped) == {}
+
+
+def test_one_file_tunes_the_garbage_collector(shipped):
+    assert architecture.collector_users(shipped) == ["majordomus/_collector.py"]
