@@ -44,7 +44,6 @@ class WebHost:
             [self._handler(path, bindings) for path, bindings in table.items()],
             exception_handlers={HTTPException: self._unrouted},
             request_max_body_size=registry.runtime.settings["limits"].body_bytes,
-            on_shutdown=[site.closing.aclose],
             openapi_config=None,
             logging_config=None,
         )
@@ -52,7 +51,7 @@ class WebHost:
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         """Around litestar, since its middleware sees no request that matches no route."""
         if scope["type"] == "lifespan":
-            return await self._litestar(scope, receive, send)
+            return await self._lifespan(receive, send)
         if scope["type"] != "http":
             return await send({"type": "websocket.close"})  # type: ignore[no-any-return]
         started = perf_counter()
@@ -87,6 +86,13 @@ class WebHost:
                 status = state["status"] or _CLIENT_LEFT
                 log_request(scope, status, own.get("user"), perf_counter() - started)
             REQUEST_ID.reset(token)
+
+    async def _lifespan(self, receive: Any, send: Any) -> None:
+        """An app that mounts ours may pass on the shutdown alone; litestar would wait for more."""
+        while (await receive())["type"] == "lifespan.startup":
+            await send({"type": "lifespan.startup.complete"})
+        await self._site.closing.aclose()
+        await send({"type": "lifespan.shutdown.complete"})
 
     def _handler(self, path: str, bindings: dict[str, Binding]) -> HTTPRouteHandler:
         async def handle(request: Request[Any, Any, Any]) -> ASGIApp:
