@@ -1,7 +1,8 @@
-"""Text for a model: count its tokens, and cut it with a record of each cut."""
+"""Text for a model: count its tokens, rank it, and cut it with a record of each cut."""
 
 from ._text.json_text import cut_json
 from ._text.plain_text import Shortened, cut_around_errors, cut_end, cut_lines, cut_middle
+from ._text.ranking import count_terms, rank
 from ._text.records import (
     MIN_CHARS,
     Cut,
@@ -28,6 +29,7 @@ __all__ = [
     "CutSize",
     "Shortened",
     "TruncationType",
+    "count_terms",
     "count_tokens",
     "cut_around_errors",
     "cut_end",
@@ -36,5 +38,6 @@ __all__ = [
     "cut_middle",
     "decode_text",
     "locate",
+    "rank",
     "report",
 ]

@@ -19,7 +19,9 @@ _STOP_WORDS = frozenset(
     too us very was we were what when where which who why will with would you your""".split()  # noqa: SIM905
 )
 # Kana, Han and Hangul. These scripts do not set words apart, or glue particles to them.
-_CJK = "\u3005\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
+_CJK = (
+    "\u3005\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
+)
 _RUNS = rf"([{_CJK}]+)|([^\W{_CJK}]+)"
 _PIECES = r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+"
 _BLANKS = bytes(b if b > 127 or chr(b).isalnum() or chr(b) == "_" else 32 for b in range(256))
