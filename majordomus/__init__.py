@@ -3,9 +3,12 @@
 from ._call.caller import Caller
 from ._call.context import CallContext
 from ._declaration.capability import Cache, Capability, Case, Stage, Waived
+from ._declaration.exposures import Http, Tool
 from ._errors import (
     CapabilityError,
+    Conflict,
     Forbidden,
+    InputRequired,
     InternalError,
     InvalidInput,
     NotFound,
@@ -20,6 +23,7 @@ from ._main import main
 from ._module import Module
 from ._registry import Budgeted, Registry
 from ._transport import Client, Exposure, Transport
+from ._types.files import File
 from ._types.marks import Header, LocalPath, Positional, Secret, Varies, Whole
 from ._version import VERSION
 
@@ -34,9 +38,13 @@ __all__ = [
     "CapabilityError",
     "Case",
     "Client",
+    "Conflict",
     "Exposure",
+    "File",
     "Forbidden",
     "Header",
+    "Http",
+    "InputRequired",
     "InternalError",
     "InvalidInput",
     "LocalPath",
@@ -50,6 +58,7 @@ __all__ = [
     "Secret",
     "Stage",
     "TooLarge",
+    "Tool",
     "Transport",
     "Unauthenticated",
     "Unavailable",

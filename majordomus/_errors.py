@@ -6,6 +6,8 @@ CapabilityError         a call failed          HTTP  exit
     TooLarge            too_large              413   2
     NotFound            not_found              404   4
     Refused             refused                422   10
+    Conflict            conflict               409   10
+    InputRequired       input_required         428   10
     Unauthenticated     unauthenticated        401   11
     Forbidden           forbidden              403   11
     RateLimited         rate_limited           429   12
@@ -33,7 +35,10 @@ class RegistryError(Exception):
 
 
 class CapabilityError(Exception):
-    """A call failed. Raise a subclass: its `code` is the same on every transport."""
+    """A call failed. Raise a subclass: its `code` is the same on every transport.
+
+    A subclass of your own may set a `code`, and a `status` for HTTP.
+    """
 
     code: ClassVar[str] = "internal"
 
@@ -77,6 +82,18 @@ class Refused(CapabilityError):
     """Understood, and must not be done."""
 
     code = "refused"
+
+
+class Conflict(CapabilityError):
+    """It clashes with what exists, such as a name that is taken."""
+
+    code = "conflict"
+
+
+class InputRequired(CapabilityError):
+    """The handler has a question. `data` holds its `key`, `message` and `schema`, and a `state`."""
+
+    code = "input_required"
 
 
 class Unauthenticated(CapabilityError):
@@ -127,13 +144,28 @@ def error_to_json(error: CapabilityError) -> dict[str, Any]:
 
 def error_from_json(members: Mapping[str, Any]) -> CapabilityError:
     """The error that a transport's client received."""
-    kinds = {kind.code: kind for kind in reversed(CapabilityError.__subclasses__())}
-    return kinds.get(members.get("code", ""), InternalError)(
+    code, kinds = members.get("code"), CapabilityError.__subclasses__()
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    found = next((kind for kind in kinds if kind.code == code), None)
+    if found is None:
+        is_code = isinstance(code, str) and code.isidentifier()
+        found = _of_code(code) if is_code else InternalError
+    # A subclass of the user's may take other arguments.
+    error = found.__new__(found)
+    CapabilityError.__init__(
+        error,
         members.get("detail", ""),
         field=members.get("field"),
         remedy=members.get("remedy"),
         data=members.get("data"),
     )
+    return error
+
+
+def _of_code(code: Any) -> type[CapabilityError]:
+    """For an error that another program's own class raised."""
+    return type(CapabilityError.__name__, (CapabilityError,), {"code": code})
 
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> str:

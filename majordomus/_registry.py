@@ -23,7 +23,7 @@ from ._loading.registry_file import OUR_TRANSPORTS, Blueprint, find_registry_fil
 from ._loading.service import Service, assemble
 from ._module import Module
 from ._transport import Client, Exposure
-from ._types.json_values import to_json
+from ._types.json_values import as_input
 
 _StrPath = str | os.PathLike[str]
 _Who = Caller | None
@@ -52,9 +52,11 @@ class Registry:
         settings: Mapping[str, Any] | None = None,
         transports: Mapping[str, str] | None = None,
         middleware: Sequence[Callable[..., Any]] = (),
+        version: str | None = None,
+        description: str = "",
     ) -> None:
         chosen = OUR_TRANSPORTS if transports is None else transports
-        blueprint = Blueprint(name, tuple(modules), chosen, tuple(middleware))
+        blueprint = Blueprint(name, tuple(modules), chosen, tuple(middleware), version, description)
         self._adopt(assemble(blueprint, root, dict(settings or {})).checked())
 
     @classmethod
@@ -85,6 +87,15 @@ class Registry:
     @property
     def name(self) -> str:
         return self._service.blueprint.name
+
+    @property
+    def version(self) -> str | None:
+        """The service's own version, if it states one."""
+        return self._service.blueprint.version
+
+    @property
+    def description(self) -> str:
+        return self._service.blueprint.description
 
     @property
     def root(self) -> Path:
@@ -234,7 +245,7 @@ class Registry:
         if caller is None and (call := CURRENT_CALL.get()) and not call.caller.local:
             self._warn_of_rights(call.capability.id)
         budget = Budget(tokens, spell=None) if tokens else None
-        what = id_of(capability), to_json(input)
+        what = id_of(capability), as_input(input)
         return Invocation(*what, DIRECT, caller or LOCAL_USER, budget=budget)
 
     def _warn_of_rights(self, capability_id: str) -> None:

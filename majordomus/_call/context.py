@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, cast, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, cast, overload
 
 from .._declaration.capability import Capability, In, Out
 from .._declaration.signature import CallArgument
-from .._types.json_values import to_json
+from .._types.json_values import as_input
 from .caller import Caller
 from .deadline import Deadline
 from .invocation import DIRECT, Callee, Invocation, id_of
@@ -18,8 +19,10 @@ if TYPE_CHECKING:
 
     from .._registry import Registry
 
-    _Settings = TypeVar("_Settings", default=Any)
-    _State = TypeVar("_State", default=Any)
+    # With a plain Any in its arguments, mypy would not choose among a decorator's overloads.
+    _Unstated = Any
+    _Settings = TypeVar("_Settings", default=_Unstated)
+    _State = TypeVar("_State", default=_Unstated)
 else:
     from typing import TypeVar
 
@@ -60,6 +63,7 @@ class CallContext(CallArgument, Generic[_Settings, _State]):
         self._listener = listener
         self._deadline = Deadline(seconds, within)
         self._quiet = False
+        self._headers: list[tuple[str, str]] = []
 
     @property
     def root(self) -> Path:
@@ -74,6 +78,35 @@ class CallContext(CallArgument, Generic[_Settings, _State]):
     def check_cancelled(self) -> None:
         """Raise `Unavailable` if the caller has left or the call's time is up."""
         self._deadline.check()
+
+    def set_header(self, name: str, value: str) -> None:
+        """Add a header to a successful answer over HTTP. The other transports have none."""
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+            raise ValueError("a header's name is letters, digits and -")
+        if not (value.isascii() and value.isprintable()):
+            raise ValueError(f"the header {name} can carry only printable ASCII; percent-encode it")
+        self._headers.append((name.lower(), value.strip()))
+
+    def set_cookie(
+        self,
+        name: str,
+        value: str,
+        *,
+        max_age: int | None = None,
+        path: str = "/",
+        domain: str | None = None,
+        secure: bool = False,
+        httponly: bool = True,
+        samesite: Literal["lax", "strict", "none"] = "lax",
+    ) -> None:
+        """Set a cookie over HTTP. A `max_age` of 0 removes it."""
+        from http.cookies import SimpleCookie
+
+        cookie = SimpleCookie({name: value})[name]
+        cookie.update({"path": path, "domain": domain or "", "samesite": samesite})
+        cookie["max-age"] = "" if max_age is None else max_age
+        cookie["secure"], cookie["httponly"] = secure, httponly
+        self.set_header("set-cookie", cookie.OutputString())
 
     @overload
     def call(self, capability: Capability[None, Out], /) -> Out: ...
@@ -96,5 +129,5 @@ class CallContext(CallArgument, Generic[_Settings, _State]):
         return (await self.registry.ainvoke(self._nested(capability, input))).value
 
     def _nested(self, capability: Callee, input: object) -> Invocation:
-        what = id_of(capability), to_json(input), DIRECT, self.caller, self.trace
+        what = id_of(capability), as_input(input), DIRECT, self.caller, self.trace
         return Invocation(*what, deadline=self._deadline, quiet=self._quiet)

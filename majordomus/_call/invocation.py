@@ -1,11 +1,14 @@
 """What a transport hands to the registry, and what it gets back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import msgspec
 
 from .._declaration.capability import Capability
+from .._types.codecs import Codec
+from .._types.files import File
+from .._types.marks import Mark
 from .caller import Caller
 from .deadline import Deadline
 
@@ -45,7 +48,8 @@ class Progress(msgspec.Struct, frozen=True):
 class Invocation(msgspec.Struct):
     """One call, as a transport has decoded it.
 
-    `input` is a JSON value, or a function that decodes one once the caller is admitted. `trace`
+    `input` is a JSON value, in which a `File` may stand for its JSON form, or a function that
+    decodes one once the caller is admitted. `trace`
     holds the W3C headers of trace context. `events` is told of what comes before the reply, such
     as a `Progress`, on any thread; it must ignore an event of a type that it does not know. A
     transport without an event loop stops the call by cancelling its `deadline`. If it is `quiet`,
@@ -63,16 +67,44 @@ class Invocation(msgspec.Struct):
     quiet: bool = False
 
 
-class Reply(msgspec.Struct):
-    """The typed result, and the same as JSON. After a cut, `meta` is what goes under
-    `_meta.budget`, `notice` tells a reader what was cut and how to get the rest, and
-    `uncut` is the typed result as it was."""
+class Reply:
+    """The typed result, and the same as JSON. `headers` are those that the handler set.
 
-    value: Any
-    body: bytes
-    meta: dict[str, Any] | None = None
-    notice: str = ""
-    uncut: Any = None
+    After a cut, `meta` is what goes under `_meta.budget`, `notice` tells a reader what was cut
+    and how to get the rest, and `uncut` is the typed result as it was.
+    """
+
+    __slots__ = ("_body", "headers", "meta", "notice", "uncut", "value")
+
+    def __init__(
+        self,
+        value: Any,
+        body: bytes | Callable[[], bytes],
+        meta: dict[str, Any] | None = None,
+        notice: str = "",
+        uncut: Any = None,
+    ) -> None:
+        self.value = value
+        self.meta = meta
+        self.notice = notice
+        self.uncut = uncut
+        self.headers: Sequence[tuple[str, str]] = ()
+        self._body = body
+
+    @property
+    def body(self) -> bytes:
+        """Where `value` is a `File`, asking for this reads it into memory."""
+        if callable(self._body):
+            self._body = self._body()
+        return self._body
+
+    @classmethod
+    def of(cls, result: Any, codec: Codec) -> "Reply":
+        """The output check."""
+        value = codec.build(result)
+        if isinstance(value, File) and Mark.FILE in codec.shape.marks:
+            return cls(value, lambda: codec.encode(value))
+        return cls(value, codec.encode(value))
 
 
 Callee = str | Capability[Any, Any]

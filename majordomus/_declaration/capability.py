@@ -14,6 +14,7 @@ import msgspec
 from .._types.codecs import Codec, MsgspecCodec
 from .._types.json_values import to_json
 from .._types.shapes import Shape
+from .exposures import Http, Tool
 from .signature import CallArgument, Signature, read_signature
 
 if TYPE_CHECKING:
@@ -71,13 +72,16 @@ class Waived(msgspec.Struct, frozen=True):
 
 class Options(TypedDict, total=False):
     name: str
-    http: bool | str
+    http: bool | str | Http
     cli: bool | str
-    mcp: bool | str
+    mcp: bool | str | Tool
     resource: bool | str
     expose: Mapping[str, Any]
     cases: Mapping[str, Any]
     tags: Sequence[str]
+    scopes: Sequence[str]
+    public: bool
+    deprecated: bool
     stability: Stability
     benchmark: Waived
     cache: Cache
@@ -118,6 +122,9 @@ class Capability(Generic[In, Out]):
         self.name = options.get("name", handler.__name__)
         self.id = f"{module.id}.{self.name}"
         self.tags = options.get("tags", ())
+        self.scopes = options.get("scopes", ())
+        self.public = options.get("public", False)
+        self.deprecated = options.get("deprecated", False)
         self.stability = options.get("stability", "implemented")
         self.benchmark = options.get("benchmark")
         self.cache = options.get("cache")

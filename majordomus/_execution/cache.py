@@ -13,6 +13,7 @@ from .._call.invocation import Reply
 from .._declaration.capability import Cache
 from .._errors import CapabilityError
 from .._stores.interfaces import Store
+from .._types.json_values import as_builtin
 from .._types.outputs import sort_sets
 from .execution import Execution, Proceed
 
@@ -76,7 +77,7 @@ class ResultCache:
         return method(*arguments)
 
     def _key(self, execution: Execution) -> str:
-        value = msgspec.json.decode(msgspec.json.encode(execution.request))
+        value = msgspec.json.decode(msgspec.json.encode(execution.request, enc_hook=as_builtin))
         canonical = sort_sets(execution.capability.input.shape, value)
         rest = msgspec.json.encode([canonical, execution.call.caller], order="sorted")
         return hashlib.sha256(self._scope + rest).hexdigest()

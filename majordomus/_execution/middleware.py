@@ -31,7 +31,7 @@ async def run_middleware(middleware: Middleware, proceed: Proceed, execution: Ex
             replacement = await _finish(generator, None, result)
         result = result if replacement is None else replacement
     # It may have changed the result in place, too.
-    return Reply(result, execution.capability.output.encode(result))
+    return Reply.of(result, execution.capability.output)
 
 
 async def _finish(generator: Any, error: BaseException | None, result: Any = None) -> Any:

@@ -10,6 +10,7 @@ import msgspec
 from .._call.context import CallContext
 from .._call.invocation import Reply
 from .._errors import CapabilityError, InternalError, NotFound, Refused
+from .._types.files import File
 from .access import authorise
 from .drivers import LoopDriver, ThreadDriver
 from .execution import Execution, Proceed
@@ -23,7 +24,7 @@ async def observe(proceed: Proceed, execution: Execution) -> Reply:
     current = CURRENT_CALL.set(execution.call)
     try:
         reply = await proceed(execution)
-        outcome = "ok"
+        outcome, reply.headers = "ok", execution.call._headers
         return reply
     except CapabilityError as error:
         outcome = error.code
@@ -97,8 +98,9 @@ async def limit_calls(proceed: Proceed, execution: Execution) -> Reply:
 
 async def fit_budget(proceed: Proceed, execution: Execution) -> Reply:
     reply = await proceed(execution)
-    # A token is at least a byte, so a short result needs no count.
-    if not 0 < execution.call.budget < len(reply.body):
+    budget = execution.call.budget
+    # A token is at least a byte, so a short result needs no count. A file is not sent as text.
+    if not budget or isinstance(reply.value, File) or len(reply.body) <= budget:
         return reply
     from .._budget.fitting import fit_reply
     from .._budget.handles import READ
@@ -158,7 +160,7 @@ async def run_handler(execution: Execution) -> Reply:
     result = capability._run(execution.request, call)
     if inspect.isawaitable(result):
         result = await execution.driver.wait(result, call._deadline)
-    return Reply(result, capability.output.encode(result))
+    return Reply.of(result, capability.output)
 
 
 def _is_interruption(error: BaseException) -> bool:

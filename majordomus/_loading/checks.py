@@ -30,6 +30,9 @@ _OPTION_TYPES: dict[str, tuple[Any, str]] = {
     "expose": (dict, "a dict of a transport's name and its value"),
     "cases": (dict, "a dict of names and inputs"),
     "tags": (list | tuple, "a list of strings"),
+    "scopes": (list | tuple, "a list of strings"),
+    "public": (bool, "True or False"),
+    "deprecated": (bool, "True or False"),
     "benchmark": (Waived, "Waived(reason)"),
     "cache": (Cache, "Cache(max_entries, ttl)"),
     "timeout": (int | float, "a number of seconds"),
@@ -72,6 +75,8 @@ def option_faults(capability: Capability[Any, Any], keywords: Iterable[str]) -> 
             yield f"{name}= takes a function of the result"
     if capability.stability not in get_args(Stability):
         yield unknown("stability", capability.stability, get_args(Stability))
+    if capability.public and capability.scopes:
+        yield "public= needs no token, and scopes= needs one; keep one of them"
     if isinstance(capability.benchmark, Waived) and not capability.benchmark.reason:
         yield "Waived needs a reason"
     if isinstance(capability.cache, Cache):

@@ -40,6 +40,8 @@ def launch(service: Service, settings: Mapping[str, Any]) -> Iterator[Launch]:
     document = {
         "version": FORMAT_VERSION,
         "name": service.blueprint.name,
+        "app_version": service.blueprint.version,
+        "description": service.blueprint.description,
         "modules": list(homes),
         "middleware": [
             f"{home}.{_name_of(each, each.__module__)}" for each, (home, _) in middleware

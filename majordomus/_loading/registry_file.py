@@ -22,6 +22,8 @@ _KEYS: dict[str, tuple[type, str]] = {
     "version": (str, f"version: {FORMAT_VERSION}"),
     "name": (str, "name: demo"),
     "modules": (list, "modules: [hello]"),
+    "app_version": (str, "app_version: 1.2.0"),
+    "description": (str, "description: What the service does"),
     "middleware": (list, "middleware: [audit.record]"),
     "transports": (dict, "transports: {http: majordomus.transports.http}"),
     "settings": (dict, "settings: {module: {key: value}}"),
@@ -36,6 +38,8 @@ class Blueprint(msgspec.Struct, frozen=True):
     modules: tuple[Module, ...]
     transports: Mapping[str, str]
     middleware: tuple[Callable[..., Any], ...] = ()
+    version: str | None = None
+    description: str = ""
     settings: Mapping[str, Any] = {}
     file: Path | None = None
     faults: tuple[str, ...] = ()
@@ -68,6 +72,8 @@ def read_blueprint(file: Path) -> Blueprint:
         modules=tuple(dict.fromkeys(modules)),
         transports={str(name): path or "" for name, path in transports.items()},
         middleware=tuple(filter(None, middleware)),
+        version=str(keys.get("app_version", "")) or None,
+        description=str(keys.get("description", "")),
         settings=keys.get("settings", {}),
         file=file,
         faults=tuple(faults),

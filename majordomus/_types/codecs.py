@@ -34,6 +34,10 @@ class Codec(ABC):
     def decode(self, body: bytes) -> Any:
         """The typed value for what `encode` gave, or `ValueError`."""
 
+    def build(self, result: Any) -> Any:
+        """The typed value for what a handler returned, where the type can be built from another."""
+        return result
+
     def check_field(self, name: str, value: Any) -> Any:
         """One field's JSON value if it is of the field's shape, or `InvalidInput`."""
         return Conformer().conform(self.shape.fields[name].shape, value, (name,))

@@ -8,6 +8,8 @@ import msgspec
 from msgspec import inspect as info
 
 from .._errors import unknown
+from .files import File
+from .marks import Mark
 from .places import Path, refuse
 from .shapes import Kind, Shape
 
@@ -68,6 +70,8 @@ class Conformer:
             return self._text(shape, value, path) if type(shape.info) in PATTERNS else value
         if kind is Kind.RECORD and actual is dict:
             return self.record(shape, value, path)
+        if actual is File and Mark.FILE in shape.marks:
+            return value
         if kind is Kind.ANY or (kind is Kind.FLOAT and actual in (int, float)):
             return value
         if kind is Kind.UNION:

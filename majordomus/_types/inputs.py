@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from .conform import Conformer, locate
+from .files import decode_file
 from .json_values import find_flaw, too_deep
 from .places import refuse
 from .shapes import Shape
@@ -21,7 +22,9 @@ def check_input(annotation: Any, shape: Shape, value: Any, max_depth: int) -> An
             raise too_deep(f"more than {max_depth} levels")
         refuse(path, message)
     try:
-        request = msgspec.convert(_conform(shape, value), annotation, str_keys=True)
+        request = msgspec.convert(
+            _conform(shape, value), annotation, str_keys=True, dec_hook=decode_file
+        )
     except msgspec.ValidationError as error:
         refuse(*locate(error))
     except OverflowError:

@@ -2,12 +2,14 @@
 
 import codecs
 import math
+import os
 import re
 from typing import Any
 
 import msgspec
 
 from .._errors import InvalidInput, TooLarge
+from .files import File, as_json
 from .places import Path, refuse
 
 
@@ -54,11 +56,43 @@ def to_json(value: Any) -> Any:
     if value is None:
         return {}
     try:
-        return msgspec.to_builtins(value, str_keys=True, enc_hook=_path_as_text)
+        return msgspec.to_builtins(value, str_keys=True, enc_hook=as_builtin)
     except RecursionError:
         raise too_deep("more levels than can be read") from None
     except (TypeError, ValueError) as error:
         refuse((), f"JSON cannot carry it: {error}")
+
+
+def as_input(value: Any) -> Any:
+    """`to_json`, but a file or a pydantic model stays as it is: a model has been checked, and
+    its JSON may lack what it holds, such as a secret."""
+    if isinstance(value, dict) and any(map(_stays, value.values())):
+        return {key: each if _stays(each) else to_json([each])[0] for key, each in value.items()}
+    return value if _stays(value) else to_json(value)
+
+
+def as_builtin(value: Any) -> Any:
+    """msgspec's `enc_hook` for an input."""
+    return os.fspath(value) if isinstance(value, os.PathLike) else encode_foreign(value)
+
+
+def encode_foreign(value: Any) -> Any:
+    """msgspec's `enc_hook` for a result."""
+    if isinstance(value, File):
+        return as_json(value)
+    if hasattr(value, "__pydantic_serializer__"):
+        return value.__pydantic_serializer__.to_python(value, mode="json", by_alias=True)
+    if hasattr(value, "__get_pydantic_core_schema__"):  # a URL, say
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(type(value)).dump_python(value, mode="json")
+    raise TypeError(f"{type(value).__name__} is not a JSON type")
+
+
+def _stays(value: Any) -> bool:
+    if isinstance(value, list):
+        return bool(value) and all(map(_stays, value))
+    return isinstance(value, File) or hasattr(value, "__pydantic_validator__")
 
 
 def find_flaw(value: Any, levels: int) -> tuple[Path, str] | None:
@@ -91,12 +125,6 @@ def _is_unicode(text: str) -> bool:
     except UnicodeEncodeError:
         return False
     return True
-
-
-def _path_as_text(value: Any) -> str:
-    if not hasattr(value, "__fspath__"):
-        raise TypeError(f"{type(value).__name__} is not a JSON type")
-    return str(value.__fspath__())
 
 
 def too_deep(how: str) -> TooLarge:

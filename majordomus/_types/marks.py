@@ -7,8 +7,14 @@ from msgspec import Meta
 
 
 class Mark(StrEnum):
-    """The keys of a shape's `marks`."""
+    """The keys of a shape's `marks`.
 
+    `BODY` is on the one model of a plain signature whose other fields are all scalars.
+    """
+
+    BODY = "majordomus.body"
+    FILE = "majordomus.file"
+    HEADER_ONLY = "majordomus.header_only"
     HEADER = "majordomus.header"
     LOCAL_PATH = "majordomus.local_path"
     PIPED = "majordomus.piped"
@@ -18,9 +24,9 @@ class Mark(StrEnum):
     WHOLE = "majordomus.whole"
 
 
-def Header(name: str) -> Meta:
-    """Over HTTP, this input field may also come from the header `name`."""
-    return Meta(extra={Mark.HEADER: name.lower()})
+def Header(name: str, *, only: bool = False) -> Meta:
+    """Over HTTP, this input field may also come from the header `name`, or `only` from it."""
+    return Meta(extra={Mark.HEADER: name.lower(), **({Mark.HEADER_ONLY: True} if only else {})})
 
 
 Positional = Meta(extra={Mark.POSITIONAL: True})

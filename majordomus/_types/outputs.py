@@ -7,18 +7,20 @@ import msgspec
 
 from .._errors import InternalError
 from .conform import locate
-from .json_values import find_flaw
+from .files import File, decode_file
+from .json_values import encode_foreign, find_flaw
+from .marks import Mark
 from .places import Path, format_path
 from .shapes import Kind, Shape
 
-_encode = msgspec.json.Encoder().encode
+_encode = msgspec.json.Encoder(enc_hook=encode_foreign).encode
 
 
 class OutputCheck:
     def __init__(self, capability_id: str, annotation: Any, shape: Shape) -> None:
         self._id = capability_id
         self._shape = shape
-        self.decode = msgspec.json.Decoder(annotation).decode
+        self.decode = msgspec.json.Decoder(annotation, dec_hook=decode_file).decode
         shapes = [each for _, each in shape.walk()]
         self._has_sets = any(each.is_set for each in shapes)
         # msgspec writes NaN as null, which passes wherever null is allowed.
@@ -27,7 +29,7 @@ class OutputCheck:
             or (each.nullable and any(member.kind is Kind.FLOAT for member in each.members))
             for each in shapes
         )
-        cls = getattr(shape.info, "cls", None)
+        cls = File if Mark.FILE in shape.marks else getattr(shape.info, "cls", None)
         exact = shape.kind is Kind.RECORD and isinstance(cls, type) and not issubclass(cls, dict)
         self._class = cls if exact else None
 
@@ -52,7 +54,9 @@ class OutputCheck:
         return body
 
     def _refuse_flaws(self, result: Any) -> None:
-        if flaw := find_flaw(msgspec.to_builtins(result, str_keys=True), sys.maxsize):
+        if flaw := find_flaw(
+            msgspec.to_builtins(result, str_keys=True, enc_hook=encode_foreign), sys.maxsize
+        ):
             self._fail(*flaw)
 
     def _fail(self, path: Path, message: str) -> NoReturn:

@@ -5,6 +5,8 @@ from typing import Any
 import msgspec
 from msgspec import inspect as info
 
+from .files import File, FileJson
+from .marks import Mark
 from .shapes import Field, Kind, Shape
 
 _PLAIN: dict[type, Kind] = {
@@ -36,6 +38,11 @@ def shape_of(annotation: Any) -> Shape:
     return _translate(info.type_info(annotation), {})
 
 
+def file_shape() -> Shape:
+    marks = {Mark.FILE: True, Mark.WHOLE: True}
+    return msgspec.structs.replace(shape_of(FileJson), marks=marks)
+
+
 def _translate(type_: Any, records: dict[int, Shape]) -> Shape:
     if kind := _PLAIN.get(type(type_)):
         return Shape(kind, type_)
@@ -60,6 +67,8 @@ def _translate(type_: Any, records: dict[int, Shape]) -> Shape:
         return Shape(Kind.CHOICE, type_, choices=type_.values)
     if isinstance(type_, info.EnumType):
         return Shape(Kind.CHOICE, type_, choices=tuple(member.value for member in type_.cls))
+    if getattr(type_, "cls", None) is File:
+        return file_shape()
     return Shape(Kind.FOREIGN, type_)
 
 

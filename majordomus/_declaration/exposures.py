@@ -1,0 +1,24 @@
+"""The long forms of a declaration's `http=` and `mcp=`. The transports read them."""
+
+import msgspec
+
+
+class Http(msgspec.Struct, frozen=True):
+    """A route as `http=` takes it, with the status of its success.
+
+    `location` is the header `Location`, in which `{name}` is a field of the result or the input.
+    """
+
+    route: bool | str = True
+    status: int = 200
+    location: str | None = None
+
+
+class Tool(msgspec.Struct, frozen=True):
+    """An MCP tool's name, its title and its hints. What is None follows from the declaration."""
+
+    name: str | None = None
+    title: str | None = None
+    destructive: bool | None = None
+    idempotent: bool | None = None
+    open_world: bool | None = None

@@ -1,0 +1,126 @@
+"""`File`, and its JSON form."""
+
+import io
+import os
+import re
+from collections.abc import Iterator
+from typing import IO, Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+_BINARY = "application/octet-stream"
+_MEDIA_TYPE = r"[\w.+-]+/[\w.+-]+(; ?[\w-]+=[\w.+-]+)*"
+_LONGEST_NAME = 255
+_CHUNK_BYTES = 256 * 1024
+
+
+class File:
+    """A file in a capability's input or result.
+
+    `data` is its bytes, an open binary file that can seek, or a `Path`; only bytes are held in
+    memory. `name` is made a bare name, which cannot leave a folder or break a header. Without a
+    well-formed `media_type`, the name's ending gives one.
+    """
+
+    def __init__(
+        self, name: str, media_type: str | None, data: bytes | IO[bytes] | os.PathLike[str]
+    ) -> None:
+        if not (isinstance(data, bytes | os.PathLike) or hasattr(data, "seek")):
+            raise TypeError("a File's data is bytes, a binary file or a Path; encode a text first")
+        self.name = _bare(name)
+        is_sound = media_type and re.fullmatch(_MEDIA_TYPE, media_type, re.ASCII)
+        self.media_type = media_type if media_type and is_sound else _guess(self.name)
+        self._source = io.BytesIO(data) if isinstance(data, bytes) else data
+
+    def __repr__(self) -> str:
+        return f"<File {self.name!r}, {self.media_type}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, File) and as_json(self) == as_json(other)
+
+    @property
+    def data(self) -> bytes:
+        """All of it, in memory."""
+        return b"".join(self.chunks())
+
+    @property
+    def size(self) -> int:
+        if isinstance(self._source, os.PathLike):
+            return os.path.getsize(self._source)
+        return self._source.seek(0, os.SEEK_END)
+
+    def chunks(self) -> Iterator[bytes]:
+        """Its bytes from the start, a part at a time."""
+        if isinstance(self._source, os.PathLike):
+            with open(self._source, "rb") as stream:
+                yield from iter(lambda: stream.read(_CHUNK_BYTES), b"")
+            return
+        position = self._source.seek(0)
+        while chunk := self._source.read(_CHUNK_BYTES):
+            yield chunk
+            position = self._source.seek(position + len(chunk))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with open(path, "wb") as stream:
+            stream.writelines(self.chunks())
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_plain_validator_function(
+            from_json,
+            serialization=core_schema.plain_serializer_function_ser_schema(
+                as_json, when_used="json"
+            ),
+        )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, *_: Any) -> dict[str, Any]:
+        return {SCHEMA_KEY: True}
+
+
+# Stands for a `File` in a schema that pydantic writes.
+SCHEMA_KEY = "x-majordomus-file"
+
+FileJson = msgspec.defstruct(
+    "File",
+    [
+        ("name", Annotated[str, Meta(description="Its name, without a folder.")]),
+        ("media_type", Annotated[str, Meta(description="Its type, such as image/png.")]),
+        ("data", Annotated[bytes, Meta(description="Its bytes, in base64.")]),
+    ],
+    namespace={"__doc__": "A file."},
+)
+
+
+def as_json(file: File) -> dict[str, str]:
+    members: dict[str, str] = msgspec.to_builtins(FileJson(file.name, file.media_type, file.data))
+    return members
+
+
+def from_json(value: Any) -> File:
+    if isinstance(value, File):
+        return value
+    return File(*msgspec.structs.astuple(msgspec.convert(value, FileJson)))
+
+
+def decode_file(cls: type, value: Any) -> Any:
+    """msgspec's `dec_hook`. It checks any other value against its class itself."""
+    return from_json(value) if cls is File else value
+
+
+def _bare(name: str) -> str:
+    """Without folders of any system, a drive, control characters, or only dots."""
+    last = re.split(r"[/\\]", name)[-1].replace(":", "_")
+    last = "".join(filter(str.isprintable, last)).strip()
+    last = last.encode()[-_LONGEST_NAME:].decode(errors="ignore")
+    return last if last.strip(". ") else "file"
+
+
+def _guess(name: str) -> str:
+    from mimetypes import guess_type
+
+    media_type, compression = guess_type(name)
+    return media_type if media_type and not compression else _BINARY
