@@ -9,7 +9,7 @@ imports only from those before it:
 - `writing` puts a pack on disk and verifies it, and `exploring` answers without writing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 from majordomus import Case, Module, Stage
 from majordomus.extend import ByteCache
@@ -51,6 +51,21 @@ def _keep_counts() -> Iterator[ByteCache]:
     from .counting.cache import memory_tier
 
     yield memory_tier()
+
+
+@pack.middleware
+def _hide_credentials(call: PackCall, request: object) -> Generator[None, object, object]:
+    """The one exit of every answer and error, so that no capability has to remember it."""
+    from .leaks.masking import masked_error, masked_result
+
+    try:
+        result = yield
+    except Exception as error:
+        masked = masked_error(error)
+        if masked is error:
+            raise
+        raise masked from None
+    return masked_result(result, call.capability.output.shape)
 
 
 def _empty_folder(stage: Stage) -> PackBuildInput:

@@ -11,6 +11,11 @@ from majordomus import Varies, Whole
 
 Count = Annotated[int, Meta(ge=0)]
 
+# A field of files' content, which the scan has passed or a profile has waived. All others are
+# masked on their way out.
+EXACT = "majordomus.pack.exact"
+Exact = Meta(extra={EXACT: True})
+
 
 class DropReason(StrEnum):
     """Why a tracked path is not carried: the first of these that applies."""
@@ -116,15 +121,17 @@ class PackText(Struct, kw_only=True, omit_defaults=True):
     shard: Annotated[int | None, Meta(description="With `shard`: its number.")] = None
     total_shards: Annotated[int | None, Meta(description="Without `path`: how many exist.")] = None
     warnings: Annotated[list[PackFinding], Meta(description="Patterns that match nothing.")] = []
-    text: Annotated[str, Meta(description="The text, exactly.")]
+    text: Annotated[str, Exact, Meta(description="The text, exactly.")]
 
 
 class SearchMatch(Struct, omit_defaults=True):
     path: Annotated[str, Meta(description="The file.")]
     line: Annotated[int, Meta(description="The line's number, counted from 1.")]
-    text: Annotated[str, Meta(description="The line; of a very long one, the part that matches.")]
-    before: Annotated[list[str], Meta(description="The lines before it.")] = []
-    after: Annotated[list[str], Meta(description="The lines after it.")] = []
+    text: Annotated[
+        str, Exact, Meta(description="The line; of a very long one, the part that matches.")
+    ]
+    before: Annotated[list[str], Exact, Meta(description="The lines before it.")] = []
+    after: Annotated[list[str], Exact, Meta(description="The lines after it.")] = []
 
 
 class PackMatches(Struct, kw_only=True):

@@ -1,7 +1,6 @@
 """The profiles in force, with their limits and origins."""
 
 from ..inputs import PackCall, PackProfilesInput
-from ..leaks.scanner import portable_scanner
 from ..outputs import PackProfiles, ProfileSummary
 from ..source.opening import read_catalog
 
@@ -22,4 +21,4 @@ def list_profiles(request: PackProfilesInput, call: PackCall) -> PackProfiles:
         )
         for _, profile in sorted(catalog.profiles.items())
     ]
-    return portable_scanner().mask_all(PackProfiles(catalog.default, summaries))
+    return PackProfiles(catalog.default, summaries)

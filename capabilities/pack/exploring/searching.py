@@ -32,7 +32,7 @@ def search_files(request: PackSearchInput, call: PackCall) -> PackMatches:
         rules = SelectionRules(source, base.entries if base else None)
         for name, content in _texts(source, rules, base):
             if content is None:
-                withheld.append(source.scanner.mask(name))
+                withheld.append(name)
                 continue
             searched += 1
             room = request.max_matches + 1 - len(matches)

@@ -24,7 +24,7 @@ def weigh_tree(request: PackTreeInput, call: PackCall) -> PackTree:
     heaviest = sorted(inventory.items, key=lambda item: -item.facts.tokens)[: request.max_files]
     warnings = [too_large_to_read(source, item.name) for item in inventory.unread]
     warnings += [warning for warning in inventory.warnings if warning.code != Code.LEAK]
-    tree = PackTree(
+    return PackTree(
         profile=source.profile.id,
         selected=inventory.selected,
         tokens=inventory.tokens,
@@ -33,4 +33,3 @@ def weigh_tree(request: PackTreeInput, call: PackCall) -> PackTree:
         heaviest_files=[FileWeight(i.name, i.facts.size, i.facts.tokens) for i in heaviest],
         warnings=warnings,
     )
-    return source.scanner.mask_all(tree)

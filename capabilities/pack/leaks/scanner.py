@@ -4,9 +4,8 @@ import hashlib
 import os
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePath
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
 import re2
 from msgspec import Struct
 
@@ -22,8 +21,6 @@ from .rules import (
     URL_PASSWORD,
     WEAK_SIGNS,
 )
-
-T = TypeVar("T")
 
 # Raise it when a scan's result changes in a way that the rules' text does not show.
 _SCAN_VERSION = 1
@@ -57,25 +54,12 @@ class Scanner:
         return tuple(leak for leak in leaks if leak.lines)
 
     def mask(self, text: str) -> str:
-        """The text without its credentials, for a file name that holds one."""
-        raw = encode_path(text)
+        """The text without its credentials, for a name or a message that holds one."""
+        raw = whole = encode_path(text)
         for leak in self.scan(raw):
             if leak.rule in CREDENTIALS:
                 raw = _compile(rf"(?:{CREDENTIALS[leak.rule]})[\w+=-]*").sub(b"[hidden]", raw)
-        return decode_path(raw)
-
-    def mask_all(self, result: T) -> T:
-        """A result without the credentials that names, or the words of a profile file, may hold."""
-        if not any(leak.rule in CREDENTIALS for leak in self.scan(msgspec.json.encode(result))):
-            return result
-        return msgspec.convert(self._mask_parts(msgspec.to_builtins(result)), type(result))
-
-    def _mask_parts(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._mask_parts(part) for key, part in value.items()}
-        if isinstance(value, list | tuple):
-            return [self._mask_parts(part) for part in value]
-        return self.mask(value) if isinstance(value, str) else value
+        return text if raw == whole else decode_path(raw)
 
     @cached_property
     def _together(self) -> Any:

@@ -41,7 +41,7 @@ def answer_plan(request: PackPlanInput, call: PackCall) -> PackPlan:
     try:
         with open_source(request, call) as source:
             profile = source.profile.id
-            return source.scanner.mask_all(_summary(source, lay_out(source)))
+            return _summary(source, lay_out(source))
     except (SourceNotFound, Unusable) as failure:
         return PackPlan(
             measured=False,

@@ -15,7 +15,6 @@ from majordomus.extend import read_document, unknown
 
 from ..errors import SourceNotFound, Unusable
 from ..leaks.rules import RULE_IDS
-from ..leaks.scanner import portable_scanner
 from ..outputs import ProfileOrigin, ShardLimits
 from ..paths.patterns import fault_of
 
@@ -135,7 +134,6 @@ def lay_over(
 
 
 def faulty_file(faults: list[str]) -> Unusable:
-    faults = [portable_scanner().mask(fault) for fault in faults]
     return Unusable(f"the profile file is faulty: {'; '.join(faults)}", data={"faults": faults})
 
 

@@ -51,7 +51,7 @@ def build_pack(request: PackBuildInput, call: PackCall) -> PackBuild:
                 _write(source, layout, contents, folder)
         except OSError as error:
             raise _cannot_write(request.out, error) from None
-    built = PackBuild(
+    return PackBuild(
         out=show(str(out)),
         profile=source.profile.id,
         commit=source.snapshot.commit,
@@ -61,7 +61,6 @@ def build_pack(request: PackBuildInput, call: PackCall) -> PackBuild:
         shards=[shard.summary() for shard in layout.shards],
         warnings=warnings,
     )
-    return source.scanner.mask_all(built)
 
 
 def _destination(source: Source, given: str) -> Path:

@@ -1,0 +1,65 @@
+"""Hiding credentials in a result or an error, wherever a name, a profile or an input put them."""
+
+import traceback
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+from majordomus import CapabilityError
+from majordomus.extend import Shape
+
+from ..outputs import EXACT
+from .scanner import portable_scanner
+
+T = TypeVar("T")
+
+
+def masked_result(result: T, shape: Shape) -> T:
+    """Every text in it is masked, but for the fields that are marked `Exact`."""
+    plain = msgspec.to_builtins(result)
+    if not _holds_credential("\n".join(_wording(plain, shape))):
+        return result
+    return msgspec.convert(_masked(plain, shape), type(result))
+
+
+def masked_error(error: Exception) -> Exception:
+    """The error to raise in this one's place. Its traceback is fit for a log."""
+    if isinstance(error, CapabilityError):
+        error.detail, error.field, error.remedy, error.data = _masked(
+            [error.detail, error.field, error.remedy, msgspec.to_builtins(error.data, enc_hook=str)]
+        )
+        error.args = (error.detail,)
+    told = "".join(traceback.format_exception(error))
+    if not _holds_credential(told):
+        return error
+    if not isinstance(error, CapabilityError):
+        error = RuntimeError(f"an error that quoted a credential:\n{portable_scanner().mask(told)}")
+    error.__cause__ = None  # this hides its context too
+    return error
+
+
+def _holds_credential(text: str) -> bool:
+    return portable_scanner().mask(text) != text
+
+
+def _wording(value: Any, shape: Shape) -> Iterator[str]:
+    if EXACT in shape.marks:
+        return
+    if isinstance(value, str):
+        yield value
+    for key, part in shape.children(value):
+        if isinstance(key, str):
+            yield key
+        yield from _wording(value[key], part)
+
+
+def _masked(value: Any, shape: Shape | None = None) -> Any:
+    if shape is not None and EXACT in shape.marks:
+        return value
+    shapes = dict(shape.children(value)) if shape else {}
+    if isinstance(value, dict):
+        return {_masked(key): _masked(part, shapes.get(key)) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(part, shapes.get(index)) for index, part in enumerate(value)]
+    return portable_scanner().mask(value) if isinstance(value, str) else value

@@ -1,0 +1,41 @@
+"""No result, error or log of `pack` shows a credential, and exact bytes stay exact."""
+
+import pytest
+
+from majordomus import InternalError, NotFound
+
+from .conftest import TOKEN
+
+
+def test_a_warning_of_search_does_not_quote_a_token_from_the_profile(repo):
+    repo.add({"a": "x"}).profiles(f"profiles: [{{id: context, exclude: [{TOKEN}]}}]")
+    [warning] = repo.call("search", pattern="x").warnings
+    assert "the pattern '[hidden]' in the profile's exclude" in warning.message
+
+
+def test_an_error_does_not_quote_a_token(repo):
+    with pytest.raises(NotFound, match=r"unknown profile '\[hidden\]'") as raised:
+        repo.call("tree", profile=TOKEN)
+    assert TOKEN not in repr(raised.value)
+
+
+def test_the_log_of_a_crash_does_not_quote_a_token(repo, monkeypatch, caplog):
+    def crash(request, call):
+        raise KeyError(request.profile)
+
+    monkeypatch.setattr("majordomus.capabilities.pack.exploring.weighing.weigh_tree", crash)
+    with pytest.raises(InternalError):
+        repo.call("tree", profile=TOKEN)
+    assert "KeyError: '[hidden]'" in caplog.text
+    assert TOKEN not in caplog.text
+
+
+def test_waived_content_stays_exact_while_the_words_around_it_are_masked(repo):
+    waiver = "{path: a, rule: github-token}"
+    repo.add({"a": f"{TOKEN}\n" * 3})
+    repo.profiles(f"profiles: [{{id: context, extends: context, allow: [{waiver}]}}]")
+    read = repo.call("read", exclude=[TOKEN])
+    assert f"{TOKEN}\n" * 3 in read.text
+    assert "'[hidden]'" in read.warnings[0].message
+    match = repo.call("search", pattern="ghp", context_lines=1, exclude=[TOKEN]).matches[1]
+    assert (match.before, match.text, match.after) == ([TOKEN], TOKEN, [TOKEN])
