@@ -12,7 +12,7 @@ from majordomus import Capability, InvalidInput, Registry
 from majordomus.extend import Budget, Invocation, Reply, parse_object
 
 from ..web import BUDGET_HEADER, JSON, METADATA_HEADER
-from ..web.endpoint import Endpoint, WebRequest, header, trace_of
+from ..web.endpoint import Endpoint, WebRequest, WebResponse, header, json_response, trace_of
 from .routes import CUT_HEADER, ELSEWHERE, WHOLE_INPUT, Route, header_fields
 
 
@@ -39,7 +39,7 @@ def capability_endpoint(registry: Registry, capability: Capability[Any, Any]) ->
                 value.setdefault(field.name, capability.input.check_field(field.name, given))
         return value
 
-    async def handle(request: WebRequest, /, **path: str) -> Response[bytes]:
+    async def handle(request: WebRequest, /, **path: str) -> WebResponse:
         body, headers = await request.body() if route.has_body else b"", request.headers
         invocation = Invocation(
             capability.id,
@@ -51,7 +51,7 @@ def capability_endpoint(registry: Registry, capability: Capability[Any, Any]) ->
         )
         reply = await registry.ainvoke(invocation)
         if reply.meta is None:
-            return Response(reply.body, media_type=JSON)
+            return json_response(reply.body)
         wants_records = headers.get(METADATA_HEADER, "").lower() == "structured"
         content = _with_records(reply) if wants_records else reply.body
         notice = reply.notice.encode("latin-1", "replace").decode("latin-1")

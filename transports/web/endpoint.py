@@ -11,7 +11,7 @@ from litestar.types import ASGIApp
 
 from majordomus import Caller, CapabilityError, Registry
 
-from . import TRACE_HEADERS
+from . import JSON, TRACE_HEADERS
 from .problems import problem_response
 
 WebRequest = Request[Caller, Any, Any]
@@ -43,6 +43,17 @@ class Endpoint(msgspec.Struct, frozen=True):
 
 async def no_response(scope: Any, receive: Any, send: Any) -> None:
     """What `handle` returns if it has answered through `request.send`, or nobody listens."""
+
+
+def json_response(body: bytes) -> ASGIApp:
+    """For a call's result. Building a `Response` would add a tenth to the time of a quick call."""
+    headers = [(b"content-type", JSON.encode()), (b"content-length", b"%d" % len(body))]
+
+    async def respond(scope: Any, receive: Any, send: Any) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+
+    return respond
 
 
 def header(headers: Headers, name: str) -> str | None:
