@@ -8,6 +8,7 @@ import msgspec
 from litestar import Request, Response
 from litestar.datastructures import Headers
 from litestar.types import ASGIApp
+from prometheus_client import CollectorRegistry
 
 from majordomus import Caller, CapabilityError, Registry
 
@@ -20,18 +21,21 @@ WebResponse = Response[Any] | ASGIApp
 
 class Site(msgspec.Struct, frozen=True):
     """`closing` unwinds at shutdown. A `standalone` site is the whole of its process, and not
-    mounted in another app."""
+    mounted in another app. `/metrics` shows the `collectors`."""
 
     registry: Registry
     closing: AsyncExitStack
     standalone: bool
+    collectors: CollectorRegistry = msgspec.field(default_factory=CollectorRegistry)
 
 
 class Endpoint(msgspec.Struct, frozen=True):
     """`handle` takes the request, whose `user` is the caller, and each parameter of the path by
     name, still escaped. A parameter is `{name}`, or `{name:path}` for all the rest.
 
-    A `public` endpoint needs no token. `fail` gives an error its response.
+    A `public` endpoint needs no token. `token_header` is where a token may stand besides
+    `Authorization`. `fail` gives an error its response. The members of `request.state.logged`,
+    if `handle` sets it, join the request's line in the log.
     """
 
     method: str
@@ -39,6 +43,7 @@ class Endpoint(msgspec.Struct, frozen=True):
     handle: Callable[..., Awaitable[WebResponse]]
     public: bool = False
     fail: Callable[[CapabilityError], Response[bytes]] = problem_response
+    token_header: str | None = None
 
 
 async def no_response(scope: Any, receive: Any, send: Any) -> None:

@@ -37,6 +37,15 @@ class Guard:
         except CapabilityError as refusal:
             return None, refusal
 
+    async def identify_by(self, request: WebRequest, name: str) -> None:
+        """If `Authorization` named no caller, take the token from this header."""
+        if request.auth is not None and (token := header(request.headers, name)):
+            try:
+                request.scope["user"] = await self._runtime.identify(token.strip())
+                request.scope["auth"] = None
+            except CapabilityError as refusal:
+                request.scope["auth"] = refusal
+
     def check(self, request: WebRequest, *, public: bool) -> None:
         self._check_source(request)
         if request.auth is not None and not public:

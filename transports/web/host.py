@@ -56,7 +56,7 @@ class WebHost:
             return await send({"type": "websocket.close"})  # type: ignore[no-any-return]
         started = perf_counter()
         # A copy, with a state of its own: an app that mounts ours keeps its own in the scope.
-        state: dict[str, Any] = {"status": 0, "ended": False}
+        state: dict[str, Any] = {"status": 0, "ended": False, "logged": {}}
         path = scope.get("root_path", "") + escaped_path(scope)
         own: Any = {**scope, "path": path, "state": state}
         headers = Headers.from_scope(own)
@@ -84,7 +84,8 @@ class WebHost:
         finally:
             if self._logs_requests:
                 status = state["status"] or _CLIENT_LEFT
-                log_request(scope, status, own.get("user"), perf_counter() - started)
+                seconds = perf_counter() - started
+                log_request(scope, status, own.get("user"), seconds, state["logged"])
             REQUEST_ID.reset(token)
 
     async def _lifespan(self, receive: Any, send: Any) -> None:
@@ -108,6 +109,8 @@ class WebHost:
         endpoint, named, fixed = binding
         is_admitted = False
         try:
+            if endpoint.token_header:
+                await self._guard.identify_by(request, endpoint.token_header)
             self._guard.check(request, public=endpoint.public)
             if request.method in _BODY_METHODS:
                 await self._guard.read_body(request)

@@ -29,7 +29,9 @@ def request_id_for(headers: Headers) -> str:
     return given if given and _SAFE_ID.fullmatch(given) else f"{_PROCESS}-{next(_numbers)}"
 
 
-def log_request(scope: dict[str, Any], status: int, caller: Caller | None, seconds: float) -> None:
+def log_request(
+    scope: dict[str, Any], status: int, caller: Caller | None, seconds: float, more: dict[str, Any]
+) -> None:
     """Written directly: `logging` would add a fifth to the time of a quick call."""
     members = {
         "request_id": REQUEST_ID.get(),
@@ -38,6 +40,7 @@ def log_request(scope: dict[str, Any], status: int, caller: Caller | None, secon
         "status": status,
         "caller": caller.name if caller else "anonymous",
         "ms": round(seconds * 1000, 3),
+        **more,
     }
     with suppress(OSError):
         os.write(2, _line(time.time(), "info", "request", members) + b"\n")

@@ -27,7 +27,7 @@ _BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600)
 class Metrics:
     def __init__(self, site: Site) -> None:
         self._registry = site.registry
-        own = CollectorRegistry()
+        own = site.collectors
         self._calls = Counter("majordomus_calls", "Calls that ended.", _LABELS, registry=own)
         self._seconds = Histogram(
             "majordomus_call_seconds", "Time of a call.", _LABELS, registry=own, buckets=_BUCKETS
