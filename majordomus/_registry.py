@@ -13,12 +13,12 @@ from typing import Any, Generic, Self, TypeVar, overload
 import msgspec
 
 from ._call.caller import LOCAL_USER, Caller
+from ._call.current import CURRENT_CALL
 from ._call.invocation import DIRECT, Budget, Callee, Invocation, Reply, id_of
 from ._declaration.capability import Capability, In, Out
 from ._errors import InvalidInput, NotFound, RegistryError, unknown
 from ._execution.executor import Executor
 from ._execution.runtime import Runtime
-from ._execution.steps import CURRENT_CALL
 from ._loading.registry_file import OUR_TRANSPORTS, Blueprint, find_registry_file, read_blueprint
 from ._loading.service import Service, assemble
 from ._module import Module

@@ -15,7 +15,8 @@ from ._text.records import (
     locate,
     report,
 )
-from ._text.tokens import TOKENIZER, count_tokens
+from ._text.tokenizers.families import TOKENIZER, tokenizer_for_model
+from ._text.tokenizers.tokenizer import Tokenizer, count_tokens, find_tokenizer
 from ._types.json_values import decode_text
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "CutReport",
     "CutSize",
     "Shortened",
+    "Tokenizer",
     "TruncationType",
     "count_terms",
     "count_tokens",
@@ -37,7 +39,9 @@ __all__ = [
     "cut_lines",
     "cut_middle",
     "decode_text",
+    "find_tokenizer",
     "locate",
     "rank",
     "report",
+    "tokenizer_for_model",
 ]

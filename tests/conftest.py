@@ -1,4 +1,7 @@
+import atexit
 import os
+import shutil
+import tempfile
 
 from hypothesis import HealthCheck, settings
 
@@ -14,3 +17,7 @@ settings.load_profile("seeded")
 # A developer's own settings must not reach the registries under test.
 for name in [name for name in os.environ if name.startswith("MAJORDOMUS_")]:
     del os.environ[name]
+
+# Nor may a test reach the developer's cache.
+os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(prefix="majordomus-cache-")
+atexit.register(shutil.rmtree, os.environ["XDG_CACHE_HOME"], ignore_errors=True)

@@ -10,7 +10,7 @@ from .._call.invocation import Budget, Invocation, Reply
 from .._declaration.capability import Capability
 from .._errors import TooLarge
 from .._text.records import CutLocation, CutResume, report
-from .._text.tokens import count_tokens
+from .._text.tokenizers.tokenizer import count_tokens
 from .._types.places import Path
 from .handles import READ, KeptResults, NoHandle
 from .measuring import MOST_BYTES_A_TOKEN, is_within, tokens_of, widest

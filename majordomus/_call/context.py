@@ -38,6 +38,7 @@ class CallContext(CallArgument, Generic[_Settings, _State]):
 
     capability: Capability[Any, Any]
     state: _State = cast(Any, None)
+    _answered = False
 
     if not TYPE_CHECKING:
         # Python 3.11's type variables have no defaults, and it would demand both arguments.

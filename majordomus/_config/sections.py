@@ -88,6 +88,21 @@ class ResultSettings(msgspec.Struct, frozen=True):
     dir: Path | None = None
 
 
+class TokenizerSettings(msgspec.Struct, frozen=True):
+    files: Annotated[
+        dict[str, Path], Meta(description="`tokenizer.json` files, by the name to count with.")
+    ] = {}
+
+    def __post_init__(self) -> None:
+        if self.files:
+            from .._text.tokenizers.families import BUNDLED
+
+            for name in self.files.keys() & BUNDLED:
+                raise ValueError(f"{name} is a bundled vocabulary; give your file another name")
+
+
+# A module of the same name takes the place of one of these.
+YIELDING_SECTIONS: dict[str, type] = {"tokenizers": TokenizerSettings}
 CORE_SECTIONS: dict[str, type] = {
     "limits": Limits,
     "auth": Auth,

@@ -2,12 +2,11 @@
 
 import inspect
 import sys
-from contextvars import ContextVar
 from time import perf_counter
 
 import msgspec
 
-from .._call.context import CallContext
+from .._call.current import CURRENT_CALL
 from .._call.invocation import Reply
 from .._errors import CapabilityError, InternalError, NotFound, Refused
 from .._types.files import File
@@ -16,8 +15,6 @@ from .drivers import LoopDriver, ThreadDriver
 from .execution import Execution, Proceed
 from .lifespans import AsyncLifespan, Lifespan
 
-CURRENT_CALL: ContextVar[CallContext | None] = ContextVar("call", default=None)
-
 
 async def observe(proceed: Proceed, execution: Execution) -> Reply:
     started, outcome = perf_counter(), "cancelled"
@@ -25,6 +22,7 @@ async def observe(proceed: Proceed, execution: Execution) -> Reply:
     try:
         reply = await proceed(execution)
         outcome, reply.headers = "ok", execution.call._headers
+        execution.call._answered = True
         return reply
     except CapabilityError as error:
         outcome = error.code

@@ -11,7 +11,7 @@ from typing import Any, Self
 import msgspec
 
 from .._call.invocation import DIRECT
-from .._config.sections import CORE_SECTIONS
+from .._config.sections import CORE_SECTIONS, YIELDING_SECTIONS
 from .._config.settings import read_settings
 from .._declaration.capability import Capability
 from .._errors import RegistryError, unknown
@@ -93,6 +93,7 @@ def assemble(
         faults += claims.take(capability, exposed)
         exposures[capability.id] = MappingProxyType(exposed)
     sections = {
+        **YIELDING_SECTIONS,
         **{each.id: each.settings_type for each in modules if not any(checks.module_faults(each))},
         **{name: type_ for each in transports.values() for name, type_ in each.settings.items()},
         **CORE_SECTIONS,

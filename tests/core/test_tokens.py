@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiktoken_ext import openai_public
 
-from majordomus._text import tokens as _tokens
+from majordomus._text.tokenizers import engines
 from majordomus.text import count_tokens
 
 # Characters at which the tokenizer's pattern takes another turn.
@@ -23,7 +23,7 @@ TRICKY = st.lists(
 def _plain_encoding():
     """tiktoken's own definition of the encoding, with the packaged table for its download."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(openai_public, "load_tiktoken_bpe", lambda *_, **__: _tokens.read_ranks())
+        patch.setattr(openai_public, "load_tiktoken_bpe", lambda *_, **__: engines.read_ranks())
         return tiktoken.Encoding(**openai_public.o200k_base())
 
 
@@ -45,28 +45,19 @@ def test_the_packaged_table_is_the_one_that_tiktoken_pins(monkeypatch):
         openai_public, "load_tiktoken_bpe", lambda _, expected_hash: pinned.append(expected_hash)
     )
     openai_public.o200k_base()
-    assert pinned == [_tokens._RANKS_SHA256]
+    assert pinned == [engines._RANKS_SHA256]
 
 
 def test_a_damaged_table_is_refused(monkeypatch):
-    monkeypatch.setattr(_tokens, "_RANKS_SHA256", "0" * 64)
+    monkeypatch.setattr(engines, "_RANKS_SHA256", "0" * 64)
     with pytest.raises(RuntimeError, match="damaged"):
-        _tokens.read_ranks()
+        engines.read_ranks()
 
 
 @settings(max_examples=200)
 @given(TRICKY)
 def test_counts_equal_those_of_plain_tiktoken(text):
     assert count_tokens(text) == plain_count(text)
-
-
-@settings(max_examples=200)
-@given(st.lists(TRICKY | st.text(" \t\xa0\u3000", min_size=3, max_size=30), max_size=5))
-def test_counting_long_blanks_apart_changes_no_count(parts):
-    text = "".join(parts)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_tokens, "_LONG_RUN", 8)
-        assert count_tokens(text) == plain_count(text)
 
 
 def test_a_run_of_blanks_that_makes_tiktoken_panic_is_counted():

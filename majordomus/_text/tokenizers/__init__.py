@@ -1,0 +1,1 @@
+"""Counting tokens: the vocabularies, the engines, and long texts in bounded memory."""
