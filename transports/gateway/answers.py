@@ -1,11 +1,10 @@
 """The upstream's response, passed on to the caller."""
 
-import asyncio
 import html
 import re
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, suppress
-from typing import Any
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing
+from typing import Any, NamedTuple
 
 import httpx
 from litestar import Response
@@ -14,117 +13,102 @@ from msgspec import Raw
 
 from ..web import EVENT_STREAM, JSON, STREAM_HEADERS
 from ..web.endpoint import WebResponse
-from .errors import Fault, UpstreamError, report_upstream
-from .events import EventRelay, as_event
-from .headers import response_headers
-from .objects import read_leniently, with_meta
-from .upstream import CHECK_URL, Upstream, cut_off, too_long
+from .apis import Api
+from .errors import Fault, UpstreamError, failure_response, report_upstream
+from .objects import member_at, read_leniently, with_meta
+from .overflows import Overflow, read_overflow
+from .streams import AnswerStream
+from .upstream import CHECK_URL, Upstream
 
 _PLAIN_TEXT = "text/plain"
 _LONGEST_QUOTE = 200
 _QUOTED_BYTES = 8192
-# After `[DONE]`, reading to the end lets the connection be used again.
-_DRAIN_SECONDS = 1
+
+
+class Delivery(NamedTuple):
+    """How an answer goes back. Its `_meta` gains `meta`, and its headers gain `headers`. If the
+    request `may_retry`, a stream's start is held until it shows whether it is an overflow."""
+
+    api: Api
+    wants_stream: bool = False
+    meta: Raw | None = None
+    headers: dict[str, str] = {}  # noqa: RUF012 (never changed)
+    may_retry: bool = False
+
+
+class Answer(NamedTuple):
+    """With an `overflow` the upstream's request has ended, so the response need not be sent."""
+
+    response: WebResponse
+    is_accepted: bool
+    overflow: Overflow | None = None
 
 
 async def relay(
-    upstream: Upstream,
-    opening: AbstractAsyncContextManager[httpx.Response],
-    wants_stream: bool = False,
-    meta: Raw | None = None,
-) -> WebResponse:
+    upstream: Upstream, opening: AbstractAsyncContextManager[httpx.Response], delivery: Delivery
+) -> Answer:
     try:
         async with AsyncExitStack() as held:
             response = await held.enter_async_context(opening)
             chunks = await held.enter_async_context(aclosing(upstream.chunks(response)))
             media_type = _media_type(response)
-            is_unlabelled = wants_stream and media_type in ("", _PLAIN_TEXT)
+            is_unlabelled = delivery.wants_stream and media_type in ("", _PLAIN_TEXT)
             if response.is_success and (media_type == EVENT_STREAM or is_unlabelled):
-                return _streamed(upstream, response, chunks, meta, held.pop_all())
-            return await _whole(upstream, response, chunks, wants_stream, meta)
+                return await _streamed(upstream, response, chunks, delivery, held)
+            return _whole(upstream, response, await upstream.read(chunks), delivery)
     except UpstreamError as error:
-        body = report_upstream(error)
-        return Response(body, status_code=error.status, media_type=JSON, headers=error.headers)
+        headers = error.headers | delivery.headers
+        return Answer(failure_response(delivery.api, report_upstream(error), headers), False)
 
 
 def _media_type(response: httpx.Response) -> str:
     return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
 
 
-async def _whole(
+def _whole(upstream: Upstream, response: httpx.Response, body: bytes, delivery: Delivery) -> Answer:
+    value = read_leniently(body)
+    is_accepted = response.is_success and not member_at(value, "error")
+    data = body if is_accepted else upstream.without_key(body)
+    headers = upstream.headers_of(response) | delivery.headers
+    if response.is_success and isinstance(value, dict | list):
+        if delivery.wants_stream:
+            raise _not_a_stream(value, upstream.without_key(data))
+        if delivery.meta is not None and is_accepted and isinstance(value, dict):
+            data = with_meta(data, value, delivery.meta)
+    elif not response.is_error or _is_page(_media_type(response), data):
+        raise _not_an_answer(response, upstream.without_key(data), headers)
+    kind = JSON if value is not None else _PLAIN_TEXT
+    whole = Response(data, status_code=response.status_code, media_type=kind, headers=headers)
+    if is_accepted:
+        return Answer(whole, True)
+    return Answer(whole, False, read_overflow(value or data.decode(errors="replace")))
+
+
+async def _streamed(
     upstream: Upstream,
     response: httpx.Response,
     chunks: AsyncIterator[bytes],
-    wants_stream: bool,
-    meta: Raw | None,
-) -> Response[bytes]:
-    body, media_type = bytearray(), _media_type(response)
-    async for chunk in chunks:
-        body += chunk
-        if len(body) > upstream.most_bytes:
-            raise too_long(upstream.most_bytes)
-    data = bytes(body) if response.is_success else upstream.without_key(bytes(body))
-    value = read_leniently(data)
-    headers = response_headers(response.headers.raw)
-    if response.is_success and isinstance(value, dict | list):
-        if wants_stream:
-            raise _not_a_stream(value, upstream.without_key(data))
-        if meta is not None and isinstance(value, dict):
-            data = with_meta(data, value, meta)
-    elif not response.is_error or _is_page(media_type, data):
-        raise _not_an_answer(response, media_type, upstream.without_key(data))
-    kind = JSON if value is not None else _PLAIN_TEXT
-    return Response(data, status_code=response.status_code, media_type=kind, headers=headers)
-
-
-def _streamed(
-    upstream: Upstream,
-    response: httpx.Response,
-    chunks: AsyncGenerator[bytes, None],
-    meta: Raw | None,
+    delivery: Delivery,
     held: AsyncExitStack,
-) -> WebResponse:
+) -> Answer:
     """`held` keeps the upstream's response open until the stream ends, however it does."""
-    events = EventRelay(meta)
-    stream = ASGIStreamingResponse(
-        iterator=_events(upstream, chunks, events),
-        status_code=response.status_code,
-        headers=response_headers(response.headers.raw) | STREAM_HEADERS,
-    )
+    stream = AnswerStream(upstream, chunks, delivery.api, delivery.meta)
+    await held.enter_async_context(aclosing(stream))
+    status = response.status_code
+    headers = upstream.headers_of(response) | delivery.headers | STREAM_HEADERS
+    error = await stream.early_error() if delivery.may_retry else None
+    if overflow := read_overflow(error):
+        whole = Response(await stream.rest(), status_code=status, headers=headers)
+        return Answer(whole, False, overflow)
+    send_all = ASGIStreamingResponse(iterator=stream.events(), status_code=status, headers=headers)
+    kept = held.pop_all()
 
     async def respond(scope: Any, receive: Any, send: Any) -> None:
-        async with held:
-            await stream(scope, receive, send)
-            if events.is_done:
-                await _drain(chunks)
+        async with kept:
+            await send_all(scope, receive, send)
+            await stream.drain()
 
-    return respond
-
-
-async def _events(
-    upstream: Upstream, chunks: AsyncIterator[bytes], events: EventRelay
-) -> AsyncIterator[bytes]:
-    try:
-        async for chunk in chunks:
-            if ready := events.feed(chunk):
-                yield upstream.without_key(ready) if events.has_failed else ready
-            if events.is_done:
-                return
-            if events.pending_bytes > upstream.most_bytes:
-                raise too_long(upstream.most_bytes)
-        ready = events.finish()
-        yield upstream.without_key(ready) if events.has_failed else ready
-        if not events.is_complete:
-            raise cut_off()
-    except UpstreamError as error:
-        yield events.release() + as_event(report_upstream(error))
-
-
-async def _drain(chunks: AsyncGenerator[bytes, None]) -> None:
-    with suppress(TimeoutError, UpstreamError):
-        async with asyncio.timeout(_DRAIN_SECONDS):
-            async for _ in chunks:
-                pass
+    return Answer(respond, error is None)
 
 
 def _is_page(media_type: str, data: bytes) -> bool:
@@ -139,16 +123,16 @@ def _not_a_stream(value: object, data: bytes) -> UpstreamError:
     return UpstreamError(Fault.INVALID, detail, f"ask without stream, or {CHECK_URL}", quote)
 
 
-def _not_an_answer(response: httpx.Response, media_type: str, data: bytes) -> UpstreamError:
+def _not_an_answer(response: httpx.Response, data: bytes, headers: dict[str, str]) -> UpstreamError:
     status = response.status_code
     if response.is_redirect:
         detail = f"the upstream answered {status}, and the gateway follows no redirect"
         return UpstreamError(Fault.INVALID, detail, CHECK_URL)
-    what = "HTML" if _is_page(media_type, data) else "text" if data else "nothing"
+    what = "HTML" if _is_page(_media_type(response), data) else "text" if data else "nothing"
     detail = f"the upstream answered {status} with {what} in place of JSON"
     error = UpstreamError(Fault.INVALID, detail, f"if it lasts, {CHECK_URL}", _words_of(data))
     if response.is_error:
-        error.status, error.headers = status, response_headers(response.headers.raw)
+        error.status, error.headers = status, headers
     return error
 
 

@@ -1,44 +1,85 @@
 """The gateway's routes."""
 
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from urllib.parse import quote, unquote
 
-from majordomus import InvalidInput, Registry, RegistryError
+from majordomus import CapabilityError, InvalidInput, Registry, RegistryError
 
 from ..web.endpoint import Endpoint, Site, WebRequest, WebResponse
-from .answers import relay
+from .apis import CHAT, MESSAGES, RESPONSES, Api
 from .errors import error_response
-from .requests import RequestRewriter
-from .upstream import Upstream
+from .exchanges import Gateway
+from .fitting import Fitter
+
+_log = logging.getLogger("majordomus")
 
 
 def endpoints(site: Site) -> list[Endpoint]:
-    runtime = site.registry.runtime
-    rewriter, upstream = RequestRewriter(site.registry), Upstream(runtime)
-    site.closing.push_async_callback(upstream.aclose)
-
-    async def complete(request: WebRequest) -> WebResponse:
-        outgoing = await rewriter.rewrite(request)
-        opening = upstream.open(request, "/chat/completions", outgoing.body)
-        return await relay(upstream, opening, outgoing.wants_stream, outgoing.meta)
+    gateway = Gateway(site)
+    speaks_messages = gateway.fitter.speaks(MESSAGES)
 
     # Not every client escapes the slash in `owner/name`, so an id is all the rest of the path.
     async def show_models(request: WebRequest, id: str = "") -> WebResponse:
-        await runtime.admit(request.user, rewriter.capability.id)
-        return await relay(upstream, upstream.open(request, _models_path(id)))
+        """Both providers have this route. Only Anthropic's clients send its version."""
+        api = MESSAGES if speaks_messages and "anthropic-version" in request.headers else CHAT
+        try:
+            return await gateway.look_up(api, _models_path(id), request)
+        except CapabilityError as error:
+            return error_response(api, error)
 
-    return [
-        Endpoint("POST", "/v1/chat/completions", complete, fail=error_response),
-        Endpoint("GET", "/v1/models", show_models, fail=error_response),
-        Endpoint("GET", "/v1/models/{id:path}", show_models, fail=error_response),
+    key_header = MESSAGES.key_header if speaks_messages else None
+    fail = partial(error_response, CHAT)
+    models = [
+        Endpoint("GET", path, show_models, fail=fail, token_header=key_header)
+        for path in ("/v1/models", "/v1/models/{id:path}")
     ]
+    further = [each for each in _further(gateway) if _is_free(each.path, site.registry)]
+    return [_post(CHAT, CHAT.path, partial(gateway.converse, CHAT)), *models, *further]
 
 
 def setting_faults(registry: Registry) -> list[str]:
     try:
-        RequestRewriter(registry)
+        Fitter(registry)
     except RegistryError as error:
         return list(error.faults)
     return []
+
+
+def _further(gateway: Gateway) -> Iterator[Endpoint]:
+    """The routes for a capability that takes a `format`."""
+    spoken = [api for api in (MESSAGES, RESPONSES) if gateway.fitter.speaks(api)]
+    for api in spoken:
+        yield _post(api, api.path, partial(gateway.converse, api))
+        if api.counting_path:
+            yield _post(api, api.counting_path, partial(gateway.count, api, api.counting_path))
+    if spoken:
+        yield _post(CHAT, "/embeddings", partial(gateway.pass_on, CHAT, "/embeddings"))
+    if RESPONSES in spoken:
+        path = "/responses/compact"
+        yield _post(RESPONSES, path, partial(gateway.pass_on, RESPONSES, path))
+
+
+def _post(api: Api, path: str, handle: Callable[[WebRequest], Awaitable[WebResponse]]) -> Endpoint:
+    fail = partial(error_response, api)
+    return Endpoint("POST", f"/v1{path}", handle, fail=fail, token_header=api.key_header)
+
+
+def _is_free(path: str, registry: Registry) -> bool:
+    """These paths are not reserved, so a capability's route that matches one keeps it."""
+    ours = f"POST {path}".split("/")
+    for capability in registry.capabilities.values():
+        exposure = registry.exposures(capability).get("http")
+        theirs = exposure.address.split("/") if exposure else []
+        if len(theirs) == len(ours) and all(map(_matches, theirs, ours)):
+            _log.warning("gateway: POST %s is left to %s", path, capability.id)
+            return False
+    return True
+
+
+def _matches(declared: str, segment: str) -> bool:
+    return declared == segment or declared.startswith("{")
 
 
 def _models_path(id: str) -> str:

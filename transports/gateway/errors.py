@@ -1,9 +1,8 @@
-"""The gateway's own errors, in OpenAI's shape."""
+"""The gateway's own errors, as responses."""
 
 import enum
 import logging
 
-import msgspec
 from litestar import Response
 
 from majordomus import CapabilityError
@@ -11,10 +10,10 @@ from majordomus.extend import error_to_json
 
 from ..web import JSON
 from ..web.problems import headers_of, status_of
+from .apis import Api, ApiError
+from .objects import encode
 
 _log = logging.getLogger("majordomus")
-
-_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
 class Fault(enum.Enum):
@@ -36,20 +35,24 @@ class UpstreamError(Exception):
         self.headers: dict[str, str] = {}
 
 
-def report_upstream(error: UpstreamError) -> bytes:
-    """Log the error, and give its JSON."""
+def report_upstream(error: UpstreamError) -> ApiError:
     _log.warning("gateway: %s", error.detail)
-    return _shaped(error.status, error.message, error.fault.value, None)
+    return ApiError(error.status, error.message, error.fault.value)
 
 
-def error_response(error: CapabilityError) -> Response[bytes]:
-    members, status = error_to_json(error), status_of(error)
+def failure_of(api: Api, error: CapabilityError) -> ApiError:
+    members = error_to_json(error)
     message = members["detail"] + (f" ({members['remedy']})" if error.remedy else "")
-    body = _shaped(status, message, error.code, members.get("field"), error.data)
-    return Response(body, status_code=status, media_type=JSON, headers=headers_of(error))
+    param = members.get("field")
+    if param and param.startswith("messages"):
+        param = api.history + param.removeprefix("messages")
+    return ApiError(status_of(error), message, error.code, param, error.data)
 
 
-def _shaped(status: int, message: str, code: str, param: str | None, data: object = None) -> bytes:
-    kind = "server_error" if status >= 500 else _TYPES.get(status, "invalid_request_error")
-    error = {"message": message, "type": kind, "param": param, "code": code}
-    return msgspec.json.encode({"error": error if data is None else {**error, "data": data}})
+def error_response(api: Api, error: CapabilityError) -> Response[bytes]:
+    return failure_response(api, failure_of(api, error), headers_of(error))
+
+
+def failure_response(api: Api, failure: ApiError, headers: dict[str, str]) -> Response[bytes]:
+    body = encode(api.error(failure))
+    return Response(body, status_code=failure.status, media_type=JSON, headers=headers)

@@ -8,7 +8,8 @@ from typing import Any
 
 from msgspec import Raw
 
-from .objects import encode, read_leniently, with_meta
+from .apis import CHAT, Api
+from .objects import as_event, encode, member_at, read_leniently, with_meta
 
 _EVENT_END = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
 _LONGEST_END = 4
@@ -18,16 +19,26 @@ _ENVELOPE = ("id", "object", "created", "model")
 
 
 class EventRelay:
-    """With a `meta`, a chunk that may be the last waits for the next event. No other does."""
+    """With a `meta`, a chunk that may be the last waits for the next event. No other does.
 
-    def __init__(self, meta: Raw | None) -> None:
+    A stream `has_begun` with the first event that says something, other than an `error`.
+    """
+
+    def __init__(self, meta: Raw | None, api: Api = CHAT) -> None:
+        self.has_begun = False
         self.is_done = False
-        self.has_failed = False
+        self.error: Any = None
+        self.count = 0
+        self._api = api
         self._meta = meta
         self._buffer = bytearray()
         self._held = b""
         self._last: dict[str, Any] = {}
         self._finished: dict[str, bool] = {}
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.error)
 
     @property
     def pending_bytes(self) -> int:
@@ -75,7 +86,14 @@ class EventRelay:
         if not isinstance(chunk, dict):
             return ready + event
         self._last = chunk
-        self.has_failed = self.has_failed or bool(chunk.get("error"))
+        self.count += 1
+        self.error = self.error or _error_of(chunk)
+        kind = chunk.get("type")
+        if not self.has_failed and kind not in self._api.opening_events:
+            self.has_begun = True
+        if kind in self._api.last_events:
+            self.is_done, self._held = True, event
+            return ready + self._last_chunk()
         self._note_choices(chunk.get("choices"))
         if self._meta is not None and self.is_complete and not self.has_failed:
             self._held = event
@@ -93,7 +111,7 @@ class EventRelay:
         """The held chunk with the records, or else one more chunk that only carries them."""
         meta, self._meta = self._meta, None
         held = self.release()
-        if meta is None or self.has_failed:
+        if meta is None or self.has_failed or (self._api.last_events and not held):
             return held
         if held:
             chunk, data = self._last, _data_of(held).replace(b"\n", b" ")
@@ -106,8 +124,9 @@ class EventRelay:
         return b"".join(others) + as_event(with_meta(data, chunk, meta))
 
 
-def as_event(data: bytes) -> bytes:
-    return b"data: %b\n\n" % data
+def _error_of(chunk: dict[str, Any]) -> Any:
+    flat = chunk if chunk.get("type") == "error" else None
+    return chunk.get("error") or member_at(chunk, "response", "error") or flat
 
 
 def _data_of(event: bytes) -> bytes:

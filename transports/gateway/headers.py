@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ..web import BUDGET_HEADER, METADATA_HEADER
+from .apis import Api
 
 RawHeaders = Iterable[tuple[bytes, bytes]]
 
@@ -16,18 +17,18 @@ _STAY_PREFIXES = ("content-", "proxy-", "sec-", "x-forwarded-", "if-")
 # Any other header might carry a key, or choose the account or the route of the operator's.
 _HARMLESS = ("accept", "user-agent", "idempotency-key", "openai-beta", "anthropic-beta")
 
-_RETURN = ("cache-control", "www-authenticate")
+_RETURN = ("cache-control", "www-authenticate", "request-id")
 _RETURN_PREFIXES = ("retry-after", "openai-", "anthropic-", "ratelimit", "x-")
 _OURS = ("x-content-type-options", "x-accel-", "x-sendfile")
 
 
-def request_headers(received: RawHeaders, *, own_key: bool) -> list[tuple[bytes, bytes]]:
+def request_headers(received: RawHeaders, api: Api, *, own_key: bool) -> list[tuple[bytes, bytes]]:
     """A caller that brings its `own_key` may say what it could have said to the upstream."""
 
     def passes(name: str) -> bool:
         if own_key:
             return name not in _STAY and not name.startswith(_STAY_PREFIXES)
-        return name in _HARMLESS
+        return name in _HARMLESS or api.needs_header(name)
 
     return [(name, value.strip()) for name, value in received if passes(name.decode("latin-1"))]
 

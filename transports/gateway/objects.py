@@ -32,3 +32,18 @@ def with_meta(data: bytes, value: dict[str, Any], meta: Raw) -> bytes:
     theirs = value["_meta"] if isinstance(value.get("_meta"), dict) else {}
     merged = {**value, "_meta": {**theirs, **msgspec.json.decode(meta)}}
     return json.dumps(merged, separators=(",", ":")).encode()
+
+
+def member_at(value: Any, *names: str) -> Any:
+    """What stands under these names in another's JSON, or None, whatever shape it has."""
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def positive(value: Any) -> int | None:
+    return value if type(value) is int and value > 0 else None
+
+
+def as_event(data: bytes) -> bytes:
+    return b"data: %b\n\n" % data

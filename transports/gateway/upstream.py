@@ -5,7 +5,7 @@ import secrets
 import socket
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager
 
 import httpx
 
@@ -15,8 +15,9 @@ from majordomus.extend import Runtime
 from ..web import JSON
 from ..web.endpoint import WebRequest, header
 from ..web.logs import REQUEST_ID
+from .apis import Api
 from .errors import Fault, UpstreamError
-from .headers import request_headers
+from .headers import request_headers, response_headers
 
 _CONNECT_SECONDS = 10
 _IDLE_CONNECTIONS = 64
@@ -45,6 +46,7 @@ class Upstream:
         )
         try:
             self._base = httpx.URL(settings.upstream or "")
+            self._base_path = self._base.raw_path.partition(b"?")[0].decode().rstrip("/")
             is_local = _is_loopback(self._base.host)
             self._client = httpx.AsyncClient(
                 timeout=httpx.Timeout(self._seconds, connect=min(self._seconds, _CONNECT_SECONDS)),
@@ -65,10 +67,11 @@ class Upstream:
 
     @asynccontextmanager
     async def open(
-        self, incoming: WebRequest, path: str, body: bytes | None = None
+        self, incoming: WebRequest, api: Api, path: str, body: bytes | None = None
     ) -> AsyncIterator[httpx.Response]:
         """The response, with its body still to read. Leaving the block ends the request."""
-        request = self._request(incoming, path, body)
+        url = self._url(api.base_path(self._base_path) + path)
+        request = self._request(incoming, api, self._with_query(url, incoming), body)
         if self._under_way >= self._most_under_way:
             raise Unavailable(
                 f"the gateway is busy: {self._most_under_way} requests are under way",
@@ -91,31 +94,64 @@ class Upstream:
             async for chunk in response.aiter_bytes():
                 yield chunk
 
+    async def ask(
+        self, incoming: WebRequest, api: Api, path: str, body: bytes | None = None, **query: str
+    ) -> tuple[int, bytes]:
+        """The status and body for a question of the gateway's own. In the `path`, `/v1` stands
+        for the base URL. Any other path lies beside the base URL's `/v1`."""
+        base = api.base_path(self._base_path)
+        root = base if path.startswith("/v1/") else base.removesuffix("/v1")
+        url = self._url(root + path.removeprefix("/v1")).copy_merge_params(query)
+        request = self._request(incoming, api, url, body)
+        request.headers.pop("idempotency-key", None)  # it names the caller's request
+        request.headers["accept"] = JSON
+        with self._explained():
+            response = await self._client.send(request, stream=True)
+        async with aclosing(response), aclosing(self.chunks(response)) as chunks:
+            return response.status_code, await self.read(chunks)
+
+    async def read(self, chunks: AsyncIterator[bytes]) -> bytes:
+        body = bytearray()
+        async for chunk in chunks:
+            body += chunk
+            if len(body) > self.most_bytes:
+                raise too_long(self.most_bytes)
+        return bytes(body)
+
+    def headers_of(self, response: httpx.Response) -> dict[str, str]:
+        """Those that go on to the caller."""
+        raw = response.headers.raw
+        safe = [(name, self.without_key(value)) for name, value in raw]
+        return response_headers(each for each in safe if self.without_key(each[0]) == each[0])
+
     def without_key(self, data: bytes) -> bytes:
         """An error may repeat the operator's key, which is not the caller's to see."""
         return data.replace(self._key, b"[key]") if len(self._key) >= _SHORTEST_SECRET else data
 
-    def _request(self, incoming: WebRequest, path: str, body: bytes | None) -> httpx.Request:
+    def _request(
+        self, incoming: WebRequest, api: Api, url: httpx.URL, body: bytes | None
+    ) -> httpx.Request:
         """Not the client's `build_request`, which would add the cookies of others' answers."""
         via = header(incoming.headers, "via")
         if via and self._name in via:
             raise Refused("the gateway's upstream is the gateway itself", remedy=CHECK_URL)
-        passed = request_headers(incoming.scope["headers"], own_key=self._passes_own_key)
+        passed = request_headers(incoming.scope["headers"], api, own_key=self._passes_own_key)
         own = {
             "accept-encoding": "identity",  # a compressor may hold a stream back
             "via": f"{via}, 1.1 {self._name}" if via else f"1.1 {self._name}",
             "x-request-id": REQUEST_ID.get() or "",
             **({"content-type": JSON} if body is not None else {}),
-            **({"authorization": f"Bearer {self._key.decode()}"} if self._key else {}),
+            **(api.authentication(self._key.decode()) if self._key else {}),
         }
         headers = [(name, value) for name, value in passed if name.decode("latin-1") not in own]
         headers += [(name.encode(), value.encode("latin-1")) for name, value in own.items()]
         method = "GET" if body is None else "POST"
-        return httpx.Request(method, self._url(incoming, path), headers=headers, content=body)
+        return httpx.Request(method, url, headers=headers, content=body)
 
-    def _url(self, incoming: WebRequest, path: str) -> httpx.URL:
-        base_path = self._base.raw_path.partition(b"?")[0].decode()
-        url = self._base.copy_with(path=base_path.rstrip("/") + path, fragment=None)
+    def _url(self, path: str) -> httpx.URL:
+        return self._base.copy_with(path=path, fragment=None)
+
+    def _with_query(self, url: httpx.URL, incoming: WebRequest) -> httpx.URL:
         query = incoming.scope["query_string"].decode("latin-1")
         if not query:
             return url
