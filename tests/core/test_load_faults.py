@@ -97,7 +97,6 @@ def test_a_malformed_declaration_is_a_fault(options, message):
         ({"takes": struct(cache=bool, no_cache=int)}, {"cli": True}, "both need --no-cache"),
         ({"takes": str}, {"http": True, "cli": True}, "must be a msgspec.Struct or a dataclass"),
         ({"takes": "Undefined"}, {"http": True}, "cannot be resolved"),
-        ({"gives": list[Plain]}, {"mcp": True}, "wrap the output in a Struct"),
         ({"takes": struct(n=int)}, {"mcp": True, "resource": True}, "needs no input"),
     ],
 )

@@ -87,6 +87,7 @@ def test_mcp_cuts_by_default_and_its_notice_leads_to_the_rest(registry_args):
         assert 19_000 < count_tokens(body) + count_tokens(notice) + tokens(result.meta) <= 20_100
         assert count_tokens(body) + count_tokens(notice) <= 20_000
         jsonschema.validate(value, tools["demo_audit_run"].output_schema)
+        assert value.pop("_meta") == {"budget": {"notice": notice, **result.meta["budget"]}}
         tool, arguments = re.search(r"call (\w+) with (\{.*\})", notice).groups()
         resume = json.loads(arguments)
         assert [cut["resume"] for cut in result.meta["budget"]["truncations"]] == [resume]

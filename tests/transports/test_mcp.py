@@ -6,7 +6,7 @@ from contextlib import suppress
 import httpx
 import jsonschema
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 
 from ..serving import PROGRAM, eventually, run_cli, serve
 from ..specimen import REGISTRY
@@ -79,9 +79,9 @@ async def check_calls(client):
     assert result.structured_content == json.loads(result.content[0].text) == rule
     rows = await client.call_tool("demo_lab_echo", {"rows": [{"colour": "green"}]})
     assert rows.structured_content["rows"] == [{"colour": "green"}]
-    failed = await client.call_tool("demo_lab_ecko", {})
-    assert failed.is_error
-    assert "did you mean 'demo_lab_echo'?" in json.loads(failed.content[0].text)["detail"]
+    with pytest.raises(MCPError, match="did you mean 'demo_lab_echo'") as failed:
+        await client.call_tool("demo_lab_ecko", {})
+    assert failed.value.code == -32602
 
 
 async def check_progress(client):
@@ -152,6 +152,7 @@ def test_a_message_over_the_limit_is_refused_and_the_next_is_served():
         {"name": "demo_hello_greet", "arguments": {"name": 1}},
         {"name": "demo_lab_numbers", "arguments": {"count": 3}, "_meta": {"a": 1}},
         {"name": "demo_hello_greet", "arguments": []},
+        {"name": "demo_hello_gret"},
         {"name": 7},
     ],
 )

@@ -12,6 +12,8 @@ from majordomus import Client, InternalError, Registry, __version__
 from majordomus.extend import Loader, error_from_json
 
 from ..children import Child, child, exposure_on
+from .arguments import STRICT
+from .results import value_of
 
 _HANDSHAKE = {
     "protocolVersion": "2025-11-25",
@@ -37,10 +39,11 @@ class McpClient(Client):
 
     def call(self, capability_id: str, input: Mapping[str, Any]) -> Any:
         name = exposure_on(self._registry, capability_id, "mcp").address
-        result = self._request("tools/call", {"name": name, "arguments": input})
+        params = {"name": name, "arguments": input, "_meta": {STRICT: True}}
+        result = self._request("tools/call", params)
         if result.get("isError"):
             raise error_from_json(msgspec.json.decode(result["content"][0]["text"]))
-        return result["structuredContent"]
+        return value_of(result, self._registry.capabilities[capability_id].output_shape)
 
     def probes(self) -> Mapping[str, Callable[[], object]]:
         return {"tools/list": lambda: self._request("tools/list", {})}

@@ -14,14 +14,17 @@ import msgspec
 from litestar import Response
 from litestar.response import ServerSentEventMessage, Stream
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.exceptions import MCPError
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from majordomus import Registry
 
 from ..web import EVENT_STREAM, JSON, STREAM_HEADERS
-from ..web.endpoint import WebRequest, WebResponse, no_response, trace_of
+from ..web.endpoint import WebRequest, WebResponse, no_response
 from .envelopes import RequestId, read_envelope
-from .server import CallOrigin, McpServer, Report, trace_in
+from .progress import Report
+from .refusals import may_be_too_deep, refuse_unreadable
+from .server import CallOrigin, McpServer
 
 T = TypeVar("T")
 
@@ -48,7 +51,7 @@ class StreamableHttp:
     """Only a stream can carry progress, and plain JSON is much the faster."""
 
     def __init__(self, registry: Registry) -> None:
-        self._server = McpServer(registry, lambda context: _origin(context.request))
+        self._server = McpServer(registry, _origin, over_http=True)
         self._cancellations = _Cancellations(registry)
         most = registry.runtime.settings["limits"].body_bytes
         self.plain, self.streaming = (
@@ -78,10 +81,12 @@ class StreamableHttp:
     async def _call(
         self, request: WebRequest, call: _ToolCall, report: Report | None
     ) -> bytes | None:
-        caller, trace, _ = _origin(request)
-        origin = CallOrigin(caller, trace_in(call.params.meta) or trace, report)
+        origin = CallOrigin(request.user, request.headers, call.params.meta, report)
         calling = self._server.call_tool(origin, call.params.name, call.params.arguments)
-        result = await self._cancellations.around(request, call.id, calling)
+        try:
+            result = await self._cancellations.around(request, call.id, calling)
+        except MCPError as error:
+            return _message(id=call.id, error=error.error.model_dump())
         return None if result is None else _message(id=call.id, result=result)
 
     async def _events(self, request: WebRequest, call: _ToolCall) -> AsyncIterator[bytes]:
@@ -104,6 +109,10 @@ class StreamableHttp:
             calling.cancel()
 
     async def _through_sdk(self, request: WebRequest, body: bytes) -> WebResponse:
+        if may_be_too_deep(body) and (refusal := refuse_unreadable(body)):
+            response = Response(refusal, status_code=400, media_type=JSON)
+            await response.to_asgi_response(None, request)(request.scope, request.receive, request.send)
+            return no_response
         pending = [{"type": "http.request", "body": body}]
 
         async def receive() -> Any:
@@ -163,9 +172,9 @@ def _key(request: WebRequest, id: RequestId | None) -> tuple[object, ...]:
     return request.user.name, request.client and request.client.host, id
 
 
-def _origin(request: Any) -> CallOrigin:
-    """Of our request, or of the one that the SDK made from its scope."""
-    return CallOrigin(request.user, trace_of(request.headers))
+def _origin(context: Any) -> CallOrigin:
+    """Of the request that the SDK made from the scope of ours."""
+    return CallOrigin(context.request.user, context.request.headers)
 
 
 def _tool_call(body: bytes) -> _ToolCall | None:

@@ -2,24 +2,22 @@
 
 import asyncio
 import os
-import re
 import sys
 from collections.abc import AsyncIterator
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-import msgspec
+from majordomus import Refused, Registry, RegistryError
+from majordomus.extend import LOCAL_USER, long_lived
 
-from majordomus import Refused, Registry, TooLarge
-from majordomus.extend import LOCAL_USER, error_to_json, long_lived
-
-from .envelopes import read_envelope
+from .envelopes import Envelope, read_envelope
+from .listing import listing_faults
 from .pipes import LineReader, Writer, open_writer
+from .refusals import may_be_too_deep, refuse_long, refuse_unreadable
 
 if TYPE_CHECKING:
     from .server import McpServer
 
-_INVALID_REQUEST = -32600
 # After the input ends: how long a request that reached no handler may take to be answered.
 _PATIENCE_SECONDS = 2.0
 
@@ -27,11 +25,13 @@ _PATIENCE_SECONDS = 2.0
 def serve_stdio(registry: Registry) -> None:
     if "mcp" not in registry.transports:
         raise Refused("the transport mcp is switched off", remedy="add it to `transports`")
+    if faults := list(listing_faults(registry)):
+        raise RegistryError(faults)
     wire_in, wire_out = _take_standard_streams()
     with long_lived():
         from .server import CallOrigin, McpServer
 
-    server = McpServer(registry, lambda _: CallOrigin(LOCAL_USER, {}))
+    server = McpServer(registry, lambda _: CallOrigin(LOCAL_USER))
     try:
         from uvloop import new_event_loop
     except ImportError:
@@ -76,10 +76,15 @@ class _Wire:
     async def __aiter__(self) -> AsyncIterator[str]:
         while (line := await self._reader.next()) is not None:
             if len(line) > self._most:
-                self._refuse(line)
+                self._writer.write(refuse_long(line, self._most) + b"\n")
             elif line := line.removeprefix(b"\xef\xbb\xbf").strip():
-                self._note(line)
-                yield line.decode(errors="replace")
+                message = read_envelope(line)
+                is_suspect = message.method is None or may_be_too_deep(line)
+                if is_suspect and (refusal := refuse_unreadable(line)):
+                    self._writer.write(refusal + b"\n")
+                else:
+                    self._note(message)
+                    yield line.decode(errors="replace")
         deadline = monotonic() + _PATIENCE_SECONDS
         while self._unanswered and monotonic() < deadline and not self._writer.is_broken:
             await asyncio.sleep(0.005)
@@ -94,26 +99,7 @@ class _Wire:
     async def flush(self) -> None:
         """`write` holds nothing back."""
 
-    def _note(self, line: bytes) -> None:
-        message = read_envelope(line)
+    def _note(self, message: Envelope) -> None:
         if message.opens is not None:
             self._unanswered.add(message.opens)
         self._unanswered.discard(message.cancels)
-
-    def _refuse(self, start: bytes) -> None:
-        error = TooLarge(
-            f"the message is over the limit of {self._most:,} bytes",
-            remedy="send less, or raise the setting limits.body_bytes",
-        )
-        head = start[:200].partition(b'"params"')[0]
-        found = re.search(rb'"id"\s*:\s*([0-9]+|"[\w-]*")', head)
-        reply = {
-            "jsonrpc": "2.0",
-            "id": msgspec.Raw(found[1]) if found else None,
-            "error": {
-                "code": _INVALID_REQUEST,
-                "message": str(error),
-                "data": error_to_json(error),
-            },
-        }
-        self._writer.write(msgspec.json.encode(reply) + b"\n")

@@ -1,0 +1,25 @@
+"""The setting `mcp.tools`: which capabilities the tool list shows."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from majordomus import Registry
+from majordomus.extend import unknown
+
+
+def is_listed(capability_id: str, patterns: Sequence[str] | None) -> bool:
+    """The last pattern that matches decides. A list that starts with a `!` starts from all."""
+    if patterns is None:
+        return True
+    for pattern in reversed(patterns):
+        if fnmatchcase(capability_id, pattern.removeprefix("!")):
+            return not pattern.startswith("!")
+    return bool(patterns) and patterns[0].startswith("!")
+
+
+def listing_faults(registry: Registry) -> Iterator[str]:
+    """A misspelt id would leave its tool out in silence."""
+    ids = [each for each in registry.capabilities if "mcp" in registry.exposures(each)]
+    for pattern in registry.runtime.settings["mcp"].tools or ():
+        if not pattern.startswith("!") and not any(fnmatchcase(each, pattern) for each in ids):
+            yield f"mcp.tools: no tool's capability matches: {unknown('id', pattern, ids)}"

@@ -1,0 +1,74 @@
+"""A capability as a tool: its entry in the list, and the arguments that it is called with."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from majordomus import Capability
+from majordomus.extend import Mark
+
+from . import McpExposure
+from .arguments import unquoted
+from .results import gives_file, is_wrapped
+from .schemas import input_schema, output_schema
+
+
+class ServedTool:
+    """Over HTTP, a field that only its header may fill is no argument."""
+
+    def __init__(
+        self, capability: Capability[Any, Any], exposure: McpExposure, *, over_http: bool
+    ) -> None:
+        self.capability = capability
+        self._exposure = exposure
+        self._over_http = over_http
+
+    @cached_property
+    def is_wrapped(self) -> bool:
+        return is_wrapped(self.capability.output_shape)
+
+    @cached_property
+    def gives_file(self) -> bool:
+        return gives_file(self.capability.output_shape)
+
+    @cached_property
+    def entry(self) -> dict[str, Any]:
+        capability, tool = self.capability, self._exposure.tool
+        reads = capability.kind == "query"
+        hints = {
+            "readOnlyHint": reads,
+            "idempotentHint": reads if tool.idempotent is None else tool.idempotent,
+            "destructiveHint": not reads if tool.destructive is None else tool.destructive,
+            "openWorldHint": tool.open_world,
+        }
+        description = capability.description or capability.id
+        entry = {
+            "name": self._exposure.address,
+            "title": tool.title or capability.id,
+            "description": f"Deprecated. {description}" if capability.deprecated else description,
+            "inputSchema": input_schema(capability.input, hidden=self._from_headers),
+            "annotations": {name: hint for name, hint in hints.items() if hint is not None},
+        }
+        if not self.gives_file:
+            entry["outputSchema"] = output_schema(capability.output)
+        return entry
+
+    def input_of(
+        self, arguments: dict[str, Any], headers: Mapping[str, str], levels: int
+    ) -> dict[str, Any]:
+        """Strings are read as JSON down to `levels`; 0 is strict."""
+        shape = self.capability.input_shape
+        value: dict[str, Any] = unquoted(shape, arguments, levels)
+        for name, header in self._from_headers.items():
+            value.pop(name, None)
+            if header in headers:
+                value[name] = shape.fields[name].from_texts([headers[header]])
+        return value
+
+    @cached_property
+    def _from_headers(self) -> dict[str, str]:
+        return {
+            name: field.shape.marks[Mark.HEADER]
+            for name, field in self.capability.input_shape.fields.items()
+            if self._over_http and Mark.HEADER_ONLY in field.shape.marks
+        }
