@@ -111,7 +111,9 @@ class StreamableHttp:
     async def _through_sdk(self, request: WebRequest, body: bytes) -> WebResponse:
         if may_be_too_deep(body) and (refusal := refuse_unreadable(body)):
             response = Response(refusal, status_code=400, media_type=JSON)
-            await response.to_asgi_response(None, request)(request.scope, request.receive, request.send)
+            await response.to_asgi_response(None, request)(
+                request.scope, request.receive, request.send
+            )
             return no_response
         pending = [{"type": "http.request", "body": body}]
 

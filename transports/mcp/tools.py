@@ -61,8 +61,8 @@ class ServedTool:
         value: dict[str, Any] = unquoted(shape, arguments, levels)
         for name, header in self._from_headers.items():
             value.pop(name, None)
-            if header in headers:
-                value[name] = shape.fields[name].from_texts([headers[header]])
+            if sent := [text for key, text in headers.items() if key.lower() == header]:
+                value[name] = shape.fields[name].from_texts([", ".join(sent)])
         return value
 
     @cached_property

@@ -1,6 +1,6 @@
 """What a part of the server gives the host, and what it is given."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -13,7 +13,7 @@ from prometheus_client import CollectorRegistry
 from majordomus import Caller, CapabilityError, Registry
 
 from . import JSON, TRACE_HEADERS
-from .problems import problem_response
+from .problems import ProtocolError, problem_response
 
 WebRequest = Request[Caller, Any, Any]
 WebResponse = Response[Any] | ASGIApp
@@ -29,13 +29,28 @@ class Site(msgspec.Struct, frozen=True):
     collectors: CollectorRegistry = msgspec.field(default_factory=CollectorRegistry)
 
 
+async def read_json(request: WebRequest) -> None:
+    """The request keeps the body for the endpoint."""
+    content_type = header(request.headers, "content-type")
+    if (content_type is not None and not is_json(content_type)) or (
+        await request.body() and content_type is None
+    ):
+        raise ProtocolError(415, "the body must be JSON", f"send `Content-Type: {JSON}`")
+
+
+def is_json(content_type: str) -> bool:
+    essence = content_type.partition(";")[0].strip().lower()
+    return essence == JSON or (essence.startswith("application/") and essence.endswith("+json"))
+
+
 class Endpoint(msgspec.Struct, frozen=True):
     """`handle` takes the request, whose `user` is the caller, and each parameter of the path by
     name, still escaped. A parameter is `{name}`, or `{name:path}` for all the rest.
 
     A `public` endpoint needs no token. `token_header` is where a token may stand besides
     `Authorization`. `fail` gives an error its response. The members of `request.state.logged`,
-    if `handle` sets it, join the request's line in the log.
+    if `handle` sets it, join the request's line in the log. `read` takes in the body, before
+    `handle` runs.
     """
 
     method: str
@@ -44,18 +59,22 @@ class Endpoint(msgspec.Struct, frozen=True):
     public: bool = False
     fail: Callable[[CapabilityError], Response[bytes]] = problem_response
     token_header: str | None = None
+    read: Callable[[WebRequest], Awaitable[None]] = read_json
 
 
 async def no_response(scope: Any, receive: Any, send: Any) -> None:
     """What `handle` returns if it has answered through `request.send`, or nobody listens."""
 
 
-def json_response(body: bytes) -> ASGIApp:
+def json_response(
+    body: bytes, status: int = 200, more: Iterable[tuple[bytes, bytes]] = ()
+) -> ASGIApp:
     """For a call's result. Building a `Response` would add a tenth to the time of a quick call."""
-    headers = [(b"content-type", JSON.encode()), (b"content-length", b"%d" % len(body))]
+    about = [(b"content-type", JSON.encode()), (b"content-length", b"%d" % len(body))]
+    headers = [*about, *more] if body else [*more]
 
     async def respond(scope: Any, receive: Any, send: Any) -> None:
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
     return respond

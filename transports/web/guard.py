@@ -11,10 +11,8 @@ from litestar.exceptions import ClientException, InternalServerException
 from majordomus import Caller, CapabilityError, Forbidden, InvalidInput, TooLarge
 from majordomus.extend import Runtime
 
-from . import JSON
 from .disconnects import ClientDisconnected
-from .endpoint import WebRequest, header
-from .problems import ProtocolError
+from .endpoint import Endpoint, WebRequest, header
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _AUTHORITY = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::([0-9]{1,5}))?")
@@ -51,20 +49,14 @@ class Guard:
         if request.auth is not None and not public:
             raise request.auth
 
-    async def read_body(self, request: WebRequest) -> None:
-        """The request keeps it for the endpoint."""
-        content_type = header(request.headers, "content-type")
-        if content_type is not None and content_type.partition(";")[0].strip().lower() != JSON:
-            raise _not_json()
+    async def read_body(self, request: WebRequest, endpoint: Endpoint) -> None:
         try:
-            body = await request.body()
+            await endpoint.read(request)
         except InternalServerException:
             raise ClientDisconnected from None
         except ClientException as error:
             is_long = error.status_code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
             raise (self._too_large() if is_long else InvalidInput(error.detail)) from None
-        if body and content_type is None:
-            raise _not_json()
 
     def _check_source(self, request: WebRequest) -> None:
         """Keep out a page in the user's browser, whether it calls us by our name or its own."""
@@ -104,7 +96,3 @@ class Guard:
 def _split(authority: str) -> tuple[str, str | None]:
     match = _AUTHORITY.fullmatch(authority.lower())
     return (match[1] or match[2], match[3]) if match else ("", None)
-
-
-def _not_json() -> ProtocolError:
-    return ProtocolError(415, "the body must be JSON", f"send `Content-Type: {JSON}`")

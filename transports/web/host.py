@@ -113,7 +113,7 @@ class WebHost:
                 await self._guard.identify_by(request, endpoint.token_header)
             self._guard.check(request, public=endpoint.public)
             if request.method in _BODY_METHODS:
-                await self._guard.read_body(request)
+                await self._guard.read_body(request, endpoint)
             is_admitted = True
             path = {name: request.path_params[key] for name, key in named.items()}
             return await self._disconnects.run(request, endpoint.handle(request, **fixed, **path))

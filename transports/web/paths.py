@@ -36,12 +36,13 @@ def route_table(endpoints: Iterable[Endpoint]) -> dict[str, dict[str, Binding]]:
 
     litestar follows a fixed segment and never turns back, so `GET /notes/all` would hide
     `DELETE /notes/{id}` for the note `all`. So an endpoint is also entered under each fixed
-    segment that stands where it has a parameter.
+    segment that stands where it has a parameter. For the same reason, a `{name:path}` that has
+    such neighbours is given only its start; `rest_of_path` gives all of it.
     """
     table: dict[str, dict[str, Binding]] = defaultdict(dict)
     for path, endpoint in _branches([], [(_segments(each), each) for each in endpoints]):
         binding = Binding(endpoint, {}, {})
-        for declared, part in zip(_segments(endpoint), path, strict=True):
+        for declared, part in zip(_segments(endpoint), path, strict=False):
             if declared.startswith("{"):
                 name = declared.strip("{}").partition(":")[0]
                 values = binding.named if part.startswith("{") else binding.fixed
@@ -49,6 +50,12 @@ def route_table(endpoints: Iterable[Endpoint]) -> dict[str, dict[str, Binding]]:
         for method in ("GET", "HEAD") if endpoint.method == "GET" else (endpoint.method,):
             table["/" + "/".join(path)].setdefault(method, binding)
     return table
+
+
+def rest_of_path(scope: Mapping[str, Any], declared: str) -> str:
+    """What stands in place of the last parameter of the `declared` path, still escaped."""
+    path: str = scope["path"]
+    return path.split("/", declared.count("/"))[-1]
 
 
 def _segments(endpoint: Endpoint) -> list[str]:
@@ -68,6 +75,12 @@ def _branches(
         head = segments[0]
         key = rest if head.endswith(":path}") else one if head.startswith("{") else head
         by_segment[key].append((segments[1:], endpoint))
+    takers = [endpoint for _, endpoint in by_segment.get(rest, ())]
+    if takers and len(by_segment) > 1:  # litestar has room for one kind of parameter in a place
+        by_segment.setdefault(one, [])
+        del by_segment[rest]
     for key, group in by_segment.items():
         hidden = [] if key in (one, rest) else by_segment.get(one, [])
+        if key != rest:
+            hidden = hidden + [(more, each) for each in takers for more in ([], ["{:path}"])]
         yield from _branches([*path, key], group + hidden)

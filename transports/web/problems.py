@@ -1,6 +1,6 @@
 """An error as an HTTP response."""
 
-from http import HTTPStatus
+from http.client import responses
 
 import msgspec
 from litestar import Response
@@ -20,6 +20,8 @@ STATUSES = {
     "rate_limited": 429,
     "internal": 500,
     "unavailable": 503,
+    "conflict": 409,
+    "input_required": 428,
 }
 
 
@@ -33,12 +35,17 @@ class ProtocolError(InvalidInput):
 
 
 def status_of(error: CapabilityError) -> int:
-    return error.status if isinstance(error, ProtocolError) else STATUSES.get(error.code, 500)
+    """Its own, or else that of the nearest class of ours that it derives from."""
+    own = getattr(error, "status", None)
+    if isinstance(own, int) and 400 <= own <= 599:
+        return int(own)
+    codes = (getattr(each, "code", None) for each in (error, *type(error).__mro__))
+    return next(STATUSES[code] for code in codes if code in STATUSES)
 
 
 def headers_of(error: CapabilityError) -> dict[str, str]:
     headers = dict(error.headers) if isinstance(error, ProtocolError) else {}
-    if error.code == "unauthenticated":
+    if status_of(error) == STATUSES["unauthenticated"]:
         headers["www-authenticate"] = "Bearer"
     if isinstance(wait := (error.data or {}).get("retry_after"), int):
         headers["retry-after"] = str(wait)
@@ -48,6 +55,6 @@ def headers_of(error: CapabilityError) -> dict[str, str]:
 def problem_response(error: CapabilityError) -> Response[bytes]:
     """RFC 9457."""
     status = status_of(error)
-    problem = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
+    problem = {"type": "about:blank", "title": responses.get(status, "Error"), "status": status}
     body = msgspec.json.encode(problem | error_to_json(error))
     return Response(body, status_code=status, media_type=PROBLEM, headers=headers_of(error))
