@@ -1,5 +1,6 @@
 """The codes of findings and warnings, and the refusal that findings make."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 import msgspec
@@ -37,11 +38,19 @@ class Code(StrEnum):
     UNSTAGED = "pack.unstaged"
 
 
-def refusal(outcome: str, findings: list[PackFinding]) -> Refused:
+def refusal(
+    outcome: str, findings: list[PackFinding], warnings: Sequence[PackFinding] = ()
+) -> Refused:
+    """The warnings go along, since a pattern that missed may be the cause."""
     told = "; ".join(f"{finding.code}: {finding.message}" for finding in findings[:_MOST_TOLD])
     more = "; `pack plan` lists them all" if len(findings) > _MOST_TOLD else ""
+    data = {"findings": msgspec.to_builtins(findings)}
+    if warnings:
+        data["warnings"] = msgspec.to_builtins(warnings)
+    causes = [warning for warning in warnings if warning.code != Code.LEAK][:_MOST_TOLD]
+    more += "".join(f"; warning: {warning.message}" for warning in causes)
     return Refused(
         f"{outcome}, because of {plural(len(findings), 'finding')}: {told}{more}",
         remedy=findings[0].remedy,
-        data={"findings": msgspec.to_builtins(findings)},
+        data=data,
     )

@@ -29,7 +29,10 @@ class PackSettings(Struct, frozen=True):
     ] = True
     remote_inputs: Annotated[
         bool,
-        Meta(description="Let callers on the network use `ref`, `since`, `unstaged`, `include`."),
+        Meta(
+            description="Let callers on the network use `ref`, `since`, `unstaged`, `untracked` "
+            "and `include`."
+        ),
     ] = False
     cache_dir: Annotated[
         Path | None, Meta(description="A folder that keeps token counts from one run to the next.")
@@ -83,6 +86,13 @@ class PackSelection(PackProfilesInput, kw_only=True):
     ] = None
     unstaged: Annotated[
         bool, Meta(description="Read tracked files from the working tree, with unstaged edits.")
+    ] = False
+    untracked: Annotated[
+        bool,
+        Meta(
+            description="Read the working tree, with the untracked files that git does not ignore. "
+            "The folder need not be a repository."
+        ),
     ] = False
 
 

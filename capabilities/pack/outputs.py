@@ -120,7 +120,7 @@ class PackText(Struct, kw_only=True, omit_defaults=True):
     total_lines: Annotated[int | None, Meta(description="With `path`: the file's lines.")] = None
     shard: Annotated[int | None, Meta(description="With `shard`: its number.")] = None
     total_shards: Annotated[int | None, Meta(description="Without `path`: how many exist.")] = None
-    warnings: Annotated[list[PackFinding], Meta(description="Patterns that match nothing.")] = []
+    warnings: Warnings = []
     text: Annotated[str, Exact, Meta(description="The text, exactly.")]
 
 

@@ -1,18 +1,16 @@
 """The selected files, measured and scanned: all that a plan knows before it cuts shards."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from msgspec import Struct
 
-from ..findings import Code
 from ..git.repository import GitEntry
 from ..outputs import DropReason, PackFinding
 from ..paths.names import encode_path, show
-from ..paths.patterns import fault_of
 from ..selection.review import Base, ReviewDiff, find_base, make_diff
-from ..selection.rules import NOT_STAGED, UNCHANGED, Drop, SelectionRules
+from ..selection.rules import Drop, SelectionRules
 from ..selection.waivers import LeakJudge, Verdicts
+from ..selection.warnings import selection_warnings, unmatched_pattern
 from ..source.opening import Source
 from .measuring import Contents, Facts, measure_blobs, measure_content
 
@@ -59,7 +57,7 @@ def take_inventory(source: Source, contents: Contents | None = None) -> Inventor
     excluded = [entry for entry, drop in selection.dropped if drop.unless_binary]
     facts = measure_blobs(source, selection.candidates, excluded, contents)
     judge = LeakJudge(source)
-    items, unread, dropped = [], [], []
+    items, unread, dropped, not_text = [], [], [], []
     for entry, drop in selection.dropped:
         binary = drop.unless_binary and entry.oid in facts and facts[entry.oid].binary
         dropped.append((entry, Drop(DropReason.BINARY, binary) if binary else drop))
@@ -67,6 +65,7 @@ def take_inventory(source: Source, contents: Contents | None = None) -> Inventor
         found = facts[entry.oid]
         if found.binary:
             dropped.append((entry, Drop(DropReason.BINARY, found.binary)))
+            not_text.append((entry, found.binary))
         elif found.counted:
             items.append(Item(show(entry.path), found, entry))
             judge.judge(entry.path, found.leaks)
@@ -74,7 +73,7 @@ def take_inventory(source: Source, contents: Contents | None = None) -> Inventor
             unread.append(Item(show(entry.path), found, entry))
     dropped.sort(key=lambda pair: encode_path(pair[0].path))
 
-    diff = make_diff(source, base, rules, selection) if base else None
+    diff = make_diff(source, selection)
     if diff is not None and len(diff.content) > source.snapshot.max_file_bytes:
         unread.append(Item(diff.name, Facts(len(diff.content)), None))
     elif diff is not None:
@@ -84,41 +83,7 @@ def take_inventory(source: Source, contents: Contents | None = None) -> Inventor
     judge.judge_names([item.entry.path for item in items if item.entry])
     judge.judge_orientation()
 
-    warnings = [*pattern_warnings(rules), *_surprises(rules, dropped)]
-    warnings += [_unmatched("the profile's allow", pattern) for pattern in judge.unmatched()]
+    warnings = selection_warnings(source, rules, selection, not_text)
+    warnings += [unmatched_pattern("the profile's allow", pattern) for pattern in judge.unmatched()]
     warnings += judge.verdicts.warnings
     return Inventory(items, unread, dropped, base, diff, rules, judge.verdicts, warnings)
-
-
-def pattern_warnings(rules: SelectionRules) -> list[PackFinding]:
-    return [_unmatched(place, pattern) for place, pattern in rules.unmatched()]
-
-
-def describe_drop(drop: Drop) -> str:
-    return f"{drop.reason}: {drop.detail}" if drop.detail else str(drop.reason)
-
-
-def _unmatched(place: str, pattern: str) -> PackFinding:
-    message = f"the pattern '{show(pattern)}' in {place} matches no tracked file"
-    if fault := fault_of(pattern):
-        message = f"in {place}, {fault}, so it matches nothing"
-    remedy = "Patterns follow gitignore, from the repository's root. Correct it, or remove it."
-    if "," in pattern:
-        remedy = "A pattern has no lists with commas or braces: give each pattern by itself."
-    return PackFinding(Code.UNMATCHED_PATTERN, message, remedy)
-
-
-def _surprises(
-    rules: SelectionRules, dropped: list[tuple[GitEntry, Drop]]
-) -> Iterator[PackFinding]:
-    """Files that the user has reason to expect in the pack."""
-    for entry, drop in dropped:
-        if drop == NOT_STAGED:
-            remedy = "`git add` it, or give `unstaged`."
-        elif entry.path in rules.literals and drop != UNCHANGED:
-            remedy = "`include` re-admits a derived or excluded file; nothing re-admits the others."
-        else:
-            continue
-        name = show(entry.path)
-        message = f"{name} is not carried ({describe_drop(drop)})"
-        yield PackFinding(Code.NOT_CARRIED, message, remedy, name)

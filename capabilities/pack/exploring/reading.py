@@ -1,19 +1,21 @@
 """The text of a pack, of one shard, or of one file."""
 
+from collections.abc import Sequence
+
 from majordomus import InvalidInput, NotFound, Refused
 
-from ..counting.inventory import describe_drop, pattern_warnings
 from ..counting.measuring import Contents
 from ..display import plural
-from ..findings import refusal
+from ..findings import Code, refusal
 from ..formats import markdown
 from ..formats.content import NotText, as_text
 from ..inputs import PackCall, PackReadInput
 from ..outputs import DropReason, PackFinding, PackText
-from ..paths.names import show, spellings
-from ..selection.review import DIFF_NAME, find_base, make_diff
+from ..paths.names import show
+from ..selection.review import DIFF_NAME, Base, find_base, make_diff
 from ..selection.rules import Drop, SelectionRules
 from ..selection.waivers import LeakJudge
+from ..selection.warnings import describe_drop, drop_remedy, selection_warnings, unstaged_warnings
 from ..sharding.planning import Layout, lay_out, too_large_to_read
 from ..sharding.shards import Shard
 from ..source.opening import Source, open_source
@@ -32,7 +34,7 @@ def read_text(request: PackReadInput, call: PackCall) -> PackText:
         layout = lay_out(source, contents)
         total = len(layout.shards)
         if request.shard is None:
-            _refuse(layout.findings)
+            _refuse(layout.findings, layout.warnings)
             text = "".join([layout.index, *(_text(layout, s, contents) for s in layout.shards)])
         elif request.shard == 0:
             _refuse(_findings_of(source, layout, [markdown.INDEX_FILE]))
@@ -45,7 +47,7 @@ def read_text(request: PackReadInput, call: PackCall) -> PackText:
             detail = f"there is no shard {request.shard}: the pack has {plural(total, 'shard')}"
             raise NotFound(detail, field="shard")
         # A pattern that missed may have been meant to keep something out of this very text.
-        warnings = pattern_warnings(layout.inventory.rules)
+        warnings = [each for each in layout.inventory.warnings if each.code != Code.LEAK]
     return PackText(shard=request.shard, total_shards=total, warnings=warnings, text=text)
 
 
@@ -65,9 +67,9 @@ def _check_inputs(request: PackReadInput) -> None:
         raise InvalidInput("`end_line` is before `start_line`", field="end_line")
 
 
-def _refuse(findings: list[PackFinding]) -> None:
+def _refuse(findings: list[PackFinding], warnings: Sequence[PackFinding] = ()) -> None:
     if findings:
-        raise refusal(_NOTHING_GIVEN, findings)
+        raise refusal(_NOTHING_GIVEN, findings, warnings)
 
 
 def _findings_of(source: Source, layout: Layout, names: list[str]) -> list[PackFinding]:
@@ -85,15 +87,16 @@ def _text(layout: Layout, shard: Shard, contents: Contents) -> str:
     return b"".join(blocks).decode()
 
 
-def _file(source: Source, given: str) -> tuple[str, str]:
-    """The shown name and the text of one selected file. Nothing else is counted or scanned."""
-    snapshot = source.snapshot
-    tracked = {entry.path: entry for entry in snapshot.entries}
-    path = next((each for each in spellings(given) if each in tracked), None)
-    if path is None:
-        return _diff(source, given)
-    base, name = find_base(source), show(path)
-    entry, drop = SelectionRules(source, base.entries if base else None).judge(tracked[path])
+def _file(source: Source, given: str) -> tuple[str, str, list[PackFinding]]:
+    """The shown name, text and warnings of one selected file. Nothing else is scanned."""
+    snapshot, base = source.snapshot, find_base(source)
+    rules = SelectionRules(source, base.entries if base else None)
+    path = rules.names.file(given)
+    tracked = next((entry for entry in snapshot.entries if entry.path == path), None)
+    if path is None or tracked is None:
+        return _diff(source, given, base, rules)
+    name = show(path)
+    entry, drop = rules.judge(tracked)
     if drop is not None:
         raise _not_selected(name, drop)
     if snapshot.size(entry) > snapshot.max_file_bytes:
@@ -107,24 +110,27 @@ def _file(source: Source, given: str) -> tuple[str, str]:
     judge.judge(path, source.scanner.scan(content))
     judge.judge_names([path])
     _refuse(judge.verdicts.findings)
-    return name, text
+    return name, text, unstaged_warnings(source, [entry])
 
 
-def _diff(source: Source, given: str) -> tuple[str, str]:
+def _diff(
+    source: Source, given: str, base: Base | None, rules: SelectionRules
+) -> tuple[str, str, list[PackFinding]]:
     """The one path that a pack can carry without its being tracked."""
-    base = find_base(source)
     if base is not None:
-        rules = SelectionRules(source, base.entries)
-        diff = make_diff(source, base, rules, rules.select())
+        selection = rules.select()
+        diff, warnings = make_diff(source, selection), selection_warnings(source, rules, selection)
         if diff is None and given == DIFF_NAME:
-            raise NotFound(f"no selected file has changed since {base.commit[:12]}", field="path")
+            detail = f"no selected file has changed since {base.commit[:12]}"
+            detail += "".join(f"; warning: {warning.message}" for warning in warnings)
+            raise NotFound(detail, field="path")
         if diff is not None and diff.name == given:
             if len(diff.content) > source.snapshot.max_file_bytes:
                 raise refusal(_NOTHING_GIVEN, [too_large_to_read(source, diff.name)])
             judge = LeakJudge(source)
             judge.judge_diff(diff)
             _refuse(judge.verdicts.findings)
-            return diff.name, diff.content.decode()
+            return diff.name, diff.content.decode(), warnings
     raise _not_tracked(source, given)
 
 
@@ -140,16 +146,16 @@ def _not_tracked(source: Source, given: str) -> NotFound:
     return NotFound(
         source.scanner.mask(f"no tracked file has the path '{show(given[:_LONGEST_ECHO])}'{guess}"),
         field="path",
-        remedy="paths start at the repository's root; untracked files are never read",
+        remedy="paths start at the repository's root; an untracked file needs `untracked`",
     )
 
 
 def _not_selected(name: str, drop: Drop) -> Refused:
-    remedy = "`include` re-admits it" if drop.unless_binary else None
+    remedy = "`include` re-admits it" if drop.unless_binary else drop_remedy(drop)
     return Refused(f"{name} is not selected ({describe_drop(drop)})", field="path", remedy=remedy)
 
 
-def _excerpt(request: PackReadInput, name: str, text: str) -> PackText:
+def _excerpt(request: PackReadInput, name: str, text: str, warnings: list[PackFinding]) -> PackText:
     lines = _split_lines(text)
     start, end = request.start_line or 1, min(request.end_line or len(lines), len(lines))
     if start > max(len(lines), 1):
@@ -159,5 +165,10 @@ def _excerpt(request: PackReadInput, name: str, text: str) -> PackText:
         width = len(str(end))
         chosen = [f"{number:>{width}}: {line}" for number, line in enumerate(chosen, start)]
     return PackText(
-        path=name, start_line=start, end_line=end, total_lines=len(lines), text="".join(chosen)
+        path=name,
+        start_line=start,
+        end_line=end,
+        total_lines=len(lines),
+        warnings=warnings,
+        text="".join(chosen),
     )

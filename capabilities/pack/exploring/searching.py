@@ -8,15 +8,16 @@ import re2
 
 from majordomus import InvalidInput
 
-from ..counting.inventory import pattern_warnings
 from ..formats.content import NotText, as_text
+from ..git.repository import GitEntry
 from ..inputs import PackCall, PackSearchInput
 from ..outputs import PackMatches, SearchMatch
 from ..paths.names import encode_path, show
 from ..paths.patterns import re2_options
-from ..selection.review import Base, find_base, make_diff
-from ..selection.rules import SelectionRules
+from ..selection.review import find_base, make_diff
+from ..selection.rules import FileSelection, SelectionRules
 from ..selection.waivers import LeakJudge
+from ..selection.warnings import selection_warnings
 from ..source.opening import Source, open_source
 
 _LONGEST_LINE = 400
@@ -30,7 +31,9 @@ def search_files(request: PackSearchInput, call: PackCall) -> PackMatches:
     with open_source(request, call) as source:
         base = find_base(source)
         rules = SelectionRules(source, base.entries if base else None)
-        for name, content in _texts(source, rules, base):
+        selection = rules.select()
+        not_text: list[tuple[GitEntry, str]] = []
+        for name, content in _texts(source, selection, not_text):
             if content is None:
                 withheld.append(name)
                 continue
@@ -39,7 +42,7 @@ def search_files(request: PackSearchInput, call: PackCall) -> PackMatches:
             matches += islice(_matching_lines(regex, name, content, request.context_lines), room)
             if len(matches) > request.max_matches:
                 break
-        warnings = pattern_warnings(rules)
+        warnings = selection_warnings(source, rules, selection, not_text)
     return PackMatches(
         truncated=len(matches) > request.max_matches,
         searched=searched,
@@ -66,13 +69,13 @@ def _compile(request: PackSearchInput) -> Any:
 
 
 def _texts(
-    source: Source, rules: SelectionRules, base: Base | None
+    source: Source, selection: FileSelection, not_text: list[tuple[GitEntry, str]]
 ) -> Iterator[tuple[str, bytes | None]]:
-    """Each selected text, or None if it is withheld.
+    """Each selected text, or None if it is withheld. What is no text is added to `not_text`.
 
     That is settled before the pattern is tried, or patterns could spell a credential out.
     """
-    snapshot, selection, judge = source.snapshot, rules.select(), LeakJudge(source)
+    snapshot, judge = source.snapshot, LeakJudge(source)
     judge.judge_names([entry.path for entry in selection.candidates])
     for done, entry in enumerate(selection.candidates):
         source.call.check_cancelled()
@@ -84,11 +87,12 @@ def _texts(
         content = snapshot.content(entry)
         try:
             as_text(content)
-        except NotText:
+        except NotText as kind:
+            not_text.append((entry, str(kind)))
             continue
         judge.judge(entry.path, source.scanner.scan(content))
         yield name, None if name in judge.verdicts.blocked else content
-    diff = make_diff(source, base, rules, selection) if base else None
+    diff = make_diff(source, selection)
     if diff is not None:
         judge.judge_diff(diff)
         is_whole = len(diff.content) <= snapshot.max_file_bytes

@@ -4,7 +4,7 @@ from ..counting.inventory import take_inventory
 from ..findings import Code
 from ..inputs import PackCall, PackTreeInput
 from ..outputs import FileWeight, FolderWeight, PackTree
-from ..selection.rules import lineage
+from ..selection.naming import lineage
 from ..sharding.planning import too_large_to_read
 from ..source.opening import open_source
 

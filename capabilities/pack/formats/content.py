@@ -8,12 +8,18 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "UTF-16 with BOM",
     codecs.BOM_UTF16_BE: "UTF-16 with BOM",
 }
+_NOT_UTF8 = "not UTF-8"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/v1"
 _LONGEST_LFS_POINTER = 1024
 
 
 class NotText(Exception):
     """The message says what the bytes are instead."""
+
+
+def is_other_encoding(kind: str | None) -> bool:
+    """Whether what `NotText` said means text all the same, in an encoding that is not carried."""
+    return kind == _NOT_UTF8 or kind in _BYTE_ORDER_MARKS.values()
 
 
 def as_text(content: bytes) -> str:
@@ -28,4 +34,4 @@ def as_text(content: bytes) -> str:
     try:
         return content.decode()
     except UnicodeDecodeError:
-        raise NotText("not UTF-8") from None
+        raise NotText(_NOT_UTF8) from None

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..errors import SourceNotFound
-from .repository import Repository
+from .repository import Repository, hooks_index
 
 
 def open_repository(root: Path) -> Repository:
@@ -16,7 +16,9 @@ def open_repository(root: Path) -> Repository:
         )
     repository = open_with_library(root)
     if repository is not None:
-        return repository
+        if hooks_index(repository.git_dir) is None:
+            return repository
+        repository.close()
     from .program import ProgramRepository
 
     return ProgramRepository(root)

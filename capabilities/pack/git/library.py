@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import pygit2
 from pygit2.ffi import C, ffi
 
-from ..errors import Unusable
+from ..errors import SourceNotFound, Unusable
 from ..paths.names import decode_path
-from .repository import PUBLISHED_REFS, GitEntry, absent_object, no_repository, unmerged
+from .repository import PUBLISHED_REFS, CommitMessage, GitEntry, absent_object, no_repository
 
 _STAGE = 0x3000
+_ASSUME_UNCHANGED = 0x8000
 _INTENT_TO_ADD = 1 << 13
 _SKIP_WORKTREE = 1 << 14
 _MEBIBYTE = 1024 * 1024
@@ -47,6 +49,17 @@ class LibraryRepository:
         self._objects = repository.odb
         self.git_dir = Path(repository.path)
         self.workdir = None if repository.is_bare else Path(repository.workdir)
+        self.index_file = self.git_dir / "index"
+        self.null_id = "0" * 40
+
+    def configuration(self) -> dict[str, str | None]:
+        from .program import read_configuration
+
+        # The program comes first, since libgit2 misses what git's environment variables set.
+        try:
+            return read_configuration(self.git_dir)
+        except (SourceNotFound, Unusable):
+            return {entry.name.lower(): entry.value for entry in self._repository.config}
 
     def index(self) -> list[GitEntry]:
         # pygit2's own entries leave out the flags and the stat data.
@@ -54,15 +67,14 @@ class LibraryRepository:
         for position in range(len(self._index)):
             raw = C.git_index_get_byindex(self._index._index, position)
             path = decode_path(ffi.string(raw.path))
-            if raw.flags & _STAGE:
-                raise unmerged(path)
             flags, mtime = raw.flags_extended, raw.mtime
             entry = GitEntry(
                 path,
                 raw.mode,
                 ffi.buffer(raw.id.id)[:].hex(),
                 intent_to_add=bool(flags & _INTENT_TO_ADD),
-                sparse=bool(flags & _SKIP_WORKTREE),
+                conflicted=bool(raw.flags & _STAGE),
+                frozen=bool(flags & _SKIP_WORKTREE or raw.flags & _ASSUME_UNCHANGED),
                 mtime_ns=mtime.seconds * 10**9 + mtime.nanoseconds,
                 size=raw.file_size,
             )
@@ -106,6 +118,15 @@ class LibraryRepository:
         except _GIT_ERRORS:
             return None
         return None if base is None else str(base)
+
+    def log(self, base: str, tip: str, most: int) -> list[CommitMessage]:
+        order = pygit2.enums.SortMode.TOPOLOGICAL | pygit2.enums.SortMode.TIME
+        try:
+            walk = self._repository.walk(tip, order)
+            walk.hide(base)
+            return [CommitMessage(str(each.id), each.message) for each in islice(walk, most)]
+        except (*_GIT_ERRORS, LookupError):
+            raise absent_object("a commit of the history") from None
 
     def has(self, oid: str) -> bool:
         return self._objects.exists(oid)

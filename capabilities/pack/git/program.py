@@ -4,15 +4,18 @@ import os
 import re
 import subprocess
 import threading
+from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ..errors import Unusable
-from ..paths.names import decode_path, show
-from .repository import PUBLISHED_REFS, GitEntry, absent_object, no_repository, unmerged
+from ..paths.names import decode_path
+from .command import run_git, start_git
+from .repository import PUBLISHED_REFS, CommitMessage, GitEntry, absent_object, hooks_index
 
 _TREE = 0o040000
+_ASSUME_UNCHANGED = 0x8000
 _INTENT_TO_ADD = 1 << 29
 _SKIP_WORKTREE = 1 << 30
 # Only `--debug` shows the flags and the stat data.
@@ -21,15 +24,12 @@ _INDEX_ENTRY = re.compile(
     rb"[^\0]*?mtime: (?P<seconds>\d+):(?P<nanoseconds>\d+)"
     rb"[^\0]*?size: (?P<size>\d+)\s+flags: (?P<flags>\w+)\n"
 )
-# Left alone, git runs the repository's fsmonitor, rewrites the index, and fetches absent blobs.
-_OPTIONS = ("--no-pager", "--no-replace-objects", "-c", "core.fsmonitor=false")
-_ENVIRONMENT = {
-    "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_NO_LAZY_FETCH": "1",
-    # For a git too old to know the line above: no transport is allowed.
-    "GIT_ALLOW_PROTOCOL": "",
-    "LC_ALL": "C",
-}
+
+
+def read_configuration(folder: Path) -> dict[str, str | None]:
+    rows = os.fsdecode(run_git(folder, "config", "--list", "-z")).split("\0")
+    settings = (row.partition("\n") for row in rows)
+    return {name: value if has_value else None for name, has_value, value in settings}
 
 
 class ProgramRepository:
@@ -41,30 +41,39 @@ class ProgramRepository:
         self.workdir: Path | None = None
         if self._line("rev-parse", "--is-inside-work-tree") == "true":
             self.workdir = self._folder = Path(self._line("rev-parse", "--show-toplevel"))
+        self.index_file = hooks_index(self.git_dir) or self.git_dir / "index"
+
+    @cached_property
+    def null_id(self) -> str:
+        return "0" * (64 if self._line("rev-parse", "--show-object-format") == "sha256" else 40)
+
+    def configuration(self) -> dict[str, str | None]:
+        return read_configuration(self._folder)
 
     def index(self) -> list[GitEntry]:
         # Without `--sparse`, git expands a sparse index, and may write trees while it does.
-        listing = self._run("ls-files", "--stage", "--debug", "--sparse", "-z")
+        command = ("ls-files", "--stage", "--debug", "--sparse", "-z")
+        index = {"GIT_INDEX_FILE": str(self.index_file)}
+        listing = run_git(self._folder, *command, environment=index)
         rows = list(_INDEX_ENTRY.finditer(listing))
         if len(rows) != listing.count(b"\0"):
             raise Unusable("this version of git lists the index in an unknown way")
         entries: list[GitEntry] = []
         for row in rows:
             path, flags = decode_path(row["path"]), int(row["flags"], 16)
-            if row["stage"] != b"0":
-                raise unmerged(path)
             entry = GitEntry(
                 path,
                 int(row["mode"], 8),
                 row["oid"].decode(),
                 intent_to_add=bool(flags & _INTENT_TO_ADD),
-                sparse=bool(flags & _SKIP_WORKTREE),
+                conflicted=row["stage"] != b"0",
+                frozen=bool(flags & (_SKIP_WORKTREE | _ASSUME_UNCHANGED)),
                 mtime_ns=int(row["seconds"]) * 10**9 + int(row["nanoseconds"]),
                 size=int(row["size"]),
             )
             if entry.mode == _TREE:
                 inside = self.tree(entry.oid)
-                entries += (replace(each, path=path + each.path, sparse=True) for each in inside)
+                entries += (replace(each, path=path + each.path, frozen=True) for each in inside)
             else:
                 entries.append(entry)
         return entries
@@ -101,6 +110,13 @@ class ProgramRepository:
     def merge_base(self, one: str, other: str) -> str | None:
         return self._answer("merge-base", one, other)
 
+    def log(self, base: str, tip: str, most: int) -> list[CommitMessage]:
+        # Unlike `git log`, this checks no signature, whatever the configuration says.
+        options = ("--date-order", "--encoding=UTF-8", "--format=%B%x00", f"--max-count={most}")
+        listing = self._run("rev-list", *options, f"{base}..{tip}").decode(errors="replace")
+        rows = (row.lstrip("\n").partition("\n") for row in listing.split("\0")[:-1])
+        return [CommitMessage(head.removeprefix("commit "), text) for head, _, text in rows]
+
     def has(self, oid: str) -> bool:
         return self.size(oid) is not None
 
@@ -123,7 +139,9 @@ class ProgramRepository:
 
     def _ask(self, mode: str, oid: str) -> int | None:
         if mode not in self._readers:
-            self._readers[mode] = self._start("cat-file", mode, errors=subprocess.DEVNULL)
+            self._readers[mode] = start_git(
+                self._folder, "cat-file", mode, errors=subprocess.DEVNULL
+            )
         reader = self._readers[mode]
         assert reader.stdin is not None and reader.stdout is not None
         try:
@@ -150,32 +168,4 @@ class ProgramRepository:
         return os.fsdecode(self._run(*arguments).removesuffix(b"\n"))
 
     def _run(self, *arguments: str) -> bytes:
-        process = self._start(*arguments, errors=subprocess.PIPE)
-        output, complaint = process.communicate()
-        if process.returncode == 0:
-            return output
-        if b"not a git repository" in complaint:
-            raise no_repository()
-        said = show(" ".join(decode_path(complaint).split()))
-        raise Unusable(f"git cannot read the repository: {said}", remedy="see `git status`")
-
-    def _start(self, *arguments: str, errors: int) -> subprocess.Popen[bytes]:
-        # A hook's GIT_DIR or GIT_INDEX_FILE would point git at another repository.
-        inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith("GIT_") or name.startswith("GIT_CONFIG_")
-        }
-        try:
-            return subprocess.Popen(
-                ["git", *_OPTIONS, "-C", self._folder, *arguments],
-                env=inherited | _ENVIRONMENT,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-            )
-        except OSError:
-            raise Unusable(
-                "libgit2 cannot read this repository, and the `git` program is not installed",
-                remedy="install git",
-            ) from None
+        return run_git(self._folder, *arguments)

@@ -1,6 +1,7 @@
 """What packing needs from a repository, whichever way it is read."""
 
 import hashlib
+import os
 from pathlib import Path
 from typing import Protocol
 
@@ -11,16 +12,22 @@ from ..paths.names import show
 
 GITLINK = 0o160000
 SYMLINK = 0o120000
+REGULAR = 0o100644
+EXECUTABLE = 0o100755
 
 
 class GitEntry(Struct, frozen=True, gc=False):
-    """A tracked path. Bytes of it that are not UTF-8 are surrogate escapes."""
+    """A path of the repository. Bytes of it that are not UTF-8 are surrogate escapes."""
 
     path: str
     mode: int
     oid: str
+    # Git holds no content for it: it is only meant to be added, is untracked, or has a conflict.
     intent_to_add: bool = False
-    sparse: bool = False
+    untracked: bool = False
+    conflicted: bool = False
+    # Git does not look at the working file: it is outside a sparse checkout, or assumed unchanged.
+    frozen: bool = False
     # What git saw of the working file when it last matched the blob.
     mtime_ns: int = 0
     size: int = 0
@@ -32,12 +39,25 @@ class GitEntry(Struct, frozen=True, gc=False):
         return self.mode not in (GITLINK, SYMLINK)
 
 
+class CommitMessage(Struct, frozen=True):
+    commit: str
+    text: str
+
+
 class Repository(Protocol):
     git_dir: Path
     workdir: Path | None
+    index_file: Path
+
+    @property
+    def null_id(self) -> str:
+        """An id of the repository's kind of hash that no object has."""
+
+    def configuration(self) -> dict[str, str | None]:
+        """Git's settings by their names in lower case; None for one that is given no value."""
 
     def index(self) -> list[GitEntry]:
-        """The index's entries; raises if it is unmerged."""
+        """The index's entries. A path with a conflict has one for each side."""
 
     def index_matches(self, commit: str, entries: list[GitEntry]) -> bool:
         """Whether these entries of the index are just those of the commit."""
@@ -51,6 +71,9 @@ class Repository(Protocol):
         """Whether HEAD, a branch or a tag leads to this commit."""
 
     def merge_base(self, one: str, other: str) -> str | None: ...
+
+    def log(self, base: str, tip: str, most: int) -> list[CommitMessage]:
+        """The newest commits that lead to `tip` but not to `base`, the newest first."""
 
     def has(self, oid: str) -> bool: ...
 
@@ -73,10 +96,24 @@ def blob_id(content: bytes, like: str) -> str:
     return digest.hexdigest()
 
 
-def no_repository() -> SourceNotFound:
-    return SourceNotFound(
+def hooks_index(git_dir: Path) -> Path | None:
+    """The index that git is about to commit, when a hook of this very repository calls us."""
+    named = os.environ.get("GIT_INDEX_FILE")
+    if not named:
+        return None
+    file = Path(os.path.realpath(named))
+    # A folder below holds the index of a submodule, or of another working tree.
+    return file if file.parent == git_dir.resolve() and file.name != "index" else None
+
+
+class NoRepository(SourceNotFound):
+    """The folder exists, and git does not know it."""
+
+
+def no_repository() -> NoRepository:
+    return NoRepository(
         "the folder is not a git repository, nor inside one",
-        remedy="name a repository with -C, or run `git init` and `git add`",
+        remedy="name a repository with -C, or give `untracked` to read the folder as it is",
     )
 
 

@@ -1,7 +1,9 @@
-"""The tracked files that a call reads: the index, a commit, or the working tree."""
+"""The files that a call reads: the index, a commit, or the working tree."""
 
 import os
-from collections.abc import Callable
+import stat
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,10 +12,23 @@ from msgspec.structs import replace
 from majordomus import Refused, Unavailable
 
 from ..errors import SourceNotFound, Unusable
-from ..paths.attributes import ATTRIBUTES_FILE, FilesWith
+from ..paths.attributes import ATTRIBUTES_FILE, Attribute, attributes_path
 from ..paths.names import encode_path, show
-from .repository import SYMLINK, GitEntry, Repository, absent_object, blob_id
-from .worktree import LinkInTheWay, open_working_file
+from . import open_repository
+from .configuration import CheckoutRules, checkout_rules
+from .repository import (
+    EXECUTABLE,
+    GITLINK,
+    REGULAR,
+    SYMLINK,
+    GitEntry,
+    Repository,
+    absent_object,
+    blob_id,
+    unmerged,
+)
+from .untracked import find_untracked
+from .worktree import LARGEST_RULES_FILE, LinkInTheWay, open_working_file, read_rules_file
 
 
 @dataclass(frozen=True)
@@ -22,17 +37,35 @@ class Snapshot:
     entries: list[GitEntry]
     commit: str | None
     index_matches_head: bool
+    # The content is the working tree's.
     unstaged: bool
     max_file_bytes: int
 
     def current(self, entry: GitEntry) -> GitEntry | None:
         """The entry as this call sees it; None if it is deleted, or has no content yet."""
-        if self.unstaged and not self._is_filtered(entry):
-            return self._working(entry)
-        return _staged(entry)
+        if not self.unstaged or entry.frozen or entry.mode == SYMLINK:
+            return _staged(entry)
+        if entry.mode == GITLINK:
+            return _staged(self._checked_out(entry))
+        if (found := self._stat_if_unchanged(entry)) is not None:
+            return self._with_mode(entry, found.st_mode)
+        return _staged(entry) if self.is_filtered(entry) else self._working(entry)
 
-    def files_with(self, attribute: str) -> FilesWith:
-        return self._files_with(attribute, self.current)
+    def is_filtered(self, entry: GitEntry) -> bool:
+        """A filter may keep a file encrypted in git, so its working file is never given out."""
+        return any(isinstance(each.of(entry.path), str) for each in self._filters)
+
+    def derived(self, commit: Mapping[str, GitEntry] | None = None) -> Callable[[str], bool]:
+        """Tells the paths with `merge=derived`: here, or by the files of another commit."""
+        files = {}
+        for listed in self.entries if commit is None else commit.values():
+            folder, _, name = listed.path.rpartition("/")
+            if name == ATTRIBUTES_FILE:
+                files[folder] = self._rules_in(self.current(listed) if commit is None else listed)
+        if not any(b"merge=derived" in content for content in files.values()):
+            return lambda _: False
+        merge = Attribute("merge", lambda folder: files.get(folder, b""))
+        return lambda path: merge.of(path) == "derived"
 
     def has_content(self, entry: GitEntry) -> bool:
         return entry.edited or self.repository.has(entry.oid)
@@ -47,14 +80,14 @@ class Snapshot:
         """The bytes, checked against their id: what is remembered by id must be true of it."""
         if entry.edited:
             try:
-                content = self._read_working(entry)
+                found = self._read_working(entry)
             except LinkInTheWay:
-                content = None
-            if content is None or blob_id(content, entry.oid) != entry.oid:
+                found = None
+            if found is None or blob_id(found[0], entry.oid) != entry.oid:
                 raise Unavailable(
                     f"{show(entry.path)} changed while it was read", remedy="try again"
                 )
-            return content
+            return found[0]
         content = self.repository.read(entry.oid)
         if content is None:
             raise absent_object(f"the blob of {show(entry.path)}")
@@ -63,14 +96,17 @@ class Snapshot:
         return content
 
     def has_unstaged_edit(self, entry: GitEntry) -> bool:
+        """It costs one `lstat`, unless that shows a change."""
+        if entry.frozen or self._stat_if_unchanged(entry) is not None:
+            return False
         try:
             working = self._working(entry)
-        except Unusable:
+            if working is None or not working.is_file:
+                return True
+            # A filtered file never equals its blob, edited or not.
+            return not self.equals(working, entry.oid) and not self.is_filtered(entry)
+        except (Unusable, Unavailable):
             return False
-        if working is None or not working.is_file:
-            return True
-        # A filtered file never equals its blob, edited or not.
-        return not self.equals(working, entry.oid) and not self._is_filtered(entry)
 
     def equals(self, entry: GitEntry, oid: str) -> bool:
         """A checkout that converts line ends differs from its blob with no edit."""
@@ -78,61 +114,99 @@ class Snapshot:
             return entry.oid == oid
         return blob_id(self.content(entry).replace(b"\r\n", b"\n"), oid) == oid
 
-    def _is_filtered(self, entry: GitEntry) -> bool:
-        return any(entry.path in each for each in self._filtered)
+    @cached_property
+    def _checkout(self) -> CheckoutRules:
+        return checkout_rules(self.repository)
 
     @cached_property
-    def _filtered(self) -> list[FilesWith]:
-        """A filter may keep a file encrypted in git, so its working file is never given out."""
-        return [self._files_with("filter=", seen) for seen in (_staged, self._working)]
+    def _filters(self) -> list[Attribute]:
+        """As git sees them; and as the tracked files alone say, so that no edit lifts a filter."""
+        workdir, rules = self.repository.workdir, self._checkout
+        assert workdir is not None
+        tracked = {each.path: each for each in self.entries if each.path.endswith(ATTRIBUTES_FILE)}
 
-    def _files_with(self, attribute: str, seen: Callable[[GitEntry], GitEntry | None]) -> FilesWith:
-        files = {}
-        for tracked in self.entries:
-            folder, _, name = tracked.path.rpartition("/")
-            entry = seen(tracked) if name == ATTRIBUTES_FILE else None
-            if entry and entry.is_file and self.size(entry) <= self.max_file_bytes:
-                files[folder] = self.content(entry)
-        return FilesWith(attribute, files)
+        def staged(folder: str) -> bytes:
+            entry = tracked.get(attributes_path(folder))
+            return self._rules_in(entry and _staged(entry))
+
+        def working(folder: str) -> bytes:
+            content = read_rules_file(workdir, attributes_path(folder))
+            return staged(folder) if content is None else content
+
+        as_git_does = Attribute(
+            "filter",
+            working,
+            weaker=rules.weaker_attributes,
+            stronger=rules.stronger_attributes,
+            ignore_case=rules.ignore_case,
+        )
+        return [as_git_does, Attribute("filter", staged, ignore_case=rules.ignore_case)]
+
+    def _rules_in(self, entry: GitEntry | None) -> bytes:
+        is_read = entry and entry.is_file and self.size(entry) < LARGEST_RULES_FILE
+        return self.content(entry) if entry and is_read else b""
 
     def _working(self, entry: GitEntry) -> GitEntry | None:
-        if not entry.is_file or entry.sparse or self._looks_unchanged(entry):
-            return entry
         try:
-            content = self._read_working(entry)
+            found = self._read_working(entry)
         except LinkInTheWay:
-            return replace(entry, mode=SYMLINK)
-        if content is None:
+            return replace(entry, mode=SYMLINK, edited=True)
+        if found is None:
             return None
+        content, mode = found
         oid = blob_id(content, entry.oid)
-        return replace(entry, oid=oid, size=len(content), edited=oid != entry.oid)
+        edited = oid != entry.oid or entry.intent_to_add
+        return replace(self._with_mode(entry, mode), oid=oid, size=len(content), edited=edited)
 
-    def _looks_unchanged(self, entry: GitEntry) -> bool:
+    def _checked_out(self, submodule: GitEntry) -> GitEntry:
+        assert self.repository.workdir is not None
+        workdir = self.repository.workdir.resolve()
+        folder = workdir / submodule.path
+        if folder.resolve() == folder and os.path.exists(folder / ".git"):
+            with suppress(SourceNotFound, Unusable), closing(open_repository(folder)) as inner:
+                return replace(submodule, oid=inner.resolve("HEAD") or submodule.oid)
+        return submodule
+
+    def _with_mode(self, entry: GitEntry, working_mode: int) -> GitEntry:
+        mode = EXECUTABLE if working_mode & stat.S_IXUSR else REGULAR
+        return (
+            replace(entry, mode=mode) if mode != entry.mode and self._checkout.file_mode else entry
+        )
+
+    def _stat_if_unchanged(self, entry: GitEntry) -> os.stat_result | None:
         """Git's own test. It proves nothing of a file as young as the index."""
-        if entry.intent_to_add or not entry.size or entry.mtime_ns >= self._index_written_ns:
-            return False
+        if entry.intent_to_add or entry.mtime_ns >= self._index_written_ns:
+            return None
         try:
-            found = os.lstat(f"{self.repository.workdir}/{entry.path}")
+            found = os.lstat(self._workdir_prefix + entry.path)
         except (OSError, ValueError):
-            return False
-        return (found.st_mtime_ns, found.st_size) == (entry.mtime_ns, entry.size)
+            return None
+        if found.st_mtime_ns != entry.mtime_ns or found.st_size != entry.size:
+            return None
+        # Git marks an entry that it does not trust with the size 0.
+        return found if entry.size or entry.oid == blob_id(b"", entry.oid) else None
+
+    @cached_property
+    def _workdir_prefix(self) -> str:
+        return f"{self.repository.workdir}/"
 
     @cached_property
     def _index_written_ns(self) -> int:
         try:
-            return (self.repository.git_dir / "index").stat().st_mtime_ns
+            return self.repository.index_file.stat().st_mtime_ns
         except OSError:
             return 0
 
-    def _read_working(self, entry: GitEntry) -> bytes | None:
-        """At most one byte past the size limit, which is enough to make the file a finding."""
+    def _read_working(self, entry: GitEntry) -> tuple[bytes, int] | None:
+        """The mode, after at most one byte past the size limit: enough to make it a finding."""
         assert self.repository.workdir is not None
         try:
             file = open_working_file(self.repository.workdir, entry.path)
             if file is None:
                 return None
             with file:
-                return file.read(min(os.fstat(file.fileno()).st_size, self.max_file_bytes + 1))
+                found = os.fstat(file.fileno())
+                return file.read(min(found.st_size, self.max_file_bytes + 1)), found.st_mode
         except OSError as error:
             raise Unusable(
                 f"the working file {show(entry.path)} cannot be read: {error.strerror}",
@@ -145,7 +219,13 @@ def _staged(entry: GitEntry) -> GitEntry | None:
 
 
 def take_snapshot(
-    repository: Repository, ref: str | None, unstaged: bool, max_file_bytes: int
+    repository: Repository,
+    max_file_bytes: int,
+    check_cancelled: Callable[[], None],
+    *,
+    ref: str | None = None,
+    unstaged: bool = False,
+    untracked: bool = False,
 ) -> Snapshot:
     commit: str | None
     if ref is not None:
@@ -155,12 +235,23 @@ def take_snapshot(
         raise Unusable("a bare repository has no index", remedy="give a commit as `ref`, like HEAD")
     else:
         commit, entries = repository.resolve("HEAD"), repository.index()
-        if commit is None:
+        conflicts = {entry.path: entry for entry in entries if entry.conflicted}
+        if conflicts and not untracked:
+            raise unmerged(next(iter(conflicts)))
+        if conflicts:
+            entries = [entry for entry in entries if not entry.conflicted]
+            entries += (replace(entry, intent_to_add=True) for entry in conflicts.values())
+            matches_head = False
+        elif commit is None:
             matches_head = all(entry.intent_to_add for entry in entries)
         else:
             matches_head = repository.index_matches(commit, entries)
+        if untracked:
+            rules = checkout_rules(repository)
+            entries += find_untracked(repository, entries, rules, check_cancelled)
     entries.sort(key=lambda entry: encode_path(entry.path))
-    return Snapshot(repository, entries, commit, matches_head, unstaged, max_file_bytes)
+    working = unstaged or untracked
+    return Snapshot(repository, entries, commit, matches_head, working, max_file_bytes)
 
 
 def published_commit(repository: Repository, ref: str, field: str) -> str:

@@ -1,4 +1,4 @@
-"""Tracked files in the working tree, reached through no symbolic link."""
+"""Files in the working tree, reached through no symbolic link."""
 
 import errno
 import os
@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ..paths.names import encode_path
+
+# Git ignores a larger file of attributes or ignore patterns.
+LARGEST_RULES_FILE = 100 * 1024 * 1024
 
 
 class LinkInTheWay(Exception):
@@ -27,6 +30,18 @@ def open_working_file(workdir: Path, path: str) -> BinaryIO | None:
         return os.fdopen(descriptor, "rb")
     os.close(descriptor)
     return None
+
+
+def read_rules_file(workdir: Path, path: str) -> bytes | None:
+    """A `.gitignore` or `.gitattributes` as git reads it: not through a link, nor at any cost."""
+    try:
+        file = open_working_file(workdir, path)
+        if file is None:
+            return None
+        with file:
+            return file.read() if os.fstat(file.fileno()).st_size < LARGEST_RULES_FILE else None
+    except (LinkInTheWay, OSError):
+        return None
 
 
 def _descend(workdir: Path, steps: list[str]) -> int:

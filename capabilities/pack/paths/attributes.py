@@ -1,77 +1,114 @@
-"""Which files have a git attribute, by the tracked `.gitattributes` files alone.
+"""The value that git gives an attribute of a file, from the attribute files that the caller picks.
 
-libgit2 would also obey the machine's own attribute files, and a pack must not depend on those.
+libgit2 would always obey the machine's own files, and what is `derived` must not depend on those.
 """
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
-import re2
-
-from .names import decode_path, spellings
-from .patterns import compile_pattern, matchable, re2_options
+from .globs import parse_glob
+from .names import encode_path, unshow
+from .patterns import GlobSet, lines_of
 
 ATTRIBUTES_FILE = ".gitattributes"
 
-_LINE = re.compile(r'[ \t]*("(?:[^"\\]|\\.)*"|[^ \t#][^ \t]*)[ \t]+(.*)')
+_LINE = re.compile(r'[ \t\r]*+(?!#)(?:"((?:[^"\\]|\\.)*+)"|([^ \t\r]+))(.*)')
+_WORD = re.compile(r"[^ \t\r]+")
+_NAME = re.compile(r"[A-Za-z0-9_.][-A-Za-z0-9_.]*")
 _MACRO = "[attr]"
+_BUILT_IN = b"[attr]binary -diff -merge -text"
+# Git skips a line of this many bytes.
+_TOO_LONG = 2048
+
+# True is set, False is unset, and None is unspecified.
+Value = str | bool | None
+Assignment = tuple[str, Value]
 
 
-class FilesWith:
-    def __init__(self, wanted: str, files: Mapping[str, bytes]) -> None:
-        """`wanted` is as in `merge=derived`, or `filter=` for any value. `files` maps each folder,
-        "" for the root, to its attributes file."""
-        self._rules: dict[str, list[tuple[Any, bool]]] = {}
-        if not any(wanted.encode() in content for content in files.values()):
-            return
-        # The one macro that git defines unsets these three.
-        macros = {"binary": False} if wanted.startswith(("diff=", "merge=", "text=")) else {}
-        for pattern, attributes in _lines(files.get("", b"")):
-            verdict = _verdict(wanted, attributes, macros)
-            if pattern.startswith(_MACRO) and verdict is not None:
-                macros[pattern.removeprefix(_MACRO)] = verdict
-        for folder, content in files.items():
-            self._rules[folder] = list(_rules(wanted, content, macros))[::-1]
+class _AttributesFile:
+    def __init__(self, content: bytes, ignore_case: bool) -> None:
+        self.macros: dict[str, list[Assignment]] = {}
+        self._assignments = []
+        globs = []
+        for pattern, assignments in _lines(content):
+            if pattern.startswith(_MACRO) and pattern != _MACRO:
+                self.macros[pattern.removeprefix(_MACRO)] = assignments
+            elif (glob := parse_glob(pattern, ignore_case=ignore_case)) and not glob.negated:
+                globs.append(glob)
+                self._assignments.append(assignments)
+        self._globs = GlobSet(globs, ignore_case=ignore_case)
 
-    def __contains__(self, path: str) -> bool:
-        folder = path
-        while self._rules and folder:
-            folder = folder.rpartition("/")[0]
-            for regex, has_it in self._rules.get(folder, ()):
-                match = regex.search(matchable(path[len(folder) :].lstrip("/")).encode())
-                # The group marks a match of a folder, which gives its files no attribute.
-                if match and not any(match.groups()):
-                    return has_it
-        return False
+    def assignments(self, path: str) -> Iterator[Assignment]:
+        for position in sorted(self._globs.matching(path)):
+            yield from self._assignments[position]
 
 
-def _lines(content: bytes) -> Iterator[tuple[str, list[str]]]:
-    for line in decode_path(content).removeprefix("\ufeff").split("\n"):
-        if match := _LINE.match(line):
-            pattern = spellings(match[1])[1] if match[1].startswith('"') else match[1]
-            yield pattern, match[2].split()
+class Attribute:
+    def __init__(
+        self,
+        name: str,
+        read: Callable[[str], bytes],
+        *,
+        weaker: Sequence[bytes] = (),
+        stronger: Sequence[bytes] = (),
+        ignore_case: bool = False,
+    ) -> None:
+        """`read` gives the attributes file of a folder, "" for the root. `weaker` and `stronger`
+        are files that yield to those and override them, each list in rising order."""
+        self._name = name
+        self._read = read
+        self._ignore_case = ignore_case
+        self._weaker = [_AttributesFile(each, ignore_case) for each in (_BUILT_IN, *weaker)]
+        self._stronger = [_AttributesFile(each, ignore_case) for each in stronger]
+        self._of_folder: dict[str, _AttributesFile | None] = {}
+        self._macros: dict[str, list[Assignment]] = {}
+        for file in filter(None, [*self._weaker, self._file(""), *self._stronger]):
+            self._macros |= file.macros
+
+    def of(self, path: str) -> Value:
+        pending = [each for file in self._weaker for each in file.assignments(path)]
+        start = 0
+        while True:
+            if file := self._file(path[: max(start - 1, 0)]):
+                pending += file.assignments(path[start:])
+            start = path.find("/", start) + 1
+            if not start:
+                break
+        pending += [each for file in self._stronger for each in file.assignments(path)]
+        # The last word on a name counts, and that holds for the name of a macro too.
+        decided = set()
+        while pending:
+            name, value = pending.pop()
+            if name == self._name:
+                return value
+            if name not in decided and value is True:
+                pending += self._macros.get(name, ())
+            decided.add(name)
+        return None
+
+    def _file(self, folder: str) -> _AttributesFile | None:
+        if folder not in self._of_folder:
+            content = self._read(folder)
+            file = _AttributesFile(content, self._ignore_case) if content else None
+            self._of_folder[folder] = file
+        return self._of_folder[folder]
 
 
-def _rules(wanted: str, content: bytes, macros: Mapping[str, bool]) -> Iterator[tuple[Any, bool]]:
-    for pattern, attributes in _lines(content):
-        verdict = _verdict(wanted, attributes, macros)
-        if verdict is None or pattern.startswith(("!", "./", _MACRO)) or pattern.endswith("/"):
-            continue
-        try:
-            regex = compile_pattern(pattern).regex
-        except ValueError:
-            continue
-        if regex:
-            yield re2.compile(regex.pattern.encode(), re2_options()), verdict
+def attributes_path(folder: str) -> str:
+    return f"{folder}/{ATTRIBUTES_FILE}" if folder else ATTRIBUTES_FILE
 
 
-def _verdict(wanted: str, attributes: list[str], macros: Mapping[str, bool]) -> bool | None:
-    """Whether these attributes give a file the wanted one; None if they say nothing of it."""
-    name, _, value = wanted.partition("=")
-    for attribute in reversed(attributes):
-        if attribute in macros:
-            return macros[attribute]
-        if attribute.lstrip("-!").partition("=")[0] == name:
-            return attribute == wanted if value else attribute.startswith(wanted)
-    return None
+def _lines(content: bytes) -> Iterator[tuple[str, list[Assignment]]]:
+    for line in lines_of(content):
+        match = _LINE.match(line) if len(encode_path(line)) < _TOO_LONG else None
+        if match:
+            assignments = [_assignment(word) for word in _WORD.findall(match[3])]
+            if all(_NAME.fullmatch(name) for name, _ in assignments):
+                yield match[2] or unshow(match[1]), assignments
+
+
+def _assignment(word: str) -> Assignment:
+    name, equals, value = word.partition("=")
+    if name.startswith(("-", "!")):
+        return name[1:], False if name[0] == "-" else None
+    return name, value if equals else True

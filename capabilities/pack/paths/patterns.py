@@ -1,92 +1,184 @@
-"""Gitignore patterns, matched in linear time."""
+"""Lists of gitignore patterns, matched as git matches them, and in linear time."""
 
 import re
-import warnings
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 import re2
-from pathspec import GitIgnoreSpec
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-from .names import show
+from .globs import Glob, parse_glob
+from .names import decode_path, encode_path, show
 
-# RE2 cannot take a surrogate, and a line break in a name would stop `**` from matching.
-_UNMATCHABLE = re.compile("[\n\ud800-\udfff]")
 _LONGEST_PATTERN = 4096
+_MOST_EXPANSIONS = 256
+_MOST_PATTERNS = 20_000
+_GLOBS_IN_A_SET = 512
+_SET_BYTES = 64 * 1024 * 1024
+_WITHOUT_LAST_SPACES = re.compile(r"(?: *+(?:\\.?|[^\\ ]))*+", re.DOTALL)
+
+
+class GlobSet:
+    """Globs that are tried on a path all at once."""
+
+    def __init__(self, globs: Sequence[Glob], *, ignore_case: bool = False) -> None:
+        self.globs = globs
+        self._ignore_case = ignore_case
+        options = re2_options()
+        options.encoding = re2.Options.Encoding.LATIN1
+        options.dot_nl = True
+        options.max_mem = _SET_BYTES
+        self._sets = []
+        try:
+            for start in range(0, len(globs), _GLOBS_IN_A_SET):
+                together = re2.Set.FullMatchSet(options)
+                for glob in globs[start : start + _GLOBS_IN_A_SET]:
+                    together.Add(glob.regex)
+                together.Compile()
+                self._sets.append((start, together))
+        except re2.error:
+            raise ValueError("the patterns are too complex") from None
+
+    def matching(self, path: str, *, is_folder: bool = False) -> list[int]:
+        """The positions of the globs that match this very path, whatever its folders do."""
+        raw = encode_path(path).lower() if self._ignore_case else encode_path(path)
+        found: list[int] = []
+        for start, together in self._sets:
+            if hits := together.Match(raw):
+                found += (start + hit for hit in hits)
+        if is_folder or not found:
+            return found
+        return [position for position in found if not self.globs[position].folders_only]
+
+    def verdict(self, path: str, *, is_folder: bool = False) -> bool | None:
+        """Whether the last glob that matches is a plain one; None if none matches."""
+        found = self.matching(path, is_folder=is_folder)
+        return not self.globs[max(found)].negated if found else None
 
 
 class Patterns:
-    """A list of patterns. A malformed one raises `ValueError`, or if `lenient`, matches nothing."""
+    """A user's patterns. A malformed one raises `ValueError`, or if `lenient`, matches nothing.
 
-    def __init__(self, lines: Sequence[str], *, lenient: bool = False) -> None:
+    With `braces`, `*.{ts,tsx}` also stands for `*.ts` and `*.tsx`.
+    """
+
+    def __init__(
+        self, lines: Sequence[str], *, lenient: bool = False, braces: bool = False
+    ) -> None:
         self._lines = lines
-        if not lines:
-            return
-        patterns = [compile_pattern("" if lenient and fault_of(line) else line) for line in lines]
-        try:
-            self._spec = GitIgnoreSpec(patterns, backend="re2")
-            # It tells which patterns match, which pathspec does not, and rules most paths out.
-            self._each = re2.Set.SearchSet(re2_options())
-            for pattern in patterns:
-                self._each.Add(pattern.regex.pattern if pattern.regex else "^$")
-            self._each.Compile()
-        except re2.error:
-            raise ValueError("the patterns are too many, or too complex") from None
+        self._line_of: list[int] = []
+        globs: list[Glob] = []
+        for number, line in enumerate(lines):
+            if fault := fault_of(line):
+                if lenient:
+                    continue
+                raise ValueError(fault)
+            for each in _expansions(line) if braces else [line]:
+                # People write ./src, which git would let match nothing.
+                if glob := _ignore_glob(re.sub(r"\A(!?)\./", r"\1/", each)):
+                    globs.append(glob)
+                    self._line_of.append(number)
+            if len(globs) > _MOST_PATTERNS:
+                raise ValueError(f"there are more than {_MOST_PATTERNS:,} patterns")
+        self._set = GlobSet(globs)
+        self._ignored_folders = {"": False}
+        self._last_of_folders = {"": -1}
 
     def matches(self, path: str) -> bool:
-        if not self._lines:
+        """Whether git would ignore the file: `!` brings nothing back from an ignored folder."""
+        if not self._line_of:
             return False
-        path = matchable(path)
-        return bool(self._each.Match(path.encode())) and self._spec.match_file(path)
+        folder = path.rpartition("/")[0]
+        if folder not in self._ignored_folders:
+            for above, step in steps_to(folder, self._ignored_folders):
+                ignored = self._ignored_folders[above] or self._set.verdict(step, is_folder=True)
+                self._ignored_folders[step] = bool(ignored)
+        return self._ignored_folders[folder] or bool(self._set.verdict(path))
+
+    def admits(self, path: str) -> bool:
+        """For a list that lets files in: `!` also takes a file out of a folder that is let in."""
+        last = self.last_match(path)
+        return last >= 0 and not self._lines[last].startswith("!")
+
+    def last_match(self, path: str) -> int:
+        """The position of the last line that matches the file or a folder above it, or -1."""
+        if not self._line_of:
+            return -1
+        folder = path.rpartition("/")[0]
+        for above, step in steps_to(folder, self._last_of_folders):
+            found = self._set.matching(step, is_folder=True)
+            self._last_of_folders[step] = max([self._last_of_folders[above], *found])
+        last = max([self._last_of_folders[folder], *self._set.matching(path)])
+        return -1 if last < 0 else self._line_of[last]
 
     def unmatched(self, paths: Iterable[str]) -> list[str]:
-        """The patterns that match none of these paths."""
+        """The patterns that match none of these files, and none of their folders."""
         left = set(range(len(self._lines)))
+        folders = {""}
         for path in paths:
             if not left:
                 break
-            left.difference_update(self._each.Match(matchable(path)) or ())
+            found = self._set.matching(path)
+            for _, step in steps_to(path.rpartition("/")[0], folders):
+                folders.add(step)
+                found += self._set.matching(step, is_folder=True)
+            left.difference_update(self._line_of[position] for position in found)
         return list(dict.fromkeys(self._lines[position] for position in sorted(left)))
 
 
-@lru_cache(maxsize=1024)
-def compile_pattern(line: str) -> GitIgnoreSpecPattern:
-    if len(line) > _LONGEST_PATTERN:
-        raise ValueError(f"a pattern is longer than {_LONGEST_PATTERN} characters")
-    # People write ./src, which git would let match nothing.
-    anchored = line[1:] if line.startswith("./") else line
-    try:
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            pattern = GitIgnoreSpecPattern(matchable(anchored))
-        if pattern.regex:
-            re2.compile(pattern.regex.pattern, re2_options())
-    except (ValueError, re.error, re2.error):
-        raise ValueError(f"'{show(line)}' is not a valid gitignore pattern") from None
-    return pattern
+def steps_to(folder: str, known: Container[str]) -> Iterator[tuple[str, str]]:
+    """Each folder from below the nearest known one down to `folder`, after the one above it."""
+    steps = []
+    while folder not in known:
+        above = folder.rpartition("/")[0]
+        steps.append((above, folder))
+        folder = above
+    return reversed(steps)
+
+
+def read_ignore_file(content: bytes, *, ignore_case: bool) -> GlobSet:
+    globs = (_ignore_glob(line, ignore_case) for line in lines_of(content))
+    return GlobSet([glob for glob in globs if glob], ignore_case=ignore_case)
+
+
+def lines_of(content: bytes) -> list[str]:
+    """The lines of one of git's own files."""
+    return decode_path(content).removeprefix("\ufeff").replace("\r\n", "\n").split("\n")
 
 
 def fault_of(line: str) -> str | None:
-    try:
-        compile_pattern(line)
-    except ValueError as error:
-        return str(error)
+    if len(line) > _LONGEST_PATTERN:
+        return f"a pattern is longer than {_LONGEST_PATTERN} characters"
+    backslashes = len(line) - len(line.rstrip("\\"))
+    if backslashes % 2 or line.rstrip(" ") == "!":
+        return f"'{show(line)}' is not a valid gitignore pattern"
     return None
 
 
 def literal_pattern(path: str) -> str:
-    """A pattern for this one path."""
-    escaped = re.sub(r"[\\*?\[\]!#]| \Z", r"\\\g<0>", path)
-    return "/" + _UNMATCHABLE.sub("?", escaped)
-
-
-def matchable(path: str) -> str:
-    if path.isascii() and "\n" not in path:
-        return path
-    return _UNMATCHABLE.sub("\ufffd", path)
+    """A pattern for this one path. `?` stands for a byte that a line of text cannot hold."""
+    escaped = re.sub(r"[\\*?\[\]!#{]| \Z", r"\\\g<0>", path)
+    return "/" + re.sub("[\n\ud800-\udfff]", "?", escaped)
 
 
 def re2_options() -> re2.Options:
     options = re2.Options()
     options.log_errors = False
     return options
+
+
+def _ignore_glob(line: str, ignore_case: bool = False) -> Glob | None:
+    kept = _WITHOUT_LAST_SPACES.match(line)
+    if kept is None or line.startswith("#"):
+        return None
+    return parse_glob(kept[0], ignore_case=ignore_case)
+
+
+def _expansions(line: str) -> list[str]:
+    if "{" not in line:
+        return [line]
+    import bracex
+
+    try:
+        expanded = bracex.expand(line, keep_escapes=True, limit=_MOST_EXPANSIONS)
+    except (bracex.ExpansionLimitException, RecursionError):
+        raise ValueError(f"braces make more than {_MOST_EXPANSIONS} patterns of one") from None
+    return list(dict.fromkeys([line, *expanded]))

@@ -1,22 +1,24 @@
 """Review mode: the merge base, and the diff from it to what the call reads."""
 
-from collections.abc import Iterator
+import re
 from dataclasses import dataclass
 
 import pygit2
 from msgspec.structs import replace
 
 from ..errors import SourceNotFound
-from ..formats.content import NotText, as_text
-from ..git.repository import GitEntry
+from ..git.repository import CommitMessage, GitEntry
 from ..git.snapshot import published_commit
 from ..leaks.rules import PRIVATE_KEY
 from ..leaks.scanner import Leak
 from ..paths.names import show
 from ..source.opening import Source
-from .rules import NOT_STAGED, UNCHANGED, FileSelection, SelectionRules
+from .changes import Change, side_text
+from .rules import FileSelection
 
 DIFF_NAME = "changes.diff"
+_MOST_MESSAGES = 200
+_HUNK = re.compile(rb"@@ -\d+(?:,\d+)? \+(\d+)")
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,29 @@ class Base:
 
 
 @dataclass(frozen=True)
+class FileDiff:
+    """One file's part of the diff, under its new path; a deleted file's, under its last."""
+
+    path: str
+    content: bytes
+
+    def changed_lines(self) -> list[int]:
+        """The lines of the new file that were added, or that now follow a removed one."""
+        changed, number = [], None
+        for line in self.content.split(b"\n"):
+            if hunk := _HUNK.match(line):
+                number = int(hunk[1])
+            elif number:
+                changed += [number] if line.startswith((b"+", b"-")) else []
+                number += line.startswith((b"+", b" "))
+        return list(dict.fromkeys(changed))
+
+
+@dataclass(frozen=True)
 class ReviewDiff:
     name: str
     content: bytes
+    files: list[FileDiff]
     # Each with the path of the file whose part of the diff holds it, which is what a waiver names.
     leaks: list[tuple[str, Leak]]
 
@@ -48,69 +70,43 @@ def find_base(source: Source) -> Base | None:
     return Base(commit, {entry.path: entry for entry in snapshot.repository.tree(commit)})
 
 
-def make_diff(
-    source: Source, base: Base, rules: SelectionRules, selection: FileSelection
-) -> ReviewDiff | None:
+def commit_messages(source: Source, base: Base) -> list[CommitMessage]:
+    """Of the newest commits since the merge base, the newest first. They are not scanned yet."""
+    snapshot = source.snapshot
+    assert snapshot.commit is not None
+    return snapshot.repository.log(base.commit, snapshot.commit, _MOST_MESSAGES)
+
+
+def make_diff(source: Source, selection: FileSelection) -> ReviewDiff | None:
     """The changes to the files that the rules admit. No other file is read, on either side."""
-    parts: list[bytes] = []
+    parts: list[FileDiff] = []
     leaks: list[tuple[str, Leak]] = []
     size = lines = 0
-    for old, new in _changes(base, rules, selection):
+    for change in selection.changes:
         source.call.check_cancelled()
-        before, after = _text(source, old), _text(source, new)
+        old, new = change.old, change.new
+        before, after = side_text(source, old), side_text(source, new)
         if before is None and after is None:
             continue
         if new and new.edited and before and after and b"\r\n" not in before:
             after = after.replace(b"\r\n", b"\n")  # as the checkout's conversion would be undone
-        path, part = _patch(old, new, before, after)
+        path, part = _patch(change, before, after)
         found = list(source.scanner.scan(part))
         # A hunk can show lines of a key without the header that gives it away.
         if old and new and before and before != after and not _has_key(found):
             found += [Leak(PRIVATE_KEY, (1,))] if _has_key(source.scanner.scan(before)) else []
         for leak in found:
             leaks.append((path, replace(leak, lines=tuple(lines + line for line in leak.lines))))
-        parts.append(part)
+        parts.append(FileDiff(path, part))
         size, lines = size + len(part), lines + part.count(b"\n")
         if size > source.snapshot.max_file_bytes:
             break
-    return ReviewDiff(_free_name(source), b"".join(parts), leaks) if parts else None
+    content = b"".join(part.content for part in parts)
+    return ReviewDiff(_free_name(source), content, parts, leaks) if parts else None
 
 
-def _changes(
-    base: Base, rules: SelectionRules, selection: FileSelection
-) -> Iterator[tuple[GitEntry | None, GitEntry | None]]:
-    present = {entry.path for entry in selection.candidates}
-    present |= {entry.path for entry, drop in selection.dropped if drop in (UNCHANGED, NOT_STAGED)}
-    deleted = {
-        path: old
-        for path, old in sorted(base.entries.items())
-        if path not in present and rules.drop(old) is None
-    }
-    moved = {old.oid: path for path, old in deleted.items()}
-    for new in selection.candidates:
-        old = base.entries.get(new.path)
-        if old is None and new.oid in moved:
-            old = deleted.pop(moved.pop(new.oid))
-        yield old, new
-    for old in deleted.values():
-        yield old, None
-
-
-def _text(source: Source, entry: GitEntry | None) -> bytes | None:
-    snapshot = source.snapshot
-    if entry is None or not entry.is_file or snapshot.size(entry) > snapshot.max_file_bytes:
-        return None
-    content = snapshot.content(entry)
-    try:
-        as_text(content)
-    except NotText:
-        return None
-    return content
-
-
-def _patch(
-    old: GitEntry | None, new: GitEntry | None, before: bytes | None, after: bytes | None
-) -> tuple[str, bytes]:
+def _patch(change: Change, before: bytes | None, after: bytes | None) -> tuple[str, bytes]:
+    old, new = change.old, change.new
     first, second = old or new, new or old
     assert first is not None and second is not None
     old_name, new_name = f"a/{show(first.path)}", f"b/{show(second.path)}"
@@ -122,6 +118,7 @@ def _patch(
     elif old.mode != new.mode:
         header += [f"old mode {old.mode:o}", f"new mode {new.mode:o}"]
     if first.path != second.path:
+        header.append(f"similarity index {change.similarity}%")
         header += [f"rename from {old_name[2:]}", f"rename to {new_name[2:]}"]
     hunks = b""
     if (old and before is None) or (new and after is None):

@@ -1,7 +1,7 @@
-"""Which tracked files a call takes, as far as their paths and modes tell."""
+"""Which files a call takes, as far as their paths and modes tell."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -15,11 +15,12 @@ from ..formats.markdown import INDEX_FILE
 from ..git.repository import GITLINK, SYMLINK, GitEntry
 from ..inputs import PackSettings
 from ..outputs import DropReason
-from ..paths.attributes import FilesWith
-from ..paths.names import spellings
+from ..paths.names import encode_path
 from ..paths.patterns import Patterns
 from ..source.opening import Source
 from ..source.profile_file import Treatment, packaged_catalog
+from .changes import SAME, Change, pair_changes
+from .naming import PathNames, lineage
 
 
 class Drop(Struct, frozen=True):
@@ -31,6 +32,9 @@ class Drop(Struct, frozen=True):
 
 NOT_ASKED_FOR = Drop(DropReason.EXCLUDED, "not in `paths`")
 UNCHANGED = Drop(DropReason.EXCLUDED, "unchanged since the merge base")
+MOVED = Drop(DropReason.EXCLUDED, "only its name or mode changed")
+FILTERED = Drop(DropReason.EXCLUDED, "it has a git filter, and no blob yet")
+UNREADABLE = Drop(DropReason.EXCLUDED, "it cannot be read")
 NOT_STAGED = Drop(DropReason.EXCLUDED, "intent to add: no content is staged")
 _DELETED = Drop(DropReason.EXCLUDED, "deleted in the working tree")
 _DENIED = Drop(DropReason.EXCLUDED, "denied by the setting pack.deny")
@@ -44,6 +48,8 @@ _PACK_FILE = re.compile(rf"[0-9]+-shard\.md|{re.escape(INDEX_FILE)}|{re.escape(M
 class FileSelection:
     candidates: list[GitEntry] = field(default_factory=list)
     dropped: list[tuple[GitEntry, Drop]] = field(default_factory=list)
+    # In a review: what the diff shows.
+    changes: list[Change] = field(default_factory=list)
 
 
 class SelectionRules:
@@ -58,49 +64,42 @@ class SelectionRules:
         self._denied = denied_patterns(source.settings)
         try:
             self._artifacts = Patterns(self.artifact_paths)
-            self._profile_exclude = Patterns(profile.exclude)
-            self._profile_include = Patterns(profile.include)
+            self._profile_exclude = Patterns(profile.exclude, braces=True)
+            self._profile_include = Patterns(profile.include, braces=True)
         except ValueError as error:
             raise Unusable(f"the profile file is faulty: {error}") from None
-        self._exclude = _input_patterns("exclude", request.exclude)
-        self._include = _input_patterns("include", request.include)
+        self.names = PathNames(source, self._paths)
         self._earlier_packs = self._find_earlier_packs()
-        self.literals: set[str] = set()
-        self._wanted = _input_patterns("paths", list(self._set_literals_aside(request.paths or [])))
+        # Each file or folder that `paths` names, and each pattern, with its place in that list.
+        self.literals: dict[str, int] = {}
+        self._pattern_places: list[int] = []
+        self._takes_out: list[bool] = []
+        self._exclude = self._input_patterns("exclude", request.exclude)
+        self._include = self._input_patterns("include", request.include)
+        self._wanted = self._input_patterns("paths", self._set_literals_aside(request.paths or []))
 
     def drop(self, entry: GitEntry) -> Drop | None:
-        path = entry.path
         if entry.mode == GITLINK:
             return Drop(DropReason.WORKTREE)
         if entry.mode == SYMLINK:
             return Drop(DropReason.LINK)
-        if self._artifacts.matches(path):
-            return Drop(DropReason.ARTIFACT)
-        if path in self._earlier_packs:
-            return Drop(DropReason.ARTIFACT, "an earlier pack")
-        if path.lower().endswith(self.extensions):
-            return Drop(DropReason.BINARY)
-        if self._denied.matches(path):
-            return _DENIED
-        if not self._is_wanted(path):
-            return NOT_ASKED_FOR
-        if self._include.matches(path):
-            return None
-        readmitted = self._profile_include.matches(path)
-        if not readmitted and path in self._derived:
-            return _DERIVED
-        if self._exclude.matches(path) or (not readmitted and self._profile_exclude.matches(path)):
-            return _EXCLUDED
-        return None
+        return self._drop_path(entry.path, self._derived)
 
     def judge(self, tracked: GitEntry) -> tuple[GitEntry, Drop | None]:
         """The entry as the call sees it, and why it is dropped."""
-        drop = self.drop(tracked)
+        drop, snapshot = self.drop(tracked), self._source.snapshot
         if drop is not None:
             return tracked, drop
-        entry = self._source.snapshot.current(tracked)
+        try:
+            entry = snapshot.current(tracked)
+        except Unusable:
+            if not tracked.untracked:
+                raise
+            return tracked, UNREADABLE
+        if entry is None and not snapshot.unstaged:
+            return tracked, NOT_STAGED
         if entry is None:
-            return tracked, _DELETED if self._source.snapshot.unstaged else NOT_STAGED
+            return tracked, FILTERED if snapshot.is_filtered(tracked) else _DELETED
         if not entry.is_file:
             return entry, Drop(DropReason.LINK, "a link in the working tree")
         return entry, UNCHANGED if self._is_unchanged(entry) else None
@@ -121,22 +120,22 @@ class SelectionRules:
                 selection.candidates.append(entry)
             else:
                 selection.dropped.append((entry, drop))
-        return selection
+        return selection if self._base is None else self._review(selection, self._base)
 
     def unmatched(self) -> Iterator[tuple[str, str]]:
         """Each pattern of the user's that matches no path, after the place where it was given."""
         profile = self._source.profile
         packaged = {line for each in packaged_catalog().profiles.values() for line in each.exclude}
+        own = [line for line in profile.exclude if line not in packaged]
         places = {
             "paths": self._wanted,
             "exclude": self._exclude,
             "include": self._include,
-            "the profile's exclude": Patterns([x for x in profile.exclude if x not in packaged]),
+            "the profile's exclude": Patterns(own, braces=True),
             "the profile's include": self._profile_include,
         }
-        if (
-            self._source.call.caller.local
-        ):  # the operator's patterns are not a remote caller's to see
+        # The operator's patterns are not a remote caller's to see.
+        if self._source.call.caller.local:
             places["the setting pack.deny"] = self._denied
         for place, patterns in places.items():
             for pattern in patterns.unmatched(self._paths):
@@ -147,9 +146,64 @@ class SelectionRules:
         return [*(entry.path for entry in self._source.snapshot.entries), *(self._base or ())]
 
     @cached_property
-    def _derived(self) -> FilesWith | tuple[()]:
-        keeps = self._source.profile.derived is Treatment.KEEP
-        return () if keeps else self._source.snapshot.files_with("merge=derived")
+    def _derived(self) -> Callable[[str], bool]:
+        return self._derived_in(None)
+
+    def _derived_in(self, commit: dict[str, GitEntry] | None) -> Callable[[str], bool]:
+        if self._source.profile.derived is Treatment.KEEP:
+            return lambda _: False
+        return self._source.snapshot.derived(commit)
+
+    def _drop_path(self, path: str, is_derived: Callable[[str], bool]) -> Drop | None:
+        if self._artifacts.matches(path):
+            return Drop(DropReason.ARTIFACT)
+        if path in self._earlier_packs:
+            return Drop(DropReason.ARTIFACT, "an earlier pack")
+        if path.lower().endswith(self.extensions):
+            return Drop(DropReason.BINARY)
+        if self._denied.matches(path):
+            return _DENIED
+        if not self._is_wanted(path):
+            return NOT_ASKED_FOR
+        if self._include.admits(path):
+            return None
+        readmitted = self._profile_include.admits(path)
+        if not readmitted and is_derived(path):
+            return _DERIVED
+        if self._exclude.matches(path) or (not readmitted and self._profile_exclude.matches(path)):
+            return _EXCLUDED
+        return None
+
+    def _review(self, selection: FileSelection, base: dict[str, GitEntry]) -> FileSelection:
+        """Pair the two sides. A file whose content stayed is only in the diff."""
+        changed = list(selection.candidates)
+        present = {entry.path for entry in changed}
+        for entry, drop in selection.dropped:
+            if drop in (UNCHANGED, NOT_STAGED):
+                present.add(entry.path)
+            elif not entry.is_file and not entry.edited and self._admits_pointer(entry):
+                pointer = self._source.snapshot.current(entry)
+                if pointer is not None:
+                    present.add(entry.path)
+                    changed += [] if self._is_unchanged(pointer) else [pointer]
+        # A deleted file may have taken the attributes that spoke of it along.
+        was_derived = self._derived_in(base)
+        deleted = [
+            old
+            for path, old in sorted(base.items())
+            if path not in present
+            and not any(self._drop_path(path, each) for each in (self._derived, was_derived))
+        ]
+        changed.sort(key=lambda entry: encode_path(entry.path))
+        changes = pair_changes(self._source, base, changed, deleted)
+        moved = {change.new for change in changes if change.similarity == SAME}
+        dropped = [(entry, MOVED) for entry in selection.candidates if entry in moved]
+        candidates = [entry for entry in selection.candidates if entry not in moved]
+        return FileSelection(candidates, selection.dropped + dropped, changes)
+
+    def _admits_pointer(self, entry: GitEntry) -> bool:
+        """A link or a submodule is never carried, but a diff shows where it points."""
+        return self._drop_path(entry.path, self._derived) is None
 
     def _find_earlier_packs(self) -> set[str]:
         """A pack inside the repository holds files that the rules of today may leave out."""
@@ -166,19 +220,36 @@ class SelectionRules:
             if path.startswith(folder) and _PACK_FILE.fullmatch(path, len(folder))
         }
 
-    def _set_literals_aside(self, given: list[str]) -> Iterator[str]:
-        """Note the tracked files and folders among `given`, and yield the rest."""
-        tracked = {step for path in self._paths for step in lineage(path)} if given else set()
+    def _set_literals_aside(self, given: list[str]) -> list[str]:
+        """Note the files and folders among `given`, and return the rest."""
+        items = []
         for item in given:
-            if item in (".", "./"):
-                yield "*"
-                continue
-            meant = [each.removesuffix("/") for each in spellings(item)]
-            literal = next((path for path in meant if path in tracked), None)
+            takes_out = item.startswith("!") and self.names.literal(item) is None
+            items.append((takes_out, item))
+        # What takes out before anything is let in can only be meant for all that follows.
+        first = next((place for place, (takes_out, _) in enumerate(items) if not takes_out), None)
+        items = [(False, "."), *items] if first is None and items else items[first:] + items[:first]
+        patterns = []
+        for place, (takes_out, item) in enumerate(items):
+            self._takes_out.append(takes_out)
+            literal = self.names.literal(item[1:] if takes_out else item)
             if literal is None:
-                yield item
+                patterns.append(item)
+                self._pattern_places.append(place)
             else:
-                self.literals.add(literal)
+                self.literals[literal] = place
+        return patterns
+
+    def _input_patterns(self, name: str, given: list[str]) -> Patterns:
+        # As in git, a malformed pattern matches nothing. It gets the warning of any that does.
+        try:
+            patterns = Patterns(given, lenient=True, braces=True)
+            missed = {each: self.names.pattern(each) for each in patterns.unmatched(self._paths)}
+            if not missed:
+                return patterns
+            return Patterns([missed.get(each, each) for each in given], lenient=True, braces=True)
+        except ValueError as error:
+            raise InvalidInput(str(error), field=name) from None
 
     def _is_unchanged(self, entry: GitEntry) -> bool:
         old = None if self._base is None else self._base.get(entry.path)
@@ -189,26 +260,14 @@ class SelectionRules:
     def _is_wanted(self, path: str) -> bool:
         if self._source.request.paths is None:
             return True
-        return not self.literals.isdisjoint(lineage(path)) or self._wanted.matches(path)
-
-
-def lineage(path: str) -> Iterator[str]:
-    """A path, then each folder above it."""
-    while path:
-        yield path
-        path = path.rpartition("/")[0]
+        places = [self.literals.get(step, -1) for step in (*lineage(path), "")]
+        if (last := self._wanted.last_match(path)) >= 0:
+            places.append(self._pattern_places[last])
+        return max(places) >= 0 and not self._takes_out[max(places)]
 
 
 def denied_patterns(settings: PackSettings) -> Patterns:
     try:
-        return Patterns(settings.deny)
+        return Patterns(settings.deny, braces=True)
     except ValueError as error:
         raise Unusable(f"the setting pack.deny is faulty: {error}") from None
-
-
-def _input_patterns(name: str, lines: list[str]) -> Patterns:
-    # As in git, a malformed pattern matches nothing. It gets the warning of any that does.
-    try:
-        return Patterns(lines, lenient=True)
-    except ValueError as error:
-        raise InvalidInput(str(error), field=name) from None

@@ -99,7 +99,7 @@ class LeakJudge:
 
     def _waiver(self, rule: str, path: str) -> Waiver | None:
         for waiver, patterns in self._waivers:
-            if waiver.rule == rule and (waiver.path == path or patterns.matches(path)):
+            if waiver.rule == rule and (waiver.path == path or patterns.admits(path)):
                 self._used.add(waiver)
                 return waiver
         return None

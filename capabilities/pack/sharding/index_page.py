@@ -5,10 +5,11 @@ from collections import Counter
 
 from majordomus.text import TOKENIZER
 
-from ..counting.inventory import Inventory, describe_drop
+from ..counting.inventory import Inventory
 from ..display import plural
 from ..outputs import DropReason
 from ..paths.names import show
+from ..selection.warnings import describe_drop
 from ..source.opening import Source
 from .shards import Shard
 
@@ -44,10 +45,11 @@ def _facts(source: Source, inventory: Inventory) -> list[str]:
     edited = any(item.entry and item.entry.edited for item in inventory.items)
     if edited or not snapshot.index_matches_head:
         commit += ", with uncommitted changes"
+    kind = "file" if source.request.untracked else "tracked file"
     facts = [
         f"- Commit: {commit}",
         f"- Profile: {_plain(source.profile.id)}",
-        f"- Carried: {inventory.selected:,} of {plural(len(snapshot.entries), 'tracked file')}, "
+        f"- Carried: {inventory.selected:,} of {plural(len(snapshot.entries), kind)}, "
         f"{plural(inventory.tokens, 'token')} ({TOKENIZER})",
     ]
     if inventory.base and inventory.diff:

@@ -143,10 +143,9 @@ def _broken_limits(
 
 def _empty(source: Source, inventory: Inventory) -> PackFinding:
     if not source.snapshot.entries:
-        message, remedy = (
-            "no file is tracked",
-            "`git add` the files; untracked ones are never read.",
-        )
+        message, remedy = "no file is tracked", "`git add` the files, or give `untracked`."
+        if source.request.untracked:
+            message, remedy = "the folder holds no file that is not ignored", "Check -C."
     elif inventory.base:
         message = f"no selected file has changed since {inventory.base.commit[:12]}"
         other = "" if source.request.unstaged else ", or give `unstaged` for edits not yet added"

@@ -10,7 +10,8 @@ from majordomus.extend import unknown
 
 from ..errors import SourceNotFound
 from ..git import open_repository
-from ..git.repository import Repository
+from ..git.plain import PlainFolder
+from ..git.repository import NoRepository, Repository
 from ..git.snapshot import Snapshot, take_snapshot
 from ..inputs import PackCall, PackSelection, PackSettings
 from ..leaks.scanner import Scanner, scanner_for
@@ -24,6 +25,8 @@ class Source:
     request: PackSelection
     call: PackCall
     settings: PackSettings
+    # Where the caller stands: the repository's root, or a folder in it.
+    folder: Path
     snapshot: Snapshot
     catalog: Catalog
     profile: Profile
@@ -35,12 +38,19 @@ def open_source(request: PackSelection, call: PackCall) -> Iterator[Source]:
     settings = call.settings
     root = _root(request.repo, call)
     _check_inputs(request, call)
-    with closing(open_repository(root)) as repository:
-        snapshot = take_snapshot(repository, request.ref, request.unstaged, settings.max_file_bytes)
+    with closing(_open(root, request.untracked)) as repository:
+        snapshot = take_snapshot(
+            repository,
+            settings.max_file_bytes,
+            call.check_cancelled,
+            ref=request.ref,
+            unstaged=request.unstaged,
+            untracked=request.untracked,
+        )
         catalog = _catalog(settings, snapshot)
         scanner = scanner_for(repository.workdir or repository.git_dir)
         profile = catalog.choose(request.profile)
-        yield Source(request, call, settings, snapshot, catalog, profile, scanner)
+        yield Source(request, call, settings, root, snapshot, catalog, profile, scanner)
 
 
 def read_catalog(repo: str | None, call: PackCall) -> Catalog:
@@ -51,14 +61,23 @@ def read_catalog(repo: str | None, call: PackCall) -> Catalog:
     except SourceNotFound:
         return _catalog(call.settings, None)
     with closing(repository):
-        return _catalog(call.settings, _plain_snapshot(repository, call.settings))
+        return _catalog(call.settings, _plain_snapshot(repository, call))
 
 
-def _plain_snapshot(repository: Repository, settings: PackSettings) -> Snapshot | None:
+def _open(root: Path, untracked: bool) -> Repository:
+    try:
+        return open_repository(root)
+    except NoRepository:
+        if not untracked:
+            raise
+        return PlainFolder(root)
+
+
+def _plain_snapshot(repository: Repository, call: PackCall) -> Snapshot | None:
     ref = "HEAD" if repository.workdir is None else None
     if ref and repository.resolve(ref) is None:
         return None
-    return take_snapshot(repository, ref, False, settings.max_file_bytes)
+    return take_snapshot(repository, call.settings.max_file_bytes, call.check_cancelled, ref=ref)
 
 
 def _root(name: str | None, call: PackCall) -> Path:
@@ -80,6 +99,7 @@ def _check_inputs(request: PackSelection, call: PackCall) -> None:
         "ref": request.ref is not None,
         "since": request.since is not None,
         "unstaged": request.unstaged,
+        "untracked": request.untracked,
         "include": bool(request.include),
     }
     for field, given in guarded.items():
@@ -89,12 +109,13 @@ def _check_inputs(request: PackSelection, call: PackCall) -> None:
                 field=field,
                 remedy="leave it out, or have the operator turn on pack.remote_inputs",
             )
-    if request.unstaged and request.ref is not None:
-        raise InvalidInput(
-            "`ref` reads a commit and `unstaged` the working tree",
-            field="unstaged",
-            remedy="give one of them",
-        )
+    for field in ("unstaged", "untracked"):
+        if guarded[field] and request.ref is not None:
+            raise InvalidInput(
+                f"`ref` reads a commit and `{field}` the working tree",
+                field=field,
+                remedy="give one of them",
+            )
 
 
 def _catalog(settings: PackSettings, snapshot: Snapshot | None) -> Catalog:

@@ -10,8 +10,7 @@ from majordomus.text import TOKENIZER
 
 from ..counting.measuring import Contents
 from ..counting.workers import for_each
-from ..display import plural
-from ..findings import Code, refusal
+from ..findings import refusal
 from ..formats import markdown
 from ..formats.manifest import (
     MANIFEST_FILE,
@@ -25,9 +24,8 @@ from ..formats.manifest import (
 )
 from ..formats.markdown import INDEX_FILE
 from ..inputs import PackBuildInput, PackCall
-from ..outputs import PackBuild, PackFinding
+from ..outputs import PackBuild
 from ..paths.names import show
-from ..selection.rules import UNCHANGED
 from ..sharding.planning import Layout, lay_out
 from ..sharding.shards import Shard
 from ..source.opening import Source, open_source
@@ -45,8 +43,7 @@ def build_pack(request: PackBuildInput, call: PackCall) -> PackBuild:
             contents = Contents(source.snapshot)
             layout = lay_out(source, contents)
             if layout.findings:
-                raise refusal("nothing was written", layout.findings)
-            warnings = _unstaged_edits(source, layout) + layout.warnings
+                raise refusal("nothing was written", layout.findings, layout.warnings)
             with replacing(out, call.check_cancelled) as folder:
                 _write(source, layout, contents, folder)
         except OSError as error:
@@ -59,7 +56,7 @@ def build_pack(request: PackBuildInput, call: PackCall) -> PackBuild:
         tokens=layout.index_tokens + sum(shard.tokens for shard in layout.shards),
         upload=[INDEX_FILE, *(shard.file for shard in layout.shards)],
         shards=[shard.summary() for shard in layout.shards],
-        warnings=warnings,
+        warnings=layout.warnings,
     )
 
 
@@ -124,21 +121,6 @@ def _flush(file: Path) -> None:
     """A full disk may show only now, and the old pack must still be there when it does."""
     with open(file, "rb+") as opened:
         os.fsync(opened.fileno())
-
-
-def _unstaged_edits(source: Source, layout: Layout) -> list[PackFinding]:
-    if source.request.unstaged or source.request.ref is not None:
-        return []
-    inventory = layout.inventory
-    entries = [item.entry for item in inventory.items if item.entry]
-    entries += [entry for entry, drop in inventory.dropped if drop == UNCHANGED]
-    edited = [entry for entry in entries if source.snapshot.has_unstaged_edit(entry)]
-    if not edited:
-        return []
-    first = show(edited[0].path)
-    others = f" and {plural(len(edited) - 1, 'other file')}" if len(edited) > 1 else ""
-    message = f"unstaged edits to {first}{others} are not in the pack"
-    return [PackFinding(Code.UNSTAGED, message, "`git add` them, or give `unstaged`.", first)]
 
 
 def _cannot_write(out: str, error: OSError) -> CapabilityError:

@@ -1,0 +1,104 @@
+"""What a selection does that its caller may not expect. Every capability gives these."""
+
+from collections.abc import Iterable, Iterator
+
+from ..display import plural
+from ..findings import Code
+from ..formats.content import is_other_encoding
+from ..git.repository import GitEntry
+from ..outputs import DropReason, PackFinding
+from ..paths.names import show
+from ..paths.patterns import fault_of
+from ..source.opening import Source
+from .rules import (
+    FILTERED,
+    MOVED,
+    NOT_STAGED,
+    UNCHANGED,
+    UNREADABLE,
+    Drop,
+    FileSelection,
+    SelectionRules,
+)
+
+_MOST_NAMED = 20
+_REMEDIES = {
+    NOT_STAGED: "`git add` it, or give `unstaged`.",
+    FILTERED: "Git may encrypt it, so only its blob is ever read: `git add` it.",
+    UNREADABLE: "Make it readable, or exclude it.",
+}
+
+
+def selection_warnings(
+    source: Source,
+    rules: SelectionRules,
+    selection: FileSelection,
+    not_text: Iterable[tuple[GitEntry, str]] = (),
+) -> list[PackFinding]:
+    """`not_text` has the candidates that proved to be no text, each with what it is instead."""
+    unfit = [(entry, Drop(DropReason.BINARY, kind)) for entry, kind in not_text]
+    left_out = {entry.path for entry, _ in unfit}
+    read = [entry for entry in selection.candidates if entry.path not in left_out]
+    read += [entry for entry, drop in selection.dropped if drop in (UNCHANGED, MOVED)]
+    return [
+        *unstaged_warnings(source, read),
+        *pattern_warnings(rules),
+        *_not_carried(rules, [*selection.dropped, *unfit]),
+    ]
+
+
+def unstaged_warnings(source: Source, entries: list[GitEntry]) -> list[PackFinding]:
+    snapshot = source.snapshot
+    if snapshot.unstaged or source.request.ref is not None or snapshot.repository.workdir is None:
+        return []
+    edited = [entry for entry in entries if snapshot.has_unstaged_edit(entry)]
+    if not edited:
+        return []
+    first = show(edited[0].path)
+    others = f" and {plural(len(edited) - 1, 'other file')}" if len(edited) > 1 else ""
+    message = f"unstaged edits to {first}{others} are not in the pack"
+    return [PackFinding(Code.UNSTAGED, message, "`git add` them, or give `unstaged`.", first)]
+
+
+def pattern_warnings(rules: SelectionRules) -> list[PackFinding]:
+    return [unmatched_pattern(place, pattern) for place, pattern in rules.unmatched()]
+
+
+def unmatched_pattern(place: str, pattern: str) -> PackFinding:
+    message = f"the pattern '{show(pattern)}' in {place} matches no tracked file"
+    if fault := fault_of(pattern):
+        message = f"in {place}, {fault}, so it matches nothing"
+    remedy = "Patterns follow gitignore, from the repository's root. Correct it, or remove it."
+    if "," in pattern and "{" not in pattern:
+        remedy = "Commas make no list: give each pattern by itself, or write {a,b}."
+    return PackFinding(Code.UNMATCHED_PATTERN, message, remedy)
+
+
+def describe_drop(drop: Drop) -> str:
+    return f"{drop.reason}: {drop.detail}" if drop.detail else str(drop.reason)
+
+
+def drop_remedy(drop: Drop) -> str | None:
+    if is_other_encoding(drop.detail):
+        return "Only UTF-8 is carried: save it as that, or read it with `pack select`."
+    return _REMEDIES.get(drop)
+
+
+def _not_carried(
+    rules: SelectionRules, dropped: list[tuple[GitEntry, Drop]]
+) -> Iterator[PackFinding]:
+    """Files that the user has reason to expect in the pack."""
+    expected = []
+    for entry, drop in dropped:
+        remedy = drop_remedy(drop) if drop.detail else None
+        if remedy is None and entry.path in rules.literals and drop not in (UNCHANGED, MOVED):
+            remedy = "`include` re-admits a derived or excluded file; nothing re-admits the others."
+        if remedy is not None:
+            expected.append((show(entry.path), drop, remedy))
+    expected.sort(key=lambda each: each[0])
+    for name, drop, remedy in expected[:_MOST_NAMED]:
+        message = f"{name} is not carried ({describe_drop(drop)})"
+        yield PackFinding(Code.NOT_CARRIED, message, remedy, name)
+    if len(expected) > _MOST_NAMED:
+        message = f"{plural(len(expected) - _MOST_NAMED, 'more such file')} cannot be carried"
+        yield PackFinding(Code.NOT_CARRIED, message, "`pack plan` lists them in `dropped_files`.")
