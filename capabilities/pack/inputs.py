@@ -34,8 +34,11 @@ class PackSettings(Struct, frozen=True):
             "and `include`."
         ),
     ] = False
+    cache: Annotated[
+        bool, Meta(description="Keep counts and scan results on disk, from one run to the next.")
+    ] = True
     cache_dir: Annotated[
-        Path | None, Meta(description="A folder that keeps token counts from one run to the next.")
+        Path | None, Meta(description="The cache's folder, in place of the user's cache folder.")
     ] = None
     max_file_bytes: Annotated[
         Positive, Meta(description="A larger file is a finding, and is never read.")
@@ -73,6 +76,10 @@ class PackSelection(PackProfilesInput, kw_only=True):
     max_count: Annotated[
         Positive | None,
         Meta(description="The most files in the pack, index included, in place of the profile's."),
+    ] = None
+    tokenizer: Annotated[
+        str | None,
+        Meta(description="The vocabulary to count in, in place of the profile's or `o200k_base`."),
     ] = None
     ref: Annotated[
         str | None,

@@ -181,6 +181,7 @@ class ProfileSummary(Struct, kw_only=True):
     summary: Annotated[str | None, Meta(description="What it is for.")]
     note: Annotated[str | None, Meta(description="Where its limits come from, and their date.")]
     extends: Annotated[str | None, Meta(description="The profile that it builds on.")]
+    tokenizer: Annotated[str | None, Meta(description="Its vocabulary, if it names one.")] = None
     limits: Annotated[ShardLimits | None, Meta(description="Its limits, if it has them.")]
     exclude: Annotated[list[str], Meta(description="The patterns that it leaves out.")]
     include: Annotated[list[str], Meta(description="The patterns that it re-admits.")]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from time import time
@@ -21,8 +21,15 @@ _BUSY_SECONDS = 5
 
 _CREATE = """
 PRAGMA auto_vacuum = FULL;
+PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, expiry REAL, value BLOB);
+CREATE INDEX IF NOT EXISTS by_expiry ON entries (expiry);
 """
+# No fewer than the entries and their bytes, and known without reading them.
+_UPPER_BOUNDS = """
+SELECT ifnull((SELECT max(rowid) FROM entries) - (SELECT min(rowid) FROM entries) + 1, 0),
+       page_count * page_size FROM pragma_page_count, pragma_page_size"""
+_TOTALS = "SELECT count(), total(length(value)) FROM entries"
 _EVICT = """
 DELETE FROM entries WHERE rowid IN (
     SELECT rowid FROM (
@@ -33,9 +40,19 @@ DELETE FROM entries WHERE rowid IN (
 
 
 class DiskCache(ByteCache):
-    """Only its user can read it. A damaged file is started afresh."""
+    """Only its user can read it. A damaged file is started afresh.
 
-    def __init__(self, file: Path, max_entries: int, max_bytes: int) -> None:
+    `on_first_failure` is told the reason when the file first cannot be written.
+    """
+
+    def __init__(
+        self,
+        file: Path,
+        max_entries: int,
+        max_bytes: int,
+        on_first_failure: Callable[[str], None] | None = None,
+    ) -> None:
+        self._to_tell = [on_first_failure] if on_first_failure else []
         self._file = file.with_name(f"{file.stem}.v{_FORMAT_VERSION}{file.suffix}")
         self._max_entries = max_entries
         self._max_bytes = max_bytes
@@ -57,17 +74,20 @@ class DiskCache(ByteCache):
 
         if any(len(value) > self._max_bytes for value in items.values()):
             return False
-        with suppress(sqlite3.Error, OSError):
+        try:
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             try:
                 self._write(items, ttl)
             except sqlite3.DatabaseError as error:
                 if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_READONLY):
-                    return False
+                    raise
                 self._file.unlink()
                 self._write(items, ttl)
-            return True
-        return False
+        except (sqlite3.Error, OSError) as error:
+            with suppress(IndexError):
+                self._to_tell.pop()(getattr(error, "strerror", None) or str(error))
+            return False
+        return True
 
     def _write(self, items: Mapping[str, bytes], ttl: float) -> None:
         now = time()
@@ -78,16 +98,18 @@ class DiskCache(ByteCache):
             rows = ((key, now + ttl, value) for key, value in items.items())
             database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
             database.execute("DELETE FROM entries WHERE expiry <= ?", [now])
-            totals = database.execute("SELECT count(), total(length(value)) FROM entries")
-            number, size = totals.fetchone()
-            if number > self._max_entries or size > self._max_bytes:
+            if self._is_over(database, _UPPER_BOUNDS) and self._is_over(database, _TOTALS):
                 database.execute(_EVICT, [self._max_entries, self._max_bytes])
+
+    def _is_over(self, database: sqlite3.Connection, query: str) -> bool:
+        number, size = database.execute(query).fetchone()
+        return bool(number > self._max_entries or size > self._max_bytes)
 
     def _connect(self) -> sqlite3.Connection:
         import sqlite3
 
         if not is_own(self._file):
-            raise PermissionError(self._file)
+            raise PermissionError("its file belongs to another user")
         return sqlite3.connect(self._file, timeout=_BUSY_SECONDS)
 
 

@@ -3,13 +3,15 @@
 import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from majordomus.extend import ByteCache, DiskCache, MemoryCache
 
-from ..inputs import PackCall
+from ..inputs import PackCall, PackSettings
 
 T = TypeVar("T")
 
@@ -56,13 +58,40 @@ def memory_tier() -> ByteCache:
 
 def cache_for(call: PackCall) -> RecordCache:
     tiers = [call.state]
-    if call.settings.cache_dir is not None:
-        file = call.settings.cache_dir / "pack.sqlite3"
-        tiers.append(DiskCache(file, _MOST_STORED, _MOST_BYTES))
+    if (folder := cache_folder(call.settings)) is not None:
+        tiers.append(_disk_tier(folder))
     store = call.registry.runtime.store
     if store.shared:
         tiers.append(store.cache("pack", max_entries=_MOST_STORED, max_bytes=_MOST_BYTES))
     return RecordCache(tiers)
+
+
+def cache_folder(settings: PackSettings) -> Path | None:
+    """None if nothing is to be kept on disk."""
+    if not settings.cache:
+        return None
+    if settings.cache_dir is not None:
+        return settings.cache_dir
+    import platformdirs
+
+    return platformdirs.user_cache_path("majordomus", appauthor=False)
+
+
+@cache
+def _disk_tier(folder: Path) -> DiskCache:
+    """One for each folder, so that a process warns once."""
+
+    def warn(reason: str) -> None:
+        import logging
+
+        logging.getLogger("majordomus").warning(
+            "the cache in %s cannot be written (%s), so each run counts anew; "
+            "set pack.cache_dir to a folder of your own, or pack.cache to false",
+            folder,
+            reason,
+        )
+
+    return DiskCache(folder / "pack.sqlite3", _MOST_STORED, _MOST_BYTES, on_first_failure=warn)
 
 
 def _key(kind: str, name: str) -> str:

@@ -6,7 +6,7 @@ import threading
 from msgspec import Struct
 from msgspec.structs import replace
 
-from majordomus.text import count_tokens
+from majordomus.text import Tokenizer
 
 from ..formats import markdown
 from ..formats.content import NotText, as_text
@@ -14,7 +14,7 @@ from ..git.repository import GitEntry
 from ..git.snapshot import Snapshot
 from ..leaks.scanner import Leak
 from ..source.opening import Source
-from .cache import RecordCache, cache_for
+from .cache import cache_for
 from .workers import for_each
 
 _BATCH = 64
@@ -66,11 +66,11 @@ def measure_blobs(
     With `contents`, the bytes are about to be given out, so no remembered scan is trusted.
     """
     snapshot, call, scanner = source.snapshot, source.call, source.scanner
-    cache = cache_for(call)
+    cache, kind = cache_for(call), f"blob:{source.tokenizer.fingerprint}"
     needed = {entry.oid: entry for entry in carried}
     entries = {entry.oid: entry for entry in excluded} | needed
     # A remembered blob may be absent from this clone, and no answer may depend on the cache.
-    recalled = cache.get_many("blob", entries, Facts).items()
+    recalled = cache.get_many(kind, entries, Facts).items()
     known = {oid: facts for oid, facts in recalled if snapshot.has_content(entries[oid])}
     learnt: dict[str, Facts] = {}
     too_large: dict[str, Facts] = {}
@@ -103,14 +103,14 @@ def measure_blobs(
         for_each(missing, measure, call, "counting and scanning")
     finally:
         # After a timeout, the next call goes on from here.
-        cache.put_many("blob", {oid: new for oid, new in learnt.items() if new != known.get(oid)})
+        cache.put_many(kind, {oid: new for oid, new in learnt.items() if new != known.get(oid)})
     return known | learnt | too_large
 
 
 def measure_content(source: Source, content: bytes, known: Facts | None = None) -> Facts:
     if known is None or not known.counted:
         try:
-            known = _count(content)
+            known = _count(content, source.tokenizer)
         except NotText as kind:
             return Facts(len(content), str(kind))
     return replace(
@@ -118,30 +118,33 @@ def measure_content(source: Source, content: bytes, known: Facts | None = None) 
     )
 
 
-def count_texts(cache: RecordCache, texts: list[str]) -> list[int]:
+def count_texts(source: Source, texts: list[str]) -> list[int]:
     """Counts of headings and the like. Remembering them spares a warm plan the tokenizer."""
+    cache, kind = cache_for(source.call), f"texts:{source.tokenizer.fingerprint}"
     batches = [texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH)]
     names = [hashlib.sha256("\0".join(batch).encode()).hexdigest() for batch in batches]
-    counts = cache.get_many("texts", names, list[int])
+    counts = cache.get_many(kind, names, list[int])
     learnt = {
-        name: [count_tokens(text) for text in batch]
+        name: [source.tokenizer.count(text) for text in batch]
         for name, batch in zip(names, batches, strict=True)
         if name not in counts
     }
-    cache.put_many("texts", learnt)
+    cache.put_many(kind, learnt)
     counts |= learnt
     return [count for name in names for count in counts[name]]
 
 
-def _count(content: bytes) -> Facts:
+def _count(content: bytes, tokenizer: Tokenizer) -> Facts:
     text = as_text(content)
-    tokens = count_tokens(text)
+    tokens = tokenizer.count(text)
     fence, open_ended = markdown.fence_length(content), markdown.is_open_ended(content)
     return Facts(
         size=len(content),
         counted=True,
         tokens=tokens,
-        body_tokens=markdown.count_body(text, tokens, markdown.closing(fence, open_ended)),
+        body_tokens=markdown.count_body(
+            text, tokens, markdown.closing(fence, open_ended), tokenizer
+        ),
         fence=fence,
         open_ended=open_ended,
     )

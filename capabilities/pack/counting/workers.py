@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from itertools import count
 from typing import TypeVar
 
@@ -43,7 +44,11 @@ def for_each(
         except BaseException as failure:
             failures[position] = failure
 
-    others = [threading.Thread(target=drain) for _ in range(min(_cores(), len(items)) - 1)]
+    # With the call's context, a long count on any thread stops at the call's deadline.
+    others = [
+        threading.Thread(target=copy_context().run, args=[drain])
+        for _ in range(min(_cores(), len(items)) - 1)
+    ]
     for thread in others:
         thread.start()
     drain()

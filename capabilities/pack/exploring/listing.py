@@ -15,6 +15,7 @@ def list_profiles(request: PackProfilesInput, call: PackCall) -> PackProfiles:
             summary=profile.summary,
             note=profile.note,
             extends=profile.extends,
+            tokenizer=profile.tokenizer,
             limits=profile.shards.limits(),
             exclude=list(profile.exclude),
             include=list(profile.include),

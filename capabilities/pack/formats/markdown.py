@@ -12,9 +12,8 @@ a line break, and the opening fence says `no-final-newline`. A shard is its bloc
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
-from majordomus.text import count_tokens
+from majordomus.text import Tokenizer
 
 INDEX_FILE = "00-INDEX.md"
 
@@ -22,7 +21,7 @@ _SHORTEST_FENCE = 3
 _NO_FINAL_NEWLINE = " no-final-newline"
 _OPENING = re.compile(rb"## `([^`\n]+)`\n\n(`{3,})[a-z]+(%b)?\n" % _NO_FINAL_NEWLINE.encode())
 
-# No piece of the tokenizer spans a seam, so counts add up across one. A match ends at a seam:
+# No piece of o200k_base spans a seam, so counts add up across one. A match ends at a seam:
 # after a line break, before a visible character but `/`; or at the end of an ASCII word.
 _AFTER_WORD = r"[\x00-&(-/:-@\[-`{-\x7f]"
 _SEAM = re.compile(rf"\n(?=[!-.0-~])|[A-Za-z0-9](?={_AFTER_WORD})")
@@ -84,17 +83,20 @@ def block(name: str, content: bytes, fence: int) -> bytes:
     return b"%b\n%b%b" % (start.encode(), content, end.encode())
 
 
-def count_body(text: str, tokens: int, end: str) -> int:
-    """A block's tokens after its opening, given those of `text`: only its edges are counted."""
+def count_body(text: str, tokens: int, end: str, tokenizer: Tokenizer) -> int:
+    """A block's tokens after its opening, given those of `text`: only its edges are counted.
+
+    It is exact in `o200k_base`, and an estimate in a vocabulary that has other seams.
+    """
+    count = tokenizer.count
     first = _SEAM.search("\n" + text[:_EDGE])
     start = max(len(text) - _EDGE, 0)
     ending = text[start:] + end[0]
     last = len(ending) - 1 if ending.endswith("\n`") else _last_seam(ending)
     if first is None or last is None or first.end() - 1 > start + last:
-        return count_tokens("\n" + text + end)
+        return count("\n" + text + end)
     head, tail = text[: first.end() - 1], text[start + last :]
-    inner = tokens - _count_edge(head) - _count_edge(tail)
-    return _count_edge("\n" + head) + inner + _count_edge(tail + end)
+    return count("\n" + head) + (tokens - count(head) - count(tail)) + count(tail + end)
 
 
 def read_blocks(shard: bytes) -> Iterator[tuple[str, bytes]]:
@@ -111,10 +113,3 @@ def read_blocks(shard: bytes) -> Iterator[tuple[str, bytes]]:
 
 def _last_seam(text: str) -> int | None:
     return max((seam.end() for seam in _SEAM.finditer(text)), default=None)
-
-
-def _count_edge(text: str) -> int:
-    return _count_short(text) if len(text) <= _EDGE else count_tokens(text)
-
-
-_count_short = lru_cache(maxsize=1024)(count_tokens)

@@ -3,8 +3,6 @@
 import re
 from collections import Counter
 
-from majordomus.text import TOKENIZER
-
 from ..counting.inventory import Inventory
 from ..display import plural
 from ..outputs import DropReason
@@ -50,7 +48,7 @@ def _facts(source: Source, inventory: Inventory) -> list[str]:
         f"- Commit: {commit}",
         f"- Profile: {_plain(source.profile.id)}",
         f"- Carried: {inventory.selected:,} of {plural(len(snapshot.entries), kind)}, "
-        f"{plural(inventory.tokens, 'token')} ({TOKENIZER})",
+        f"{plural(inventory.tokens, 'token')} ({source.tokenizer.name})",
     ]
     if inventory.base and inventory.diff:
         facts.append(

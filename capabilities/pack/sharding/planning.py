@@ -6,13 +6,11 @@ from dataclasses import dataclass
 
 from majordomus.text import TOKENIZER
 
-from ..counting.cache import cache_for
 from ..counting.inventory import Inventory, take_inventory
 from ..counting.measuring import Contents, count_texts
 from ..display import plural
 from ..errors import SourceNotFound, Unusable
 from ..findings import Code
-from ..formats import markdown
 from ..formats.markdown import INDEX_FILE
 from ..inputs import PackCall, PackPlanInput
 from ..outputs import DroppedFile, DropReason, PackFinding, PackPlan, ShardLimits
@@ -20,7 +18,7 @@ from ..paths.names import show
 from ..source.opening import Source, open_source
 from ..source.profile_file import Shards, overridden, packaged_catalog
 from .index_page import index_page
-from .shards import Shard, cut_shards
+from .shards import Shard, shard_inventory
 
 _SELECT_LESS = "Select less with `exclude` or `paths` (`pack tree` shows what weighs most)"
 
@@ -53,7 +51,7 @@ def answer_plan(request: PackPlanInput, call: PackCall) -> PackPlan:
             selected=0,
             bytes=0,
             tokens=0,
-            tokenizer=TOKENIZER,
+            tokenizer=request.tokenizer or TOKENIZER,
             findings=[],
             shards=[],
             dropped={},
@@ -63,24 +61,17 @@ def answer_plan(request: PackPlanInput, call: PackCall) -> PackPlan:
 
 def lay_out(source: Source, contents: Contents | None = None) -> Layout:
     inventory = take_inventory(source, contents)
-    request, items, cache = source.request, inventory.items, cache_for(source.call)
+    request, items = source.request, inventory.items
     budget = overridden(source.profile.shards, Shards(request.max_count, request.max_tokens))
-    openings = [
-        markdown.opening(each.name, each.facts.fence, each.facts.open_ended) for each in items
-    ]
-    blocks = [
-        tokens + item.facts.body_tokens
-        for item, tokens in zip(items, count_texts(cache, openings), strict=True)
-    ]
-    shards = cut_shards(items, blocks, budget.max_tokens)
+    shards = shard_inventory(source, inventory, contents, budget.max_tokens)
 
     warnings = list(inventory.warnings)
     index = index_page(source, inventory, shards, whole=True)
-    [index_tokens] = count_texts(cache, [index])
+    [index_tokens] = count_texts(source, [index])
     if budget.max_tokens and index_tokens > budget.max_tokens:
         index = index_page(source, inventory, shards, whole=False)
         warnings.append(_abridged(index_tokens))
-        [index_tokens] = count_texts(cache, [index])
+        [index_tokens] = count_texts(source, [index])
 
     findings = list(inventory.leaks.findings)
     findings += [too_large_to_read(source, item.name) for item in inventory.unread]
@@ -178,7 +169,7 @@ def _summary(source: Source, layout: Layout) -> PackPlan:
         selected=inventory.selected,
         bytes=sum(item.facts.size for item in inventory.items),
         tokens=inventory.tokens,
-        tokenizer=TOKENIZER,
+        tokenizer=source.tokenizer.name,
         limits=layout.limits,
         findings=layout.findings,
         warnings=layout.warnings,

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from majordomus import Caller, Forbidden, InvalidInput, NotFound
 from majordomus.extend import unknown
+from majordomus.text import Tokenizer, find_tokenizer
 
 from ..errors import SourceNotFound
 from ..git import open_repository
@@ -31,6 +33,15 @@ class Source:
     catalog: Catalog
     profile: Profile
     scanner: Scanner
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        if self.request.tokenizer is not None:
+            return find_tokenizer(self.request.tokenizer, self.call.registry)
+        try:
+            return find_tokenizer(self.profile.tokenizer, self.call.registry)
+        except InvalidInput as error:
+            raise faulty_file([f"profile {self.profile.id!r}: {error.detail}"]) from None
 
 
 @contextmanager

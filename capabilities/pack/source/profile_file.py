@@ -66,6 +66,7 @@ class Profile(Tolerant, kw_only=True):
     note: str | None = None
     orientation: list[str] | None = None
     extends: str | None = None
+    tokenizer: str | None = None
     binary: Treatment | None = None
     artifacts: Treatment | None = None
     derived: Treatment | None = None

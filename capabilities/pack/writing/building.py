@@ -6,7 +6,6 @@ import os
 from pathlib import Path
 
 from majordomus import CapabilityError, Refused, Unavailable
-from majordomus.text import TOKENIZER
 
 from ..counting.measuring import Contents
 from ..counting.workers import for_each
@@ -103,7 +102,7 @@ def _write(source: Source, layout: Layout, contents: Contents, folder: Path) -> 
         commit=source.snapshot.commit,
         merge_base=inventory.base.commit if inventory.base else None,
         diff=inventory.diff.name if inventory.diff else None,
-        tokenizer=TOKENIZER,
+        tokenizer=source.tokenizer.name,
         limits=layout.limits,
         forbidden=ForbiddenPaths(inventory.rules.artifact_paths, list(inventory.rules.extensions)),
         waivers=[WaivedLeak(*waived) for waived in sorted(inventory.leaks.waived)],

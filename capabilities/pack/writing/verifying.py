@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from majordomus import NotFound
-from majordomus.text import count_tokens
+from majordomus import InvalidInput, NotFound
+from majordomus.text import Tokenizer, find_tokenizer
 
 from ..counting.workers import for_each
 from ..findings import Code
@@ -48,7 +48,7 @@ def verify_pack(request: PackVerifyInput, call: PackCall) -> PackVerification:
         raise NotFound(detail, field="dir", remedy="name one that `pack build` wrote") from None
     try:
         manifest, findings = _read_manifest(folder / MANIFEST_FILE)
-        check = _Check(folder, manifest, denied_patterns(call.settings))
+        check = _Check(folder, manifest, denied_patterns(call.settings), _tokenizer(manifest, call))
     except BadManifest as problem:
         finding = PackFinding(Code.MANIFEST, str(problem), problem.remedy, MANIFEST_FILE)
         return PackVerification(passes=False, findings=[finding])
@@ -84,8 +84,19 @@ def _read_manifest(file: Path) -> tuple[Manifest, list[PackFinding]]:
     return manifest, [_finding(Code.MANIFEST, MANIFEST_FILE, "was changed after it was written")]
 
 
+def _tokenizer(manifest: Manifest, call: PackCall) -> Tokenizer:
+    try:
+        return find_tokenizer(manifest.tokenizer, call.registry)
+    except InvalidInput as error:
+        remedy = "Give the setting tokenizers.files the tokenizer.json that it was built with."
+        raise BadManifest(f"names an {error.detail}", remedy) from None
+
+
 class _Check:
-    def __init__(self, folder: Path, manifest: Manifest, denied: Patterns) -> None:
+    def __init__(
+        self, folder: Path, manifest: Manifest, denied: Patterns, tokenizer: Tokenizer
+    ) -> None:
+        self._tokenizer = tokenizer
         self._folder = folder
         self._manifest = manifest
         self._denied = denied
@@ -124,7 +135,7 @@ class _Check:
         except NotText as kind:
             yield _finding(Code.NOT_TEXT, name, f"is not text ({kind})")
             text = data.decode(errors="replace")
-        tokens = count_tokens(text)
+        tokens = self._tokenizer.recount(text)
         self._tokens.append(tokens)
         if tokens > limit:
             yield _finding(Code.OVER_BUDGET, name, f"takes {tokens:,} tokens of {limit:,}")

@@ -1,22 +1,31 @@
 import sqlite3
+import stat
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
-from majordomus.capabilities.pack.counting import measuring
+from majordomus.text import Tokenizer
 
 from .conftest import codes
 
 FILES = {"a": "one\n", "copy": "one\n", "b": "two\n"}
 
 
+@pytest.fixture(autouse=True)
+def users_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "xdg"))
+    return tmp_path / "xdg" / "majordomus"
+
+
 @pytest.fixture
 def counted(monkeypatch):
     """Each text that reaches the tokenizer."""
     texts = []
-    count = measuring.count_tokens
-    monkeypatch.setattr(measuring, "count_tokens", lambda text: texts.append(text) or count(text))
+    count = Tokenizer.count
+    monkeypatch.setattr(Tokenizer, "count", lambda it, text: texts.append(text) or count(it, text))
     return texts
 
 
@@ -27,13 +36,35 @@ def cached(repo, tmp_path):
 
 
 def test_a_server_counts_each_blob_once_and_then_only_what_changed(repo, counted):
+    repo.settings["pack.cache"] = False
     with repo.add(FILES).registry() as registry:
         registry.call("pack.plan", {})
         assert (counted.count("one\n"), counted.count("two\n")) == (1, 1)
         counted.clear()
         repo.add({"b": "three four\n"})
         assert registry.call("pack.plan", {}).tokens == 7
-    assert [text for text in counted if not text.startswith("#")] == ["three four\n"]
+    assert "three four\n" in counted
+    assert not {"one\n", "two\n"} & set(counted)
+
+
+def test_by_default_counts_are_kept_where_only_the_user_can_read_them(repo, counted, users_cache):
+    first = repo.add(FILES).plan()
+    counted.clear()
+    assert (repo.plan(), counted) == (first, [])
+    modes = [stat.S_IMODE(each.stat().st_mode) for each in (users_cache, *users_cache.iterdir())]
+    assert modes == [0o700, 0o600]
+
+
+def test_a_cache_that_is_turned_off_writes_nothing(cached, tmp_path, users_cache):
+    cached.settings["pack.cache"] = False
+    assert cached.plan().tokens == 6
+    assert not users_cache.exists()
+    assert not (tmp_path / "cache").exists()
+
+
+def test_each_vocabulary_has_its_own_records(cached):
+    cached.add({"a": "1234567\n"})
+    assert [cached.plan(tokenizer=name).tokens for name in (None, "qwen3", None)] == [8, 12, 8]
 
 
 def test_with_a_cache_folder_the_next_run_counts_nothing(cached, counted):
@@ -58,9 +89,24 @@ def test_a_damaged_cache_changes_no_answer_and_heals(cached, tmp_path, counted, 
     assert (cached.plan(), counted) == (expected, [])
 
 
-def test_a_cache_folder_that_cannot_be_made_is_done_without(cached, tmp_path):
-    (tmp_path / "cache").write_text("a file")
-    assert cached.plan().passes
+@pytest.mark.parametrize("obstacle", ["cache", "cache/pack.v1.sqlite3/a file"])
+def test_a_cache_that_cannot_be_written_is_one_warning(cached, tmp_path, caplog, obstacle):
+    (tmp_path / obstacle).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / obstacle).write_text("in the way")
+    plans = [cached.plan(), cached.plan()]
+    [warning] = caplog.messages
+    assert warning.startswith(f"the cache in {tmp_path / 'cache'} cannot be written (")
+    cached.settings["pack.cache"] = False
+    assert plans == [cached.plan()] * 2
+
+
+def test_the_command_line_shows_that_warning_and_goes_on(repo, tmp_path):
+    (tmp_path / "xdg").write_text("in the way")
+    command = [sys.executable, "-P", "-m", "majordomus", "-C", repo.add(FILES).root, "pack", "plan"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    [warning] = done.stderr.splitlines()
+    assert "cannot be written (Not a directory)" in warning
+    assert warning.endswith("or pack.cache to false")
 
 
 def test_runs_can_share_a_cache(cached):

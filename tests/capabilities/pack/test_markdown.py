@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from majordomus.capabilities.pack.formats import markdown
 from majordomus.capabilities.pack.paths.names import decode_path, show, unshow
-from majordomus.text import count_tokens
+from majordomus.text import count_tokens, find_tokenizer
 
 from ...core.test_tokens import TRICKY, plain_count
 
@@ -40,5 +40,6 @@ def test_blocks_read_back_exactly_and_their_counts_add_up(files, edge):
         for name, text in files:
             shape = markdown.fence_length(text.encode()), markdown.is_open_ended(text.encode())
             total += count_tokens(markdown.opening(name, *shape))
-            total += markdown.count_body(text, count_tokens(text), markdown.closing(*shape))
+            end = markdown.closing(*shape)
+            total += markdown.count_body(text, count_tokens(text), end, find_tokenizer())
     assert total == plain_count(shard.decode())
