@@ -4,6 +4,7 @@ from ._call.caller import Caller
 from ._call.context import CallContext
 from ._declaration.capability import Cache, Capability, Case, Stage, Waived
 from ._declaration.exposures import Http, Tool
+from ._declaration.parameters import Use
 from ._errors import (
     CapabilityError,
     Conflict,
@@ -62,6 +63,7 @@ __all__ = [
     "Transport",
     "Unauthenticated",
     "Unavailable",
+    "Use",
     "Varies",
     "Waived",
     "Whole",

@@ -3,77 +3,15 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Awaitable, Callable, Iterable
-from typing import Any, Literal, Protocol, TypeVar, Unpack, cast, overload
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, cast
 
-from ._call.context import CallContext
-from ._declaration.capability import Capability, Declarations, In, Options, Out
+from ._declaration.capability import Capability, Declarations, Options
+
+if TYPE_CHECKING:
+    from ._decorators import Decorator
 
 _Generator = TypeVar("_Generator", bound=Callable[..., Any])
-
-
-class Declare(Protocol):
-    """The decorator, with one overload for each form of handler."""
-
-    @overload
-    def __call__(self, handler: Callable[[], Awaitable[Out]], /) -> Capability[None, Out]: ...
-    @overload
-    def __call__(self, handler: Callable[[], Out], /) -> Capability[None, Out]: ...
-    @overload
-    def __call__(
-        self, handler: Callable[[CallContext], Awaitable[Out]], /
-    ) -> Capability[None, Out]: ...
-    @overload
-    def __call__(self, handler: Callable[[CallContext], Out], /) -> Capability[None, Out]: ...
-    @overload
-    def __call__(self, handler: Callable[[In], Awaitable[Out]], /) -> Capability[In, Out]: ...
-    @overload
-    def __call__(self, handler: Callable[[In], Out], /) -> Capability[In, Out]: ...
-    @overload
-    def __call__(
-        self, handler: Callable[[In, CallContext], Awaitable[Out]], /
-    ) -> Capability[In, Out]: ...
-    @overload
-    def __call__(self, handler: Callable[[In, CallContext], Out], /) -> Capability[In, Out]: ...
-    @overload
-    def __call__(
-        self, handler: Callable[[CallContext, In], Awaitable[Out]], /
-    ) -> Capability[In, Out]: ...
-    @overload
-    def __call__(self, handler: Callable[[CallContext, In], Out], /) -> Capability[In, Out]: ...
-
-
-class Decorator(Protocol):
-    """`@module.query`, with options or bare. Overloads cannot be inherited and added to."""
-
-    @overload
-    def __call__(self, **options: Unpack[Options]) -> Declare: ...
-    @overload
-    def __call__(self, handler: Callable[[], Awaitable[Out]], /) -> Capability[None, Out]: ...
-    @overload
-    def __call__(self, handler: Callable[[], Out], /) -> Capability[None, Out]: ...
-    @overload
-    def __call__(
-        self, handler: Callable[[CallContext], Awaitable[Out]], /
-    ) -> Capability[None, Out]: ...
-    @overload
-    def __call__(self, handler: Callable[[CallContext], Out], /) -> Capability[None, Out]: ...
-    @overload
-    def __call__(self, handler: Callable[[In], Awaitable[Out]], /) -> Capability[In, Out]: ...
-    @overload
-    def __call__(self, handler: Callable[[In], Out], /) -> Capability[In, Out]: ...
-    @overload
-    def __call__(
-        self, handler: Callable[[In, CallContext], Awaitable[Out]], /
-    ) -> Capability[In, Out]: ...
-    @overload
-    def __call__(self, handler: Callable[[In, CallContext], Out], /) -> Capability[In, Out]: ...
-    @overload
-    def __call__(
-        self, handler: Callable[[CallContext, In], Awaitable[Out]], /
-    ) -> Capability[In, Out]: ...
-    @overload
-    def __call__(self, handler: Callable[[CallContext, In], Out], /) -> Capability[In, Out]: ...
 
 
 class Module(Declarations):
@@ -136,4 +74,4 @@ class Module(Declarations):
             self.capabilities.append(capability)
             return capability
 
-        return cast(Decorator, decorator)
+        return cast("Decorator", decorator)

@@ -19,7 +19,7 @@ from ._stores.disk import DiskCache
 from ._stores.interfaces import ByteCache
 from ._stores.memory import MemoryCache
 from ._transport import LazyBindings
-from ._types.codecs import Codec
+from ._types.codec import Codec
 from ._types.json_values import parse_json, parse_object, to_json
 from ._types.marks import Mark, Piped
 from ._types.places import format_path

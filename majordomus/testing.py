@@ -1,14 +1,14 @@
 """For a project's own tests: proof that its transports agree, and its benchmarks."""
 
 import os
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import Any
 
 from ._registry import Registry
 
-__all__ = ["assert_parity", "benchmark_suite"]
+__all__ = ["assert_parity", "benchmark_suite", "override"]
 
 _Source = Registry | str | os.PathLike[str] | None
 _PARITY = "capabilities.parity"
@@ -48,3 +48,17 @@ def benchmark_suite(registry: _Source = None) -> Any:
     `registry` is a `Registry` or its file.
     """
     return import_module("majordomus.benchmarks.suite").benchmark_suite(registry)
+
+
+@contextmanager
+def override(
+    registry: Registry, provider: Callable[..., Any], replacement: Callable[..., Any]
+) -> Iterator[None]:
+    """Within the block, each `Use(provider)` in this registry is filled by the replacement."""
+    runtime = registry.runtime
+    before = runtime._overrides
+    runtime._overrides = {**before, provider: replacement}
+    try:
+        yield
+    finally:
+        runtime._overrides = before

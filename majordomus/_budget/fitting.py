@@ -102,7 +102,13 @@ class _Fitting:
             if root.size - root.floor <= budget - least or is_within(self._reply.body, budget):
                 return self._reply
         shrunk = self._with_room_for_account(best_within, budget)
-        value = self._capability.output.decode(shrunk.body)
+        try:
+            value = self._capability.output.decode(shrunk.body)
+        except ValueError:
+            if not (spare_checked and self._capability.output.shape.validator):
+                raise
+            # A pydantic model need not be able to read what it has written.
+            value = msgspec.json.decode(shrunk.body)
         if not shrunk.omissions:  # it only lost the blanks of some raw JSON
             return Reply(value, shrunk.body)
         return Reply(value, shrunk.body, *self._account(shrunk.omissions), self._reply.value)

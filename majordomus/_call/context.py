@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal, cast, overload
 
 from .._declaration.capability import Capability, In, Out
-from .._declaration.signature import CallArgument
+from .._declaration.parameters import CallArgument
 from .._types.json_values import as_input
 from .caller import Caller
 from .deadline import Deadline

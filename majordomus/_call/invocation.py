@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from .._declaration.capability import Capability
-from .._types.codecs import Codec
+from .._types.codec import Codec
 from .._types.files import File
 from .._types.marks import Mark
 from .caller import Caller

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypedDict, Ty
 
 import msgspec
 
-from .._types.codecs import Codec, MsgspecCodec
+from .._types.codec import Codec
 from .._types.json_values import to_json
+from .._types.msgspec_codec import codec_for
 from .._types.shapes import Shape
+from .docstrings import has_parameters, split_parameters
 from .exposures import Http, Tool
-from .signature import CallArgument, Signature, read_signature
+from .signature import Signature, read_signature
 
 if TYPE_CHECKING:
     from .._registry import Registry
@@ -137,9 +139,12 @@ class Capability(Generic[In, Out]):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.handler(*args, **kwargs)
 
-    @property
+    @cached_property
     def description(self) -> str:
-        return inspect.cleandoc(self.handler.__doc__ or "")
+        """The handler's docstring, less the parameters that have become described fields."""
+        text = inspect.cleandoc(self.handler.__doc__ or "")
+        is_split = has_parameters(text) and self.signature.is_plain
+        return split_parameters(text)[0] if is_split else text
 
     @property
     def summary(self) -> str:
@@ -166,15 +171,15 @@ class Capability(Generic[In, Out]):
 
     @cached_property
     def signature(self) -> Signature:
-        return read_signature(self.handler)
+        return read_signature(self.handler, str(self.name))
 
     @cached_property
     def input(self) -> Codec:
-        return MsgspecCodec(self.signature.input, self.id, is_input=True)
+        return codec_for(self.signature.input, self.id, is_input=True)
 
     @cached_property
     def output(self) -> Codec:
-        return MsgspecCodec(self.signature.output, self.id, is_input=False)
+        return codec_for(self.signature.output, self.id, is_input=False)
 
     @property
     def input_shape(self) -> Shape:
@@ -183,8 +188,3 @@ class Capability(Generic[In, Out]):
     @property
     def output_shape(self) -> Shape:
         return self.output.shape
-
-    def _run(self, request: Any, call: CallArgument) -> Any:
-        """The handler, as the pipeline calls it. With the two codecs, it is all that it uses."""
-        roles = self.signature.parameters
-        return self.handler(*[request if role == "input" else call for role in roles])

@@ -29,6 +29,7 @@ class Runtime:
         self._limits: Limits = service.settings["limits"]
         self._access = Access(service.settings["auth"], self._limits)
         self._observers: list[Observer] = []
+        self._overrides: dict[Callable[..., Any], Callable[..., Any]] = {}
         self._entries: dict[str, Entry] = {}
 
     @cached_property

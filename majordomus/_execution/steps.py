@@ -1,6 +1,5 @@
 """The policies, one step each. `pipeline.py` puts them in order."""
 
-import inspect
 import sys
 from time import perf_counter
 
@@ -11,6 +10,7 @@ from .._call.invocation import Reply
 from .._errors import CapabilityError, InternalError, NotFound, Refused
 from .._types.files import File
 from .access import authorise
+from .arguments import Arguments
 from .drivers import LoopDriver, ThreadDriver
 from .execution import Execution, Proceed
 from .lifespans import AsyncLifespan, Lifespan
@@ -152,13 +152,18 @@ async def leave_the_loop(proceed: Proceed, execution: Execution) -> Reply:
 
 
 async def run_handler(execution: Execution) -> Reply:
-    capability, call = execution.capability, execution.call
-    call.check_cancelled()
+    capability, arguments = execution.capability, Arguments(execution)
+    execution.call.check_cancelled()
     execution.entry.count("handler_runs")
-    result = capability._run(execution.request, call)
-    if inspect.isawaitable(result):
-        result = await execution.driver.wait(result, call._deadline)
-    return Reply.of(result, capability.output)
+    try:
+        result = await arguments.call(capability.handler, capability.signature.parameters)
+        # While the dependencies are open, since a result may be read from a database's objects.
+        reply = Reply.of(result, capability.output)
+    except BaseException as error:
+        await arguments.close(error)
+        raise
+    await arguments.close(None)
+    return reply
 
 
 def _is_interruption(error: BaseException) -> bool:

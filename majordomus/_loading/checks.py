@@ -98,13 +98,13 @@ def type_faults(capability: Capability[Any, Any]) -> Iterator[str]:
         yield str(error)
         return
     if capability.input.shape.kind is not Kind.RECORD:
-        yield "its input must be a msgspec.Struct or a dataclass, so that each field has a name"
+        yield "its input must be written as an object, so that each field has a name"
         return
     for side, codec in sides.items():
         for path, shape in codec.shape.walk():
             if shape.kind is Kind.FOREIGN:
                 name = getattr(shape.info, "cls", type(shape.info)).__name__
-                remedy = "LocalPath or str" if "Path" in name else "a Struct, a dataclass or a str"
+                remedy = "LocalPath or str" if "Path" in name else "a model, or a str"
                 where = f"the {side} field {format_path(path)!r}" if path else f"the {side}"
                 yield f"{where} is a {name}, which JSON cannot carry; use {remedy}"
 

@@ -65,6 +65,11 @@ class Conformer:
         refuse(path, message, remedy)
 
     def conform(self, shape: Shape, value: Any, path: Path = ()) -> Any:
+        if shape.validator is not None:
+            value, flaws = shape.validator(value)
+            for place, message in flaws:
+                self.fault((*path, *place), message)
+            return value
         kind, actual = shape.kind, type(value)
         if _EXACT.get(kind) is actual:
             return self._text(shape, value, path) if type(shape.info) in PATTERNS else value
@@ -94,7 +99,7 @@ class Conformer:
         for key, item in value.items():
             if key in fields:
                 result[key] = self.conform(fields[key].shape, item, (*path, key))
-            else:
+            elif not shape.is_open:
                 self.fault((*path, key), unknown(self.noun, key, fields))
         if len(result) < len(fields):
             for name, field in fields.items():
@@ -144,7 +149,9 @@ class Conformer:
 
     def _text(self, shape: Shape, value: str, path: Path) -> Any:
         pattern, meaning = PATTERNS[type(shape.info)]
-        return value if re.fullmatch(pattern, value) else self.fault(path, f"expected {meaning}")
+        # Possessive, or the matcher would keep a way back for each group of a large file.
+        matches = re.fullmatch(pattern.replace("{4})*", "{4})*+"), value)
+        return value if matches else self.fault(path, f"expected {meaning}")
 
     def _mismatch(self, shape: Shape, value: Any, path: Path) -> Any:
         actual = _NAMES.get(type(value), type(value).__name__)

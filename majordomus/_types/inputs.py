@@ -1,17 +1,35 @@
 """The input check: from a JSON value to the handler's typed input."""
 
+import datetime
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+from msgspec import inspect as info
 
+from .._errors import InvalidInput
 from .conform import Conformer, locate
 from .files import decode_file
 from .json_values import find_flaw, too_deep
-from .places import refuse
+from .places import Path, format_path, refuse
 from .shapes import Shape
 
 _conform = Conformer().conform
+
+_MOST_ERRORS = 50
+_RULES = ("gt", "ge", "lt", "le", "multiple_of", "pattern", "min_length", "max_length", "tz")
+_CHECKED: dict[type, type] = {
+    info.IntType: int,
+    info.FloatType: float,
+    info.StrType: str,
+    info.DateTimeType: datetime.datetime,
+    info.DateType: datetime.date,
+    info.TimeType: datetime.time,
+    info.ListType: list,
+    info.VarTupleType: list,
+    info.DictType: dict,
+}
 
 
 def check_input(annotation: Any, shape: Shape, value: Any, max_depth: int) -> Any:
@@ -22,21 +40,59 @@ def check_input(annotation: Any, shape: Shape, value: Any, max_depth: int) -> An
             raise too_deep(f"more than {max_depth} levels")
         refuse(path, message)
     try:
-        request = msgspec.convert(
-            _conform(shape, value), annotation, str_keys=True, dec_hook=decode_file
-        )
-    except msgspec.ValidationError as error:
-        refuse(*locate(error))
-    except OverflowError:
-        refuse((), "a number is out of range")
+        request = _convert(_conform(shape, value), annotation)
+    except InvalidInput as error:
+        first = {"field": error.field or "", "detail": error.detail}
+        error.data = {"errors": _AllFaults().find(shape, value) or [first], **(error.data or {})}
+        raise
     if _has_dataclass(shape):
         _set_defaults(request)
     return request
 
 
+def _convert(value: Any, annotation: Any, path: Path = ()) -> Any:
+    try:
+        return msgspec.convert(value, annotation, str_keys=True, dec_hook=decode_file)
+    except msgspec.ValidationError as error:
+        place, message = locate(error)
+        refuse((*path, *place), message)
+    except OverflowError:
+        refuse(path, "a number is out of range")
+
+
+class _AllFaults(Conformer):
+    """msgspec stops at its first fault, so this asks it about each value alone."""
+
+    def find(self, shape: Shape, value: Any) -> list[dict[str, str]]:
+        self._found: list[dict[str, str]] = []
+        with suppress(InvalidInput):
+            self.conform(shape, value)
+        return self._found
+
+    def fault(self, path: Path, message: str, remedy: str | None = None) -> Any:
+        field = format_path(path)
+        self._note(field, f"{field or 'input'}: {message}")
+
+    def conform(self, shape: Shape, value: Any, path: Path = ()) -> Any:
+        conformed = super().conform(shape, value, path)
+        cls = _CHECKED.get(type(shape.info))
+        if cls and conformed is not None and not shape.validator:
+            rules = {name: getattr(shape.info, name, None) for name in _RULES}
+            try:
+                _convert(conformed, Annotated[cls, msgspec.Meta(**rules)], path)
+            except InvalidInput as error:
+                self._note(error.field or "", error.detail)
+        return conformed
+
+    def _note(self, field: str, detail: str) -> None:
+        self._found.append({"field": field, "detail": detail})
+        if len(self._found) == _MOST_ERRORS:
+            raise InvalidInput(detail)
+
+
 @lru_cache(maxsize=1024)
 def _has_dataclass(shape: Shape) -> bool:
-    return any(isinstance(each.info, msgspec.inspect.DataclassType) for _, each in shape.walk())
+    return any(isinstance(each.info, info.DataclassType) for _, each in shape.walk())
 
 
 def _set_defaults(value: Any) -> None:

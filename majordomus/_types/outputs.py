@@ -1,13 +1,15 @@
 """The output check: a handler's result as JSON that is sure to meet its declared type."""
 
 import sys
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import msgspec
 
-from .._errors import InternalError
+from .._errors import InternalError, InvalidInput
 from .conform import locate
 from .files import File, decode_file
+from .inputs import check_input
 from .json_values import encode_foreign, find_flaw
 from .marks import Mark
 from .places import Path, format_path
@@ -20,8 +22,13 @@ class OutputCheck:
     def __init__(self, capability_id: str, annotation: Any, shape: Shape) -> None:
         self._id = capability_id
         self._shape = shape
-        self.decode = msgspec.json.Decoder(annotation, dec_hook=decode_file).decode
+        self._annotation = annotation
+        self.decode: Callable[[bytes], Any] = msgspec.json.Decoder(
+            annotation, dec_hook=decode_file
+        ).decode
         shapes = [each for _, each in shape.walk()]
+        if any(each.validator for each in shapes):
+            self.decode = self._decode_with_validators
         self._has_sets = any(each.is_set for each in shapes)
         # msgspec writes NaN as null, which passes wherever null is allowed.
         self._may_hide_nan = any(
@@ -60,12 +67,25 @@ class OutputCheck:
             self._fail(*flaw)
 
     def _fail(self, path: Path, message: str) -> NoReturn:
-        field = format_path(path)
-        raise InternalError(
-            f"the output of {self._id} breaks its type{f' at {field}' if field else ''}: {message}",
-            field=field or None,
-            remedy="fix the handler, or its declared output type",
-        )
+        raise broken_output(self._id, path, message)
+
+    def _decode_with_validators(self, body: bytes) -> Any:
+        try:
+            return check_input(
+                self._annotation, self._shape, msgspec.json.decode(body), sys.maxsize
+            )
+        except InvalidInput as error:
+            raise msgspec.ValidationError(error.detail) from None
+
+
+def broken_output(capability_id: str, path: Path, message: str) -> InternalError:
+    field = format_path(path)
+    where = f" at {field}" if field else ""
+    return InternalError(
+        f"the output of {capability_id} breaks its type{where}: {message}",
+        field=field or None,
+        remedy="fix the handler, or its declared output type",
+    )
 
 
 def _unencodable(value: Any, levels: int = 32) -> Path:

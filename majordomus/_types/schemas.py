@@ -13,6 +13,7 @@ import msgspec
 from msgspec import inspect as info
 
 from .conform import INTEGER_KEY, PATTERNS
+from .json_values import as_builtin
 from .shapes import Field, Kind, Shape
 
 Schema = dict[str, Any]
@@ -77,7 +78,7 @@ class Definitions:
         if field.description:
             schema["description"] = field.description
         if field.default is not msgspec.NODEFAULT:
-            encoded = msgspec.json.encode(field.default, enc_hook=str, order=_order(field))
+            encoded = msgspec.json.encode(field.default, enc_hook=_as_default, order=_order(field))
             schema["default"] = msgspec.json.decode(encoded)
         return schema
 
@@ -123,7 +124,7 @@ class Definitions:
         }
         if required := [name for name, field in fields.items() if field.required]:
             schema["required"] = required
-        if is_input:
+        if is_input and not shape.is_open:
             schema["additionalProperties"] = False
         return schema
 
@@ -193,6 +194,13 @@ def _spelling(shape: Shape, is_input: bool) -> Schema:
     if kind in (info.BytesType, info.ByteArrayType):
         schema["contentEncoding"] = "base64"
     return schema
+
+
+def _as_default(value: Any) -> Any:
+    try:
+        return as_builtin(value)
+    except TypeError:
+        return str(value)
 
 
 def _order(field: Field) -> Any:

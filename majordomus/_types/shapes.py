@@ -2,7 +2,7 @@
 
 import enum
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -53,7 +53,9 @@ class Shape(msgspec.Struct, eq=False):
     """`parts` holds a list's item, a tuple's items, a map's key and value, or a union's members.
 
     `info` is msgspec's own description, with the constraints; `notes` is what `Meta` adds to
-    the schema; `fields` goes by the name on the wire, and includes a tagged struct's tag.
+    the schema; `fields` goes by the name on the wire, and includes a tagged struct's tag. A
+    record that `is_open` takes unknown keys. A `validator` is another library's check: it gives
+    the typed value, and the place and the cause of each flaw.
     """
 
     kind: Kind
@@ -63,6 +65,8 @@ class Shape(msgspec.Struct, eq=False):
     choices: tuple[Any, ...] = ()
     marks: Mapping[str, Any] = {}
     notes: Mapping[str, Any] = {}
+    is_open: bool = False
+    validator: Callable[[Any], tuple[Any, list[tuple[Path, str]]]] | None = None
 
     def __repr__(self) -> str:
         return f"<Shape {self.kind.name}>"

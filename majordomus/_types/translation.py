@@ -1,10 +1,12 @@
 """From an annotation, as msgspec reads it, to its shape."""
 
-from typing import Any
+import copy
+from typing import Any, NotRequired, Required, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec import inspect as info
 
+from .annotations import Opaque, needs_pydantic, parts_of, pydantic_is_loaded
 from .files import File, FileJson
 from .marks import Mark
 from .shapes import Field, Kind, Shape
@@ -33,9 +35,9 @@ _PLAIN: dict[type, Kind] = {
 _RECORDS = (info.StructType, info.DataclassType, info.TypedDictType, info.NamedTupleType)
 
 
-def shape_of(annotation: Any) -> Shape:
+def shape_of(annotation: Any, *, is_input: bool = True) -> Shape:
     """Raises `TypeError` or `NameError` for an annotation that msgspec cannot read."""
-    return _translate(info.type_info(annotation), {})
+    return _Translation(is_input=is_input).shape(info.type_info(annotation))
 
 
 def file_shape() -> Shape:
@@ -43,47 +45,94 @@ def file_shape() -> Shape:
     return msgspec.structs.replace(shape_of(FileJson), marks=marks)
 
 
-def _translate(type_: Any, records: dict[int, Shape]) -> Shape:
-    if kind := _PLAIN.get(type(type_)):
-        return Shape(kind, type_)
-    if isinstance(type_, info.Metadata):
-        inner = _translate(type_.type, records)
-        marks = {**inner.marks, **(type_.extra or {})}
-        return msgspec.structs.replace(inner, marks=marks, notes=type_.extra_json_schema or {})
-    if isinstance(type_, _RECORDS):
-        return records.get(id(type_)) or _record(type_, records)
-    if isinstance(type_, info.UnionType):
-        members = [_translate(member, records) for member in type_.types]
-        marks = {name: mark for member in members for name, mark in member.marks.items()}
-        return Shape(Kind.UNION, type_, members, marks=marks)
-    if isinstance(type_, info.CollectionType):
-        return Shape(Kind.LIST, type_, [_translate(type_.item_type, records)])
-    if isinstance(type_, info.DictType):
-        parts = [_translate(type_.key_type, records), _translate(type_.value_type, records)]
-        return Shape(Kind.MAP, type_, parts)
-    if isinstance(type_, info.TupleType):
-        return Shape(Kind.TUPLE, type_, [_translate(item, records) for item in type_.item_types])
-    if isinstance(type_, info.LiteralType):
-        return Shape(Kind.CHOICE, type_, choices=type_.values)
-    if isinstance(type_, info.EnumType):
-        return Shape(Kind.CHOICE, type_, choices=tuple(member.value for member in type_.cls))
-    if getattr(type_, "cls", None) is File:
-        return file_shape()
-    return Shape(Kind.FOREIGN, type_)
+class Copies(msgspec.Struct):
+    """A default factory for a parameter's mutable default, which a schema may show."""
+
+    default: Any
+
+    def __call__(self) -> Any:
+        return copy.deepcopy(self.default)
 
 
-def _record(type_: Any, records: dict[int, Shape]) -> Shape:
-    as_array = isinstance(type_, info.NamedTupleType) or getattr(type_, "array_like", False)
-    shape = records[id(type_)] = Shape(Kind.TUPLE if as_array else Kind.RECORD, type_)
-    if tag_field := getattr(type_, "tag_field", None):
-        tag = Shape(Kind.CHOICE, info.LiteralType((type_.tag,)), choices=(type_.tag,))
-        shape.fields[tag_field] = Field(tag_field, tag, required=True, default=msgspec.NODEFAULT)
-    for field in type_.fields:
-        default = field.default
-        if field.default_factory in (list, dict, set):
-            default = field.default_factory()
-        name = field.encode_name
-        shape.fields[name] = Field(name, _translate(field.type, records), field.required, default)
-    if as_array:
-        shape.parts.extend(field.shape for field in shape.fields.values())
-    return shape
+class _Translation:
+    def __init__(self, *, is_input: bool) -> None:
+        self._is_input = is_input
+        self._records: dict[int, Shape] = {}
+
+    def shape(self, type_: Any) -> Shape:
+        if kind := _PLAIN.get(type(type_)):
+            return Shape(kind, type_)
+        if isinstance(type_, info.Metadata):
+            inner = self.shape(type_.type)
+            marks = {**inner.marks, **(type_.extra or {})}
+            return msgspec.structs.replace(inner, marks=marks, notes=type_.extra_json_schema or {})
+        if isinstance(type_, _RECORDS):
+            return self._records.get(id(type_)) or self._record(type_)
+        if isinstance(type_, info.UnionType):
+            members = [self.shape(member) for member in type_.types]
+            marks = {name: mark for member in members for name, mark in member.marks.items()}
+            return Shape(Kind.UNION, type_, members, marks=marks)
+        if isinstance(type_, info.CollectionType):
+            return Shape(Kind.LIST, type_, [self.shape(type_.item_type)])
+        if isinstance(type_, info.DictType):
+            parts = [self.shape(type_.key_type), self.shape(type_.value_type)]
+            return Shape(Kind.MAP, type_, parts)
+        if isinstance(type_, info.TupleType):
+            return Shape(Kind.TUPLE, type_, [self.shape(item) for item in type_.item_types])
+        if isinstance(type_, info.LiteralType):
+            return Shape(Kind.CHOICE, type_, choices=type_.values)
+        if isinstance(type_, info.EnumType):
+            return Shape(Kind.CHOICE, type_, choices=tuple(member.value for member in type_.cls))
+        if getattr(type_, "cls", None) is File:
+            return file_shape()
+        return Shape(Kind.FOREIGN, type_)
+
+    def _record(self, type_: Any) -> Shape:
+        as_array = isinstance(type_, info.NamedTupleType) or getattr(type_, "array_like", False)
+        shape = self._records[id(type_)] = Shape(Kind.TUPLE if as_array else Kind.RECORD, type_)
+        if tag_field := getattr(type_, "tag_field", None):
+            tag = Shape(Kind.CHOICE, info.LiteralType((type_.tag,)), choices=(type_.tag,))
+            shape.fields[tag_field] = Field(
+                tag_field, tag, required=True, default=msgspec.NODEFAULT
+            )
+        hints = _hints(type_.cls)
+        for field in type_.fields:
+            default = field.default
+            if field.default_factory in (list, dict, set) or isinstance(
+                field.default_factory, Copies
+            ):
+                default = field.default_factory()
+            name = field.encode_name
+            own = self._checked_by_pydantic(hints.get(field.name)) or self.shape(field.type)
+            shape.fields[name] = Field(name, own, field.required, default)
+        if as_array:
+            shape.parts.extend(field.shape for field in shape.fields.values())
+        return shape
+
+    def _checked_by_pydantic(self, annotation: Any) -> Shape | None:
+        """A field's shape, if its type is one of pydantic's or has a constraint of pydantic's."""
+        if not needs_pydantic(annotation):
+            return None
+        parts = list(parts_of(annotation))
+        if opaque := next((each for each in parts if isinstance(each, Opaque)), None):
+            annotation = opaque.annotation
+        elif any(map(_only_validates, parts)):
+            return None
+        while get_origin(annotation) in (Required, NotRequired):
+            [annotation] = get_args(annotation)
+        from .pydantic_codec import PydanticCodec
+
+        return PydanticCodec(annotation, "", file_shape(), is_input=self._is_input).shape
+
+
+def _only_validates(part: Any) -> bool:
+    """A class such as `EmailStr` has no instances, which msgspec would demand of its field."""
+    is_model = hasattr(part, "__pydantic_validator__")
+    return isinstance(part, type) and needs_pydantic(part) and not is_model
+
+
+def _hints(cls: Any) -> dict[str, Any]:
+    """Read a second time, since msgspec drops the metadata that is not its own."""
+    if not pydantic_is_loaded():
+        return {}
+    return get_type_hints(get_origin(cls) or cls, include_extras=True)

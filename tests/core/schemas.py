@@ -1,4 +1,4 @@
-from majordomus._types.codecs import MsgspecCodec
+from majordomus._types.msgspec_codec import MsgspecCodec
 
 
 def input_schema(annotation):

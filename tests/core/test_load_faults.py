@@ -95,22 +95,12 @@ def test_a_malformed_declaration_is_a_fault(options, message):
         ({"takes": struct(who=Annotated[list[str], Header("x")])}, {"http": True}, "only scalars"),
         ({"takes": struct(where=Path)}, {}, "'where' is a Path, which JSON cannot carry"),
         ({"takes": struct(cache=bool, no_cache=int)}, {"cli": True}, "both need --no-cache"),
-        ({"takes": str}, {"http": True, "cli": True}, "must be a msgspec.Struct or a dataclass"),
         ({"takes": "Undefined"}, {"http": True}, "cannot be resolved"),
         ({"takes": struct(n=int)}, {"mcp": True, "resource": True}, "needs no input"),
     ],
 )
 def test_a_type_that_cannot_be_carried_is_a_fault(types, options, message):
     assert any(message in fault for fault in faults_of(module_of(options, **types)))
-
-
-def test_a_handler_with_loose_parameters_is_told_to_gather_them():
-    module = Module("m")
-
-    @module.query(cli=True)
-    def add(a: int, b: int) -> Plain: ...
-
-    assert "Gather the fields in one msgspec.Struct" in faults_of(module)[0]
 
 
 def test_a_command_is_never_cached():

@@ -1,0 +1,51 @@
+"""A codec is all that the rest of the core knows of a type."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+from .conform import Conformer
+from .shapes import Shape
+
+
+class Codec(ABC):
+    """One side of a capability: its input, or its output."""
+
+    def __init__(self, shape: Shape, *, is_input: bool) -> None:
+        self.shape = shape
+        self.is_input = is_input
+
+    @abstractmethod
+    def check(self, value: Any, max_depth: int) -> Any:
+        """The typed value for a caller's JSON value, or `InvalidInput` or `TooLarge`."""
+
+    @abstractmethod
+    def encode(self, value: Any) -> bytes:
+        """A typed value as JSON that is sure to meet the schema, or `InternalError`."""
+
+    @abstractmethod
+    def decode(self, body: bytes) -> Any:
+        """The typed value for what `encode` gave, or `ValueError`."""
+
+    def build(self, result: Any) -> Any:
+        """The typed value for what a handler returned, where the type can be built from another."""
+        return result
+
+    def check_field(self, name: str, value: Any) -> Any:
+        """One field's JSON value if it is of the field's shape, or `InvalidInput`."""
+        Conformer().conform(self.shape.fields[name].shape, value, (name,))
+        return value
+
+    def schema(self, *, type_lists: bool = True) -> dict[str, Any]:
+        """A self-contained JSON Schema. An input's is closed at every depth.
+
+        `X | None` is `"type": [X, "null"]`, or without `type_lists` an `anyOf`, which is longer
+        but is read by every provider of models.
+        """
+        from .schemas import Definitions
+
+        return Definitions(type_lists=type_lists).document(self.shape, is_input=self.is_input)
+
+    def faults(self) -> Iterable[str]:
+        """One sentence for each flaw of the type itself."""
+        return ()

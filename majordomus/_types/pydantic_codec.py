@@ -1,0 +1,145 @@
+"""The codec of pydantic's models and constraints, which pydantic itself checks."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, get_args, get_origin
+
+import msgspec
+import pydantic
+from msgspec import Meta
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import PydanticSerializationError
+
+from .annotations import parts_of
+from .codec import Codec
+from .inputs import check_input
+from .json_values import find_flaw
+from .marks import Mark
+from .outputs import broken_output, sort_sets
+from .places import Path
+from .schema_shapes import MARKS_KEY, SchemaReader
+from .shapes import Kind, Shape
+
+_CONSTRAINTS = ("gt", "ge", "lt", "le", "multiple_of", "pattern", "min_length", "max_length")
+_PATHS = ("path", "file-path", "directory-path")
+_DEEPEST = 1000
+
+
+class PydanticCodec(Codec):
+    """Its shape's `validator` lets it check one field of a Struct, too."""
+
+    def __init__(self, annotation: Any, capability_id: str, file: Shape, *, is_input: bool) -> None:
+        try:
+            self._adapter = pydantic.TypeAdapter[Any](_with_constraints(annotation))
+            schema = self._adapter.json_schema(
+                mode="validation" if is_input else "serialization", schema_generator=_WithMarks
+            )
+        except pydantic.PydanticUserError as error:
+            raise TypeError(
+                f"pydantic cannot read {annotation}: {error.message}".split("\n")[0]
+            ) from None
+        _add_marks(schema, parts_of(annotation), annotation)
+        shape = SchemaReader(schema, file).shape(schema)
+        shape.validator = self._validate
+        super().__init__(shape, is_input=is_input)
+        self._id = capability_id
+        shapes = [each for _, each in shape.walk()]
+        for each in shapes:
+            if each.notes.get("format") in _PATHS:
+                each.marks = {**each.marks, Mark.LOCAL_PATH: True}
+        self._has_sets = any(each.is_set for each in shapes)
+        self._has_floats = any(each.kind is Kind.FLOAT for each in shapes)
+
+    def check(self, value: Any, max_depth: int) -> Any:
+        return check_input(Any, self.shape, value, max_depth)
+
+    def build(self, result: Any) -> Any:
+        try:
+            return self._adapter.validate_python(result, by_name=True)
+        except pydantic.ValidationError as error:
+            raise broken_output(self._id, *_flaws(error)[0]) from None
+
+    def encode(self, value: Any) -> bytes:
+        try:
+            body = self._adapter.dump_json(value, by_alias=True, warnings="error")
+        except PydanticSerializationError:
+            # Its text would quote the value.
+            raise broken_output(self._id, (), "a value is not of its field's type") from None
+        if self._has_floats and b"null" in body:  # which is how pydantic writes NaN
+            plain = self._adapter.dump_python(value, mode="json", by_alias=True)
+            if flaw := find_flaw(plain, _DEEPEST):
+                raise broken_output(self._id, *flaw)
+        if self._has_sets:
+            return msgspec.json.encode(sort_sets(self.shape, msgspec.json.decode(body)))
+        return body
+
+    def decode(self, body: bytes) -> Any:
+        return self._adapter.validate_json(body, by_name=True)
+
+    def _validate(self, value: Any) -> tuple[Any, list[tuple[Path, str]]]:
+        # As JSON if it is that, since a strict model reads a date or a tuple only so.
+        try:
+            text = msgspec.json.encode(value) if type(value) in (dict, list, str) else None
+        except TypeError:  # it holds a file, or a direct call's own model
+            text = None
+        try:
+            if text is None:
+                return self._adapter.validate_python(value), []
+            return self._adapter.validate_json(text), []
+        except pydantic.ValidationError as error:
+            return None, _flaws(error)
+
+
+class _WithMarks(GenerateJsonSchema):
+    """pydantic passes over our marks on a model's fields, so they are carried in its schema."""
+
+    def model_schema(self, schema: Any) -> Any:
+        return self._marked(super().model_schema(schema), schema["cls"])
+
+    def dataclass_schema(self, schema: Any) -> Any:
+        return self._marked(super().dataclass_schema(schema), schema["cls"])
+
+    def _marked(self, schema: Any, cls: Any) -> Any:
+        properties = schema.get("properties", {})
+        for name, field in getattr(cls, "__pydantic_fields__", {}).items():
+            alias = (
+                field.validation_alias if self.mode == "validation" else field.serialization_alias
+            )
+            keys = [*getattr(alias, "choices", [alias]), name]
+            key = next(
+                (each for each in keys if isinstance(each, str) and each in properties), None
+            )
+            if key is not None:
+                _add_marks(properties[key], [*field.metadata, *parts_of(field.annotation)], None)
+        return schema
+
+
+def _add_marks(schema: dict[str, Any], parts: Iterable[Any], outermost: Any) -> None:
+    """The constraints of an `outermost` annotation have been handed to pydantic."""
+    for meta in (part for part in parts if isinstance(part, Meta)):
+        if _constraints(meta) and not any(each is meta for each in get_args(outermost)):
+            raise TypeError(f"pydantic would ignore {meta}; write it as pydantic.Field(...)")
+        schema[MARKS_KEY] = {**schema.get(MARKS_KEY, {}), **(meta.extra or {})}
+        if meta.description:
+            schema["description"] = meta.description
+
+
+def _with_constraints(annotation: Any) -> Any:
+    metadata = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
+    for meta in metadata:
+        if isinstance(meta, Meta) and (constraints := _constraints(meta)):
+            annotation = Annotated[annotation, pydantic.Field(**constraints)]
+    return annotation
+
+
+def _constraints(meta: Meta) -> dict[str, Any]:
+    return {name: getattr(meta, name) for name in _CONSTRAINTS if getattr(meta, name) is not None}
+
+
+def _flaws(error: pydantic.ValidationError) -> list[tuple[Path, str]]:
+    """Without the input, which may hold a credential."""
+    found = error.errors(include_url=False, include_context=False, include_input=False)
+    messages = [each["msg"].removeprefix("Value error, ") for each in found]
+    return [
+        (each["loc"], message[:1].lower() + message[1:])
+        for each, message in zip(found, messages, strict=True)
+    ]
