@@ -4,7 +4,7 @@ import logging
 import subprocess
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 
@@ -21,9 +21,12 @@ _STOP_SECONDS = 5
 class Child:
     """A server whose standard error is drained, with its last lines kept for an error."""
 
-    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+    def __init__(
+        self, process: "subprocess.Popen[bytes]", on_line: Callable[[str], None] | None = None
+    ) -> None:
         assert process.stdin and process.stdout and process.stderr
         self.stdin, self.stdout, self._stderr = process.stdin, process.stdout, process.stderr
+        self._on_line = on_line
         self._last_lines: deque[str] = deque(maxlen=10)
         self._early_lines: SimpleQueue[str | None] | None = SimpleQueue()
         self._drain = threading.Thread(target=self._read_log, daemon=True)
@@ -39,8 +42,11 @@ class Child:
                     return line.removeprefix(prefix)
         raise self.failure()
 
-    def failure(self) -> Unavailable:
+    def wait_for_log(self) -> None:
         self._drain.join(1)
+
+    def failure(self) -> Unavailable:
+        self.wait_for_log()
         return Unavailable(f"the child process stopped: {' '.join(self._last_lines) or 'no log'}")
 
     def _read_log(self) -> None:
@@ -48,6 +54,8 @@ class Child:
             for raw in self._stderr:
                 self._last_lines.append(line := raw.decode(errors="replace").strip())
                 CHILD_LOG.info("%s", line)
+                if self._on_line:
+                    self._on_line(line)
                 if lines := self._early_lines:
                     lines.put(line)
         if lines := self._early_lines:
@@ -55,14 +63,27 @@ class Child:
 
 
 @contextmanager
-def child(start: Launch, *arguments: str) -> Iterator[Child]:
-    """Our servers end with their standard input, so they do not outlive even a killed parent."""
+def child(
+    start: Launch,
+    *arguments: str,
+    on_line: Callable[[str], None] | None = None,
+    own_session: bool = False,
+) -> Iterator[Child]:
+    """Our servers end with their standard input, so they do not outlive even a killed parent.
+
+    `on_line` gets each line of the child's log. In its `own_session`, no terminal signals it.
+    """
     pipe = subprocess.PIPE
     process = subprocess.Popen(
-        [*start.argv, *arguments], env=start.env, stdin=pipe, stdout=pipe, stderr=pipe
+        [*start.argv, *arguments],
+        env=start.env,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        start_new_session=own_session,
     )
     try:
-        running = Child(process)
+        running = Child(process, on_line)
         try:
             yield running
         finally:
@@ -71,6 +92,7 @@ def child(start: Launch, *arguments: str) -> Iterator[Child]:
             running.stdout.close()
         with suppress(subprocess.TimeoutExpired):
             process.wait(_STOP_SECONDS)
+            running.wait_for_log()
     finally:
         process.kill()
         process.wait()

@@ -16,6 +16,7 @@ from .commands import capability_command
 from .naming import BUILTIN_COMMANDS
 from .streams import print_error
 from .workspace import Workspace
+from .wrap_command import WRAP, wrap_command
 
 EXIT_STATUSES = {
     "internal": 1,
@@ -124,8 +125,8 @@ class _Group(click.Group):
         return option
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        own = () if self._words else BUILTIN_COMMANDS
-        return [*self._workspace.next_words(self._words), *own]
+        own = () if self._words else (*BUILTIN_COMMANDS, WRAP)
+        return list(dict.fromkeys([*self._workspace.next_words(self._words), *own]))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         words = (*self._words, cmd_name)
@@ -135,7 +136,7 @@ class _Group(click.Group):
             return capability_command(cmd_name, capability, self._workspace)
         if self._workspace.next_words(words):
             return _Group(self._workspace, words, help=self._workspace.about(words))
-        return None
+        return wrap_command(self._workspace) if words == (WRAP,) else None
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -1,0 +1,96 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from ...serving import PROGRAM, run_cli
+from .conftest import WINDOW
+
+ASK = """
+import json, os, sys, urllib.request
+
+def ask(turns):
+    turn = [{"role": "user", "content": "why " * 50}, {"role": "assistant", "content": "so " * 50}]
+    body = json.dumps({"model": "small", "messages": turn * turns + turn[:1]}).encode()
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    request = urllib.request.Request(url, body, {"content-type": "application/json"})
+    headers = urllib.request.urlopen(request).headers
+    return [int(headers[f"x-tokens-{stage}"]) for stage in ("before", "after")]
+"""
+
+
+def wrapping(provider, script):
+    upstream = f"gateway.upstream={provider.url}"
+    return [*WINDOW, "--set", upstream, "wrap", "--", sys.executable, "-c", ASK + script]
+
+
+def test_a_command_gets_a_gateway_and_its_totals_are_reported(provider):
+    script = "print(json.dumps([ask(1), ask(40), input(), dict(os.environ)])); sys.exit(7)"
+    env = {
+        "MAJORDOMUS_GATEWAY_API_KEY": "operator" + "-key-0123",
+        "OPENAI_API_KEY": "own",
+        "no_proxy": "example.com",
+    }
+    result = run_cli(*wrapping(provider, script), input="typed\n", env=env)
+    short, long, typed, seen = json.loads(result.stdout)
+    before, after = short[0] + long[0], short[1] + long[1]
+    assert (result.returncode, typed) == (7, "typed")
+    assert result.stderr == (
+        f"gateway: 2 requests, 1 cut, 0 retried, 0 refused; {before:,} tokens before, "
+        f"{after:,} after ({1 - after / before:.0%} saved)\n"
+    )
+    url = seen["ANTHROPIC_BASE_URL"]
+    assert seen["OPENAI_BASE_URL"] == seen["OPENAI_API_BASE"] == f"{url}/v1"
+    assert (seen["OPENAI_API_KEY"], seen["no_proxy"]) == ("own", "example.com,127.0.0.1")
+    assert "MAJORDOMUS_GATEWAY_API_KEY" not in seen
+    assert provider.requests[0].headers["authorization"] == "Bearer operator" + "-key-0123"
+    with pytest.raises(httpx.ConnectError):
+        httpx.get(f"{url}/healthz")
+
+
+def test_ctrl_c_leaves_the_gateway_running_and_sigterm_reaches_the_command(provider):
+    script = (
+        "import signal\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])\n"
+        "print('ready', flush=True); signal.sigwait([signal.SIGINT])\n"
+        "import time; time.sleep(0.3); ask(1); print('asked', flush=True); time.sleep(60)"
+    )
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    command = [*PROGRAM, *wrapping(provider, script)]
+    with subprocess.Popen(command, start_new_session=True, text=True, **pipes) as process:
+        assert process.stdout.readline() == "ready\n"
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.stdout.readline() == "asked\n"
+        process.terminate()
+        assert process.wait(30) == 128 + signal.SIGTERM
+        assert process.stderr.read().startswith("gateway: 1 request, 0 cut")
+
+
+@pytest.mark.parametrize(
+    ("settings", "command", "status", "said"),
+    [
+        ([], "true", 2, "--set gateway.upstream=URL"),
+        (["--set=gateway.upstream=http://127.0.0.1:1"], "ls -l", 4, "no program 'ls -l'"),
+    ],
+)
+def test_what_cannot_be_wrapped_is_named(settings, command, status, said):
+    result = run_cli(*settings, "wrap", "--", command)
+    assert (result.returncode, said in result.stderr) == (status, True)
+
+
+def test_a_module_named_wrap_keeps_its_command(tmp_path):
+    (tmp_path / "wrap.py").write_text(
+        "import msgspec\nfrom majordomus import Module\n\nwrap = Module('wrap')\n\n"
+        "class Gift(msgspec.Struct):\n    paper: str\n\n"
+        "@wrap.query(cli=True)\ndef gift(request: Gift) -> Gift:\n"
+        "    '''Wrap a gift.'''\n    return request\n"
+    )
+    (tmp_path / "registry.yaml").write_text("version: 1\nname: shop\nmodules: [wrap]\n")
+    registry = "--registry", tmp_path / "registry.yaml"
+    result = run_cli(*registry, "wrap", "gift", "--paper", "red", "--json")
+    assert json.loads(result.stdout) == {"paper": "red"}
+    assert run_cli(*registry, "--help").stdout.count("\n  wrap ") == 1

@@ -1,0 +1,116 @@
+"""`wrap`: a gateway that lives as long as one command."""
+
+import os
+import shutil
+import signal
+import subprocess
+from collections import Counter
+from collections.abc import Sequence
+
+from majordomus import InvalidInput, NotFound, Refused, Registry, RegistryError
+from majordomus.extend import Loader
+
+from ..children import child
+from ..web.parts import setting_faults
+from .objects import member_at, positive, read_leniently
+
+_KEY_VARIABLE = "MAJORDOMUS_GATEWAY_API_KEY"
+_SIGNALLED = 128
+_MOST_WARNINGS = 10
+
+
+class Totals:
+    """What the gateway's log says."""
+
+    def __init__(self) -> None:
+        self._sums: Counter[str] = Counter()
+        self._warnings: dict[str, None] = {}
+
+    def read(self, line: str) -> None:
+        entry = read_leniently(line.encode())
+        if outcome := member_at(entry, "outcome"):
+            self._sums.update(["conversations", outcome])
+            for name in ("tokens_before", "tokens_after", "retries"):
+                self._sums[name] += positive(entry.get(name)) or 0
+        is_warning = member_at(entry, "level") in ("warning", "error")
+        if is_warning and len(self._warnings) < _MOST_WARNINGS:
+            self._warnings[entry["message"]] = None
+
+    def __str__(self) -> str:
+        sums = self._sums
+        count, before, after = sums["conversations"], sums["tokens_before"], sums["tokens_after"]
+        if not count:
+            said = "no conversation came; does the command obey its provider's base URL variable?"
+        else:
+            said = (
+                f"{count:,} request{'s' * (count != 1)}, {sums['cut']:,} cut, "
+                f"{sums['retries']:,} retried, {sums['refused']:,} refused"
+            )
+        if before:
+            said += f"; {before:,} tokens before, {after:,} after ({1 - after / before:.0%} saved)"
+        return "\n".join([*self._warnings, f"gateway: {said}"])
+
+
+def wrap(registry: Registry, command: Sequence[str]) -> tuple[int, Totals]:
+    """The command's exit status, as a shell gives it."""
+    _check(registry, command)
+    totals = Totals()
+    serving = "serve", "--port", "0", "--attached"
+    with (
+        Loader.of(registry).launch({"http": {"access_log": True}}) as start,
+        # An agent takes Ctrl-C for "stop this step", and needs its gateway afterwards.
+        child(start, *serving, on_line=totals.read, own_session=True) as server,
+    ):
+        url = server.wait_for("listening on ")
+        status = _run(command, _environment(registry, url))
+    return status, totals
+
+
+def _check(registry: Registry, command: Sequence[str]) -> None:
+    if "http" not in registry.transports:
+        raise Refused("the transport http is switched off", remedy="add it to `transports`")
+    if not registry.runtime.settings["gateway"].upstream:
+        raise InvalidInput(
+            "the gateway has no provider to send requests to",
+            remedy="put --set gateway.upstream=URL before `wrap`, with the provider's base URL",
+        )
+    if faults := setting_faults(registry):
+        raise RegistryError(faults)
+    if not shutil.which(command[0]):
+        remedy = "name a program on the PATH, with each argument apart; for a shell, use sh -c"
+        raise NotFound(f"there is no program {command[0]!r}", remedy=remedy)
+
+
+def _environment(registry: Registry, url: str) -> dict[str, str]:
+    env = {name: value for name, value in os.environ.items() if name != _KEY_VARIABLE}
+    env |= {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_BASE": f"{url}/v1"}
+    env |= {"ANTHROPIC_BASE_URL": url}
+    if registry.runtime.settings["gateway"].api_key and not registry.runtime.requires_token:
+        # A client does not start without a key, even if the gateway replaces it.
+        env = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "unused") | env
+    # A proxy's loopback is not ours.
+    exempt = env.get("no_proxy") or env.get("NO_PROXY")
+    if exempt != "*":
+        env["no_proxy"] = env["NO_PROXY"] = f"{exempt},127.0.0.1" if exempt else "127.0.0.1"
+    return env
+
+
+def _run(command: Sequence[str], env: dict[str, str]) -> int:
+    try:
+        process = subprocess.Popen(command, env=env)
+    except OSError as error:
+        detail = f"{command[0]!r} cannot be run: {error.strerror}"
+        raise InvalidInput(detail, remedy="a script needs a first line such as #!/bin/sh") from None
+
+    def forward(number: int, _: object) -> None:
+        # A terminal sends its Ctrl-C to the command too, and a second one often means "quit".
+        if number != signal.SIGINT or not any(map(os.isatty, range(3))):
+            process.send_signal(number)
+
+    before = {each: signal.signal(each, forward) for each in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        status = process.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return status if status >= 0 else _SIGNALLED - status
