@@ -5,6 +5,7 @@ from ._call.context import CallContext
 from ._declaration.capability import Cache, Capability, Case, Stage, Waived
 from ._declaration.exposures import Http, Tool
 from ._declaration.parameters import Use
+from ._direct import Budgeted
 from ._errors import (
     CapabilityError,
     Conflict,
@@ -22,7 +23,7 @@ from ._errors import (
 )
 from ._main import main
 from ._module import Module
-from ._registry import Budgeted, Registry
+from ._registry import Registry
 from ._transport import Client, Exposure, Transport
 from ._types.files import File
 from ._types.marks import Header, LocalPath, Positional, Secret, Varies, Whole

@@ -3,7 +3,7 @@
 # The first overload that fits is meant to win, and mypy takes a ParamSpec to fit every other.
 # mypy: disable-error-code="overload-overlap, overload-cannot-match"
 
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from typing import Any, ClassVar, Generic, Never, ParamSpec, Protocol, TypeVar, Unpack, overload
 
 import msgspec
@@ -60,6 +60,14 @@ class Declare(Protocol):
 
     @overload
     def __call__(
+        self, handler: Callable[P, Iterator[Out]], /
+    ) -> Declared[P, Iterator[Out], Any, list[Out]]: ...
+    @overload
+    def __call__(
+        self, handler: Callable[P, AsyncIterator[Out]], /
+    ) -> Declared[P, AsyncIterator[Out], Any, list[Out]]: ...
+    @overload
+    def __call__(
         self, handler: _Takes2[P, R, _In, CallContext, Awaitable[Out]], /
     ) -> Declared[P, R, _In, Out]: ...
     @overload
@@ -109,6 +117,14 @@ class Decorator(Protocol):
 
     @overload
     def __call__(self, **options: Unpack[Options]) -> Declare: ...
+    @overload
+    def __call__(
+        self, handler: Callable[P, Iterator[Out]], /
+    ) -> Declared[P, Iterator[Out], Any, list[Out]]: ...
+    @overload
+    def __call__(
+        self, handler: Callable[P, AsyncIterator[Out]], /
+    ) -> Declared[P, AsyncIterator[Out], Any, list[Out]]: ...
     @overload
     def __call__(
         self, handler: _Takes2[P, R, _In, CallContext, Awaitable[Out]], /

@@ -3,41 +3,30 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar, overload
-
-import msgspec
+from typing import Any, Self
 
 from ._call.caller import LOCAL_USER, Caller
 from ._call.current import CURRENT_CALL
-from ._call.invocation import DIRECT, Budget, Callee, Invocation, Reply, id_of
-from ._declaration.capability import Capability, In, Out
-from ._errors import InvalidInput, NotFound, RegistryError, unknown
+from ._call.invocation import Callee, Invocation, Reply, id_of
+from ._declaration.capability import Capability
+from ._direct import DirectCalls
+from ._errors import NotFound, RegistryError, unknown
 from ._execution.executor import Executor
 from ._execution.runtime import Runtime
 from ._loading.registry_file import OUR_TRANSPORTS, Blueprint, find_registry_file, read_blueprint
 from ._loading.service import Service, assemble
 from ._module import Module
 from ._transport import Client, Exposure
-from ._types.json_values import as_input
 
 _StrPath = str | os.PathLike[str]
-_Who = Caller | None
-_Value = TypeVar("_Value")
 
 
-class Budgeted(msgspec.Struct, Generic[_Value], frozen=True):
-    """A result within its budget, and one record (a JSON object) for each cut."""
-
-    value: _Value
-    cuts: list[dict[str, Any]]
-
-
-class Registry:
+class Registry(DirectCalls):
     """Capabilities, checked and frozen. As a context manager, it closes its modules' state.
 
     Raises `RegistryError`, with every fault, if a declaration or a setting is wrong.
@@ -135,72 +124,17 @@ class Registry:
         """`invoke` for async code. Cancelling the task cancels the call."""
         return await self._executor.arun(invocation)
 
-    @overload
-    def call(self, capability: Capability[None, Out], /, *, caller: _Who = None) -> Out: ...
-    @overload
-    def call(
-        self, capability: Capability[In, Out], input: In, /, *, caller: _Who = None
-    ) -> Out: ...
-    @overload
-    def call(self, capability: str, input: object = None, /, *, caller: _Who = None) -> Any: ...
-    def call(self, capability: Callee, input: object = None, /, *, caller: _Who = None) -> Any:
-        """The whole result, or a `CapabilityError`. The input is its struct, or a dict.
+    def invoke_stream(self, invocation: Invocation) -> Generator[list[Reply], None, None]:
+        """A stream's items, each a reply, in lists of those that are ready.
 
-        The call has the rights of the `caller`, who is the local user by default.
+        The handler keeps pace with the reader, and stops when this is closed. If it fails, the
+        error is raised after the items that came before it.
         """
-        return self.invoke(self._direct(capability, input, caller)).value
+        return self._executor.iterate(invocation)
 
-    @overload
-    async def acall(self, capability: Capability[None, Out], /, *, caller: _Who = None) -> Out: ...
-    @overload
-    async def acall(
-        self, capability: Capability[In, Out], input: In, /, *, caller: _Who = None
-    ) -> Out: ...
-    @overload
-    async def acall(
-        self, capability: str, input: object = None, /, *, caller: _Who = None
-    ) -> Any: ...
-    async def acall(
-        self, capability: Callee, input: object = None, /, *, caller: _Who = None
-    ) -> Any:
-        """`call` for async code. A `def` handler runs on a worker thread."""
-        return (await self.ainvoke(self._direct(capability, input, caller))).value
-
-    @overload
-    def call_within(
-        self, budget: int, capability: Capability[None, Out], /, *, caller: _Who = None
-    ) -> Budgeted[Out]: ...
-    @overload
-    def call_within(
-        self, budget: int, capability: Capability[In, Out], input: In, /, *, caller: _Who = None
-    ) -> Budgeted[Out]: ...
-    @overload
-    def call_within(
-        self, budget: int, capability: str, input: object = None, /, *, caller: _Who = None
-    ) -> Budgeted[Any]: ...
-    def call_within(
-        self, budget: int, capability: Callee, input: object = None, /, *, caller: _Who = None
-    ) -> Any:
-        """`call`, with the result cut to `budget` tokens. It still meets its type."""
-        return _budgeted(self.invoke(self._direct(capability, input, caller, budget)))
-
-    @overload
-    async def acall_within(
-        self, budget: int, capability: Capability[None, Out], /, *, caller: _Who = None
-    ) -> Budgeted[Out]: ...
-    @overload
-    async def acall_within(
-        self, budget: int, capability: Capability[In, Out], input: In, /, *, caller: _Who = None
-    ) -> Budgeted[Out]: ...
-    @overload
-    async def acall_within(
-        self, budget: int, capability: str, input: object = None, /, *, caller: _Who = None
-    ) -> Budgeted[Any]: ...
-    async def acall_within(
-        self, budget: int, capability: Callee, input: object = None, /, *, caller: _Who = None
-    ) -> Any:
-        """`call_within` for async code."""
-        return _budgeted(await self.ainvoke(self._direct(capability, input, caller, budget)))
+    def ainvoke_stream(self, invocation: Invocation) -> AsyncGenerator[list[Reply], None]:
+        """`invoke_stream` for async code."""
+        return self._executor.aiterate(invocation)
 
     def connect(self, transport: str) -> AbstractContextManager[Client]:
         """A client for one transport, with the local user's rights and no result budget.
@@ -237,28 +171,15 @@ class Registry:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    def _direct(
-        self, capability: Callee, input: object, caller: _Who, tokens: int = 0
-    ) -> Invocation:
-        if type(tokens) is not int or tokens < 0:
-            raise InvalidInput("the budget must be a whole number of tokens, or 0 for none")
-        if caller is None and (call := CURRENT_CALL.get()) and not call.caller.local:
-            self._warn_of_rights(call.capability.id)
-        budget = Budget(tokens, spell=None) if tokens else None
-        what = id_of(capability), as_input(input)
-        return Invocation(*what, DIRECT, caller or LOCAL_USER, budget=budget)
+    def _default_caller(self) -> Caller:
+        call = CURRENT_CALL.get()
+        if call and not call.caller.local and call.capability.id not in self._warned:
+            import logging
 
-    def _warn_of_rights(self, capability_id: str) -> None:
-        import logging
-
-        if capability_id not in self._warned:
-            self._warned.add(capability_id)
+            self._warned.add(call.capability.id)
             logging.getLogger("majordomus").warning(
                 "%s calls the registry with the local user's rights, for a caller who is not "
                 "local; use call.call(...) to keep the caller, or pass caller= if that is meant",
-                capability_id,
+                call.capability.id,
             )
-
-
-def _budgeted(reply: Reply) -> Budgeted[Any]:
-    return Budgeted(reply.value, reply.meta["truncations"] if reply.meta else [])
+        return LOCAL_USER

@@ -57,11 +57,10 @@ class KeptResults:
         self._settings = settings
         self._store = store
         self._capabilities = capabilities
-        bounds = {"max_entries": _MOST_RESULTS, "max_bytes": settings.max_bytes}
         self._cache: ByteCache = (
-            store.cache("results", **bounds)
+            store.cache("results", max_entries=_MOST_RESULTS, max_bytes=settings.max_bytes)
             if settings.dir is None
-            else DiskCache(settings.dir / "results.sqlite3", **bounds)
+            else DiskCache(settings.dir / "results.sqlite3", _MOST_RESULTS, settings.max_bytes)
         )
 
     @property

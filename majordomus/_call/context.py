@@ -13,6 +13,7 @@ from .._types.json_values import as_input
 from .caller import Caller
 from .deadline import Deadline
 from .invocation import DIRECT, Callee, Invocation, id_of
+from .questions import Answers
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -64,6 +65,8 @@ class CallContext(CallArgument, Generic[_Settings, _State]):
         self._listener = listener
         self._deadline = Deadline(seconds, within)
         self._quiet = False
+        self._answers = Answers()
+        self._has_reported = False
         self._headers: list[tuple[str, str]] = []
 
     @property
@@ -73,12 +76,22 @@ class CallContext(CallArgument, Generic[_Settings, _State]):
 
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Tell the caller how far the work is. Any thread may call it, as often as it likes."""
+        self._has_reported = True
         if self._listener is not None:
             self._listener(done, total, message)
 
     def check_cancelled(self) -> None:
         """Raise `Unavailable` if the caller has left or the call's time is up."""
         self._deadline.check()
+
+    def ask(self, message: str, answer_type: type[Out], *, key: str | None = None) -> Out:
+        """The caller's answer to a question. If they decline, this raises `Refused`.
+
+        Without an answer yet, it ends the call with `InputRequired`. The handler then runs again
+        from its start, so what it does before it asks happens again.
+        """
+        answer: Out = self._answers.to(message, answer_type, key)
+        return answer
 
     def set_header(self, name: str, value: str) -> None:
         """Add a header to a successful answer over HTTP. The other transports have none."""
@@ -131,4 +144,4 @@ class CallContext(CallArgument, Generic[_Settings, _State]):
 
     def _nested(self, capability: Callee, input: object) -> Invocation:
         what = id_of(capability), as_input(input), DIRECT, self.caller, self.trace
-        return Invocation(*what, deadline=self._deadline, quiet=self._quiet)
+        return Invocation(*what, deadline=self._deadline, quiet=self._quiet, answers=self._answers)

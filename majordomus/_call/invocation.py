@@ -49,11 +49,13 @@ class Invocation(msgspec.Struct):
     """One call, as a transport has decoded it.
 
     `input` is a JSON value, in which a `File` may stand for its JSON form, or a function that
-    decodes one once the caller is admitted. `trace`
-    holds the W3C headers of trace context. `events` is told of what comes before the reply, such
-    as a `Progress`, on any thread; it must ignore an event of a type that it does not know. A
-    transport without an event loop stops the call by cancelling its `deadline`. If it is `quiet`,
-    an unexpected exception is not logged.
+    decodes one once the caller is admitted. `trace` holds the W3C headers of trace context.
+    `events` is told of what comes before the reply, such as a `Progress`, on any thread; it must
+    ignore an event of a type that it does not know. A transport without an event loop stops the
+    call by cancelling its `deadline`. If it is `quiet`, an unexpected exception is not logged.
+
+    `answers` are the caller's to the handler's questions, by their keys; null declines. `state`
+    is that of the last `InputRequired`, and holds the answers before those.
     """
 
     capability_id: str
@@ -65,6 +67,8 @@ class Invocation(msgspec.Struct):
     events: Callable[[object], None] | None = None
     deadline: Deadline | None = None
     quiet: bool = False
+    answers: Mapping[str, Any] = {}
+    state: str | None = None
 
 
 class Reply:

@@ -20,6 +20,7 @@ class Limits(msgspec.Struct, frozen=True):
     calls_under_way: Positive = 512
     threads: Positive = 16
     calls_per_minute: Positive = 60_000
+    question_seconds: Positive = 900
 
 
 class Token(msgspec.Struct, frozen=True):
@@ -40,6 +41,7 @@ class Token(msgspec.Struct, frozen=True):
 
 class Auth(msgspec.Struct, frozen=True):
     token: Annotated[str | None, Secret] = None
+    state_key: Annotated[str | None, Secret] = None
     # Left empty, it admits nobody: revoking the last token must not open the service.
     tokens: tuple[Token, ...] | UnsetType = UNSET
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from types import GenericAlias
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypedDict, TypeVar
 
 import msgspec
@@ -179,7 +180,19 @@ class Capability(Generic[In, Out]):
 
     @cached_property
     def output(self) -> Codec:
-        return codec_for(self.signature.output, self.id, is_input=False)
+        """A stream's is that of the list of its items."""
+        signature = self.signature
+        output = GenericAlias(list, signature.item) if self.is_stream else signature.output
+        return codec_for(output, self.id, is_input=False)
+
+    @cached_property
+    def is_stream(self) -> bool:
+        return self.signature.item is not msgspec.UNSET
+
+    @cached_property
+    def item(self) -> Codec:
+        """Of each item of a stream."""
+        return codec_for(self.signature.item, self.id, is_input=False)
 
     @property
     def input_shape(self) -> Shape:

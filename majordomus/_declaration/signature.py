@@ -1,8 +1,16 @@
 """From a handler's annotations to the types of its input and its output."""
 
 import inspect
-from collections.abc import Callable, Iterator
-from typing import Annotated, Any
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Generator,
+    Iterable,
+    Iterator,
+)
+from typing import Annotated, Any, get_args, get_origin
 
 import msgspec
 from msgspec import Meta
@@ -14,6 +22,7 @@ from .._types.translation import Copies
 from .docstrings import split_parameters
 from .parameters import Parameter, hints_of, parameters_of
 
+_STREAMS = (Iterator, Iterable, Generator, AsyncIterator, AsyncIterable, AsyncGenerator)
 _CONTAINERS = (list, set, frozenset, tuple, dict)
 
 
@@ -28,6 +37,13 @@ class Signature(msgspec.Struct, frozen=True):
     output: Any
     parameters: tuple[Parameter, ...]
     is_plain: bool
+
+    @property
+    def item(self) -> Any:
+        """The type of each item if the handler yields them, and otherwise `UNSET`."""
+        if (get_origin(self.output) or self.output) not in _STREAMS:
+            return msgspec.UNSET
+        return (*get_args(self.output), Any)[0]
 
 
 def read_signature(handler: Callable[..., Any], name: str) -> Signature:

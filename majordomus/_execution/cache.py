@@ -1,20 +1,16 @@
 """The cache's step. Equal calls under way share one run of the handler."""
 
-import hashlib
-import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-import msgspec
-
 from .._call.invocation import Reply
 from .._declaration.capability import Cache
 from .._errors import CapabilityError
 from .._stores.interfaces import Store
-from .._types.json_values import as_builtin
 from .._types.outputs import sort_sets
+from .digests import digest_of, plain
 from .execution import Execution, Proceed
 
 T = TypeVar("T")
@@ -32,7 +28,7 @@ class ResultCache:
         self._ttl = policy.ttl
         self._cache = store.cache(name, max_entries=policy.max_entries, max_bytes=_MAX_BYTES)
         self._blocks = store.shared
-        self._scope = msgspec.json.encode([capability_id, *scope], enc_hook=os.fspath)
+        self._scope = digest_of([capability_id, *scope])
         self._flights: dict[str, Flight] = {}
         self._lock = threading.Lock()
 
@@ -77,10 +73,9 @@ class ResultCache:
         return method(*arguments)
 
     def _key(self, execution: Execution) -> str:
-        value = msgspec.json.decode(msgspec.json.encode(execution.request, enc_hook=as_builtin))
-        canonical = sort_sets(execution.capability.input.shape, value)
-        rest = msgspec.json.encode([canonical, execution.call.caller], order="sorted")
-        return hashlib.sha256(self._scope + rest).hexdigest()
+        shape, request = execution.capability.input.shape, plain(execution.request)
+        canonical = request if shape.validator else sort_sets(shape, request)
+        return digest_of([self._scope, canonical, execution.call.caller, execution.call._answers])
 
 
 def _reply(execution: Execution, body: bytes | None) -> Reply | None:

@@ -43,6 +43,11 @@ class LoopDriver:
 
         return await asyncio.shield(asyncio.wrap_future(future))
 
+    async def give_way(self) -> None:
+        import asyncio
+
+        await asyncio.sleep(0)
+
     async def within(self, deadline: Deadline, work: Awaitable[T]) -> T:
         import asyncio
 

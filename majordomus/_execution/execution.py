@@ -1,11 +1,12 @@
 """One call on its way through the steps."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 import msgspec
 
 from .._call.context import CallContext
+from .._call.deadline import Deadline
 from .._call.invocation import Invocation, Reply
 from .._declaration.capability import Capability
 from .drivers import Driver
@@ -14,7 +15,10 @@ from .runtime import Runtime
 
 
 class Execution(msgspec.Struct):
-    """`request` is the typed input, once it has been checked."""
+    """`input` is the caller's JSON and `request` the typed input, once it has been checked.
+
+    A stream's items go to the `sink`; without one, they are gathered into its reply.
+    """
 
     runtime: Runtime
     capability: Capability[Any, Any]
@@ -22,6 +26,8 @@ class Execution(msgspec.Struct):
     invocation: Invocation
     call: CallContext
     driver: Driver
+    sink: Callable[[Reply, Driver, Deadline], Awaitable[None]] | None = None
+    input: Any = None
     request: Any = None
 
 

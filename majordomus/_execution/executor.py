@@ -5,13 +5,16 @@ from __future__ import annotations
 import atexit
 import sys
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
+from contextlib import suppress
+from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._call.context import CallContext
 from .._call.deadline import Deadline
 from .._call.invocation import Invocation, Progress, Reply
 from .._declaration.capability import Capability
+from .._errors import InvalidInput
 from .._loading.service import Service
 from .drivers import Driver, LoopDriver, ThreadDriver
 from .entry import Entry
@@ -19,6 +22,7 @@ from .execution import Execution
 from .lifespans import AsyncLifespan, Lifespan, lifespan_for
 from .pipeline import Pipeline
 from .runtime import Runtime
+from .streams import Channel, suspend_with
 
 if TYPE_CHECKING:
     import asyncio
@@ -59,6 +63,39 @@ class Executor:
         """Call without holding up the loop. Cancelling the task cancels the call."""
         return self._pipeline(invocation).start(self._execution(invocation, _ON_LOOP))
 
+    def iterate(self, invocation: Invocation) -> Generator[list[Reply], None, None]:
+        pipeline = self._stream_pipeline(invocation)
+        if pipeline.needs_loop:
+            _refuse_inside_loop(f"{invocation.capability_id} is async", "astream(...)")
+            yield from self._from_loop(self.aiterate(invocation), invocation.deadline)
+            return
+        execution = self._execution(invocation, self._on_thread)
+        execution.sink = suspend_with
+        # In a context of its own, as the reader's code runs between the items.
+        steps, context = pipeline.start(execution), copy_context()
+        try:
+            with suppress(StopIteration):
+                while True:
+                    yield [context.run(steps.send, None)]
+        finally:
+            context.run(steps.close)
+
+    async def aiterate(self, invocation: Invocation) -> AsyncGenerator[list[Reply], None]:
+        import asyncio
+
+        pipeline, channel = self._stream_pipeline(invocation), Channel()
+        execution = self._execution(invocation, _ON_LOOP)
+        execution.sink = channel.put
+        task = asyncio.create_task(pipeline.start(execution))
+        task.add_done_callback(lambda _: channel.end())
+        try:
+            while items := await channel.take(_ON_LOOP):
+                yield items
+            await task
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+
     def close(self) -> None:
         for lifespan in reversed(self._lifespans.values()):
             if isinstance(lifespan, Lifespan):
@@ -89,6 +126,21 @@ class Executor:
                 self._pipelines[capability.id] = self._build(capability)
             return self._pipelines[capability.id]
 
+    def _stream_pipeline(self, invocation: Invocation) -> Pipeline:
+        if not self.runtime._find(invocation.capability_id, invocation.caller).is_stream:
+            raise InvalidInput(f"{invocation.capability_id} is no stream", remedy="call it")
+        return self._pipeline(invocation)
+
+    def _from_loop(
+        self, batches: AsyncGenerator[list[Reply], None], deadline: Deadline | None
+    ) -> Generator[list[Reply], None, None]:
+        while batch := self._wait(anext(batches, []), deadline):
+            try:
+                yield batch
+            except GeneratorExit:
+                self._wait(batches.aclose(), None)
+                raise
+
     def _build(self, capability: Capability[Any, Any]) -> Pipeline:
         service, module, cache = self._service, capability.module, None
         if capability.cache:
@@ -115,7 +167,7 @@ class Executor:
         entry = runtime._entries[capability.id]
         return Execution(runtime, capability, entry, invocation, call, driver)
 
-    def _wait(self, work: Coroutine[Any, Any, T], deadline: Deadline | None) -> T:
+    def _wait(self, work: Awaitable[T], deadline: Deadline | None) -> T:
         return self._on_thread.drive(self._on_thread.wait(work, deadline or Deadline()))
 
     def _background_loop(self) -> asyncio.AbstractEventLoop:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._call.invocation import Reply
+from .._errors import InternalError
 from .execution import Execution, Proceed
 
 Middleware = Callable[..., Any]
@@ -18,6 +19,8 @@ async def run_middleware(middleware: Middleware, proceed: Proceed, execution: Ex
     """What it returns, or yields a second time, replaces the result or the error, unless that
     is None. One that ends before its `yield` has answered in the handler's place."""
     generator = middleware(execution.call, execution.request)
+    if execution.capability.is_stream:
+        return await _around_stream(generator, proceed, execution)
     paused, result = await _resume(generator, None)
     if paused:
         try:
@@ -32,6 +35,24 @@ async def run_middleware(middleware: Middleware, proceed: Proceed, execution: Ex
         result = result if replacement is None else replacement
     # It may have changed the result in place, too.
     return Reply.of(result, execution.capability.output)
+
+
+async def _around_stream(generator: Any, proceed: Proceed, execution: Execution) -> Reply:
+    """Items may have left already, so it neither sees them nor replaces them, even in a list."""
+    paused, replacement = await _resume(generator, None)
+    if paused:
+        try:
+            reply = await proceed(execution)
+        except BaseException as error:
+            await _finish(generator, error)
+            raise
+        replacement = await _finish(generator, None)
+    if not paused or replacement is not None:
+        raise InternalError(
+            f"{execution.capability.id} is a stream, and a middleware cannot replace its result",
+            remedy="let the middleware look at call.capability.is_stream",
+        )
+    return reply
 
 
 async def _finish(generator: Any, error: BaseException | None, result: Any = None) -> Any:

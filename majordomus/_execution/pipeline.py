@@ -22,7 +22,9 @@ class Pipeline:
         cache: Step | None,
     ) -> None:
         around: list[Step] = [partial(run_middleware, each) for each in middleware]
-        self.needs_loop = inspect.iscoroutinefunction(capability.handler)
+        self.needs_loop = inspect.iscoroutinefunction(
+            capability.handler
+        ) or inspect.isasyncgenfunction(inspect.unwrap(capability.handler))
         if not self.needs_loop:
             # A `def` handler takes the `def` middleware next to it along to its thread.
             on_loop = max((n for n, each in enumerate(middleware, 1) if is_async(each)), default=0)
@@ -34,6 +36,7 @@ class Pipeline:
             steps.limit_rate,
             steps.check_rights,
             steps.check_input,
+            steps.carry_answers,
             steps.limit_time,
             steps.limit_calls,
             steps.fit_budget,

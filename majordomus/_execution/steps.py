@@ -7,13 +7,15 @@ import msgspec
 
 from .._call.current import CURRENT_CALL
 from .._call.invocation import Reply
-from .._errors import CapabilityError, InternalError, NotFound, Refused
+from .._call.questions import Answers
+from .._errors import CapabilityError, InputRequired, InternalError, NotFound, Refused
 from .._types.files import File
 from .access import authorise
 from .arguments import Arguments
 from .drivers import LoopDriver, ThreadDriver
 from .execution import Execution, Proceed
 from .lifespans import AsyncLifespan, Lifespan
+from .streams import run_stream
 
 
 async def observe(proceed: Proceed, execution: Execution) -> Reply:
@@ -76,10 +78,28 @@ async def check_rights(proceed: Proceed, execution: Execution) -> Reply:
 
 async def check_input(proceed: Proceed, execution: Execution) -> Reply:
     given, depth = execution.invocation.input, execution.runtime._limits.json_depth
-    execution.request = execution.capability.input.check(
-        given() if callable(given) else given, depth
-    )
+    execution.input = given() if callable(given) else given
+    execution.request = execution.capability.input.check(execution.input, depth)
     return await proceed(execution)
+
+
+async def carry_answers(proceed: Proceed, execution: Execution) -> Reply:
+    invocation, call = execution.invocation, execution.call
+    if isinstance(invocation.answers, Answers):  # a nested call: the outermost one has the state
+        call._answers = invocation.answers
+        return await proceed(execution)
+    if invocation.state is not None:
+        from .question_state import unseal
+
+        call._answers.update(unseal(execution, invocation.state))
+    call._answers.update(invocation.answers)
+    try:
+        return await proceed(execution)
+    except InputRequired as question:
+        from .question_state import seal
+
+        question.data = {**(question.data or {}), "state": seal(execution)}
+        raise
 
 
 async def limit_time(proceed: Proceed, execution: Execution) -> Reply:
@@ -158,7 +178,11 @@ async def run_handler(execution: Execution) -> Reply:
     try:
         result = await arguments.call(capability.handler, capability.signature.parameters)
         # While the dependencies are open, since a result may be read from a database's objects.
-        reply = Reply.of(result, capability.output)
+        reply = (
+            await run_stream(result, execution)
+            if capability.is_stream
+            else Reply.of(result, capability.output)
+        )
     except BaseException as error:
         await arguments.close(error)
         raise

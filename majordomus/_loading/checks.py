@@ -100,6 +100,12 @@ def type_faults(capability: Capability[Any, Any]) -> Iterator[str]:
     if capability.input.shape.kind is not Kind.RECORD:
         yield "its input must be written as an object, so that each field has a name"
         return
+    handler = capability.handler
+    yields = inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler)
+    if yields and not capability.is_stream:
+        yield "its handler yields, so it is a stream; annotate it with `-> Iterator[YourItem]`"
+    if capability.is_stream and capability.cache:
+        yield "a stream is never cached; remove cache="
     for side, codec in sides.items():
         for path, shape in codec.shape.walk():
             if shape.kind is Kind.FOREIGN:

@@ -1,0 +1,189 @@
+"""The direct call, in each of its forms."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Generator, Mapping
+from contextlib import aclosing, closing
+from typing import Any, Generic, TypedDict, TypeVar, Unpack, overload
+
+import msgspec
+
+from ._call.caller import LOCAL_USER, Caller
+from ._call.invocation import DIRECT, Budget, Callee, Invocation, Reply, id_of
+from ._declaration.capability import Capability, In, Out
+from ._errors import InvalidInput
+from ._types.json_values import as_input
+
+_Value = TypeVar("_Value")
+
+
+class Budgeted(msgspec.Struct, Generic[_Value], frozen=True):
+    """A result within its budget, and one record (a JSON object) for each cut."""
+
+    value: _Value
+    cuts: list[dict[str, Any]]
+
+
+class CallOptions(TypedDict, total=False):
+    caller: Caller | None
+    answers: Mapping[str, Any]
+
+
+class DirectCalls(ABC):
+    """For whatever can answer an invocation."""
+
+    @abstractmethod
+    def invoke(self, invocation: Invocation) -> Reply: ...
+
+    @abstractmethod
+    async def ainvoke(self, invocation: Invocation) -> Reply: ...
+
+    @abstractmethod
+    def invoke_stream(self, invocation: Invocation) -> Generator[list[Reply], None, None]: ...
+
+    @abstractmethod
+    def ainvoke_stream(self, invocation: Invocation) -> AsyncGenerator[list[Reply], None]: ...
+
+    @overload
+    def call(self, capability: Capability[None, Out], /, **options: Unpack[CallOptions]) -> Out: ...
+    @overload
+    def call(
+        self, capability: Capability[In, Out], input: In, /, **options: Unpack[CallOptions]
+    ) -> Out: ...
+    @overload
+    def call(
+        self, capability: str, input: object = None, /, **options: Unpack[CallOptions]
+    ) -> Any: ...
+    def call(
+        self, capability: Callee, input: object = None, /, **options: Unpack[CallOptions]
+    ) -> Any:
+        """The whole result, or a `CapabilityError`. The input is its struct, or a dict.
+
+        The call has the rights of the `caller`, who is the local user by default. `answers` are
+        those to the handler's questions, by their keys.
+        """
+        return self.invoke(self._direct(capability, input, options)).value
+
+    @overload
+    async def acall(
+        self, capability: Capability[None, Out], /, **options: Unpack[CallOptions]
+    ) -> Out: ...
+    @overload
+    async def acall(
+        self, capability: Capability[In, Out], input: In, /, **options: Unpack[CallOptions]
+    ) -> Out: ...
+    @overload
+    async def acall(
+        self, capability: str, input: object = None, /, **options: Unpack[CallOptions]
+    ) -> Any: ...
+    async def acall(
+        self, capability: Callee, input: object = None, /, **options: Unpack[CallOptions]
+    ) -> Any:
+        """`call` for async code. A `def` handler runs on a worker thread."""
+        return (await self.ainvoke(self._direct(capability, input, options))).value
+
+    @overload
+    def call_within(
+        self, budget: int, capability: Capability[None, Out], /, **options: Unpack[CallOptions]
+    ) -> Budgeted[Out]: ...
+    @overload
+    def call_within(
+        self,
+        budget: int,
+        capability: Capability[In, Out],
+        input: In,
+        /,
+        **options: Unpack[CallOptions],
+    ) -> Budgeted[Out]: ...
+    @overload
+    def call_within(
+        self, budget: int, capability: str, input: object = None, /, **options: Unpack[CallOptions]
+    ) -> Budgeted[Any]: ...
+    def call_within(
+        self,
+        budget: int,
+        capability: Callee,
+        input: object = None,
+        /,
+        **options: Unpack[CallOptions],
+    ) -> Any:
+        """`call`, with the result cut to `budget` tokens. It still meets its type."""
+        return _budgeted(self.invoke(self._direct(capability, input, options, budget)))
+
+    @overload
+    async def acall_within(
+        self, budget: int, capability: Capability[None, Out], /, **options: Unpack[CallOptions]
+    ) -> Budgeted[Out]: ...
+    @overload
+    async def acall_within(
+        self,
+        budget: int,
+        capability: Capability[In, Out],
+        input: In,
+        /,
+        **options: Unpack[CallOptions],
+    ) -> Budgeted[Out]: ...
+    @overload
+    async def acall_within(
+        self, budget: int, capability: str, input: object = None, /, **options: Unpack[CallOptions]
+    ) -> Budgeted[Any]: ...
+    async def acall_within(
+        self,
+        budget: int,
+        capability: Callee,
+        input: object = None,
+        /,
+        **options: Unpack[CallOptions],
+    ) -> Any:
+        """`call_within` for async code."""
+        return _budgeted(await self.ainvoke(self._direct(capability, input, options, budget)))
+
+    def stream(
+        self,
+        capability: str | Capability[Any, list[_Value]],
+        input: object = None,
+        /,
+        **options: Unpack[CallOptions],
+    ) -> Generator[_Value, None, None]:
+        """A stream's items, as its handler yields them. Closing this stops the handler."""
+        with closing(self.invoke_stream(self._direct(capability, input, options))) as batches:
+            for batch in batches:
+                yield from (item.value for item in batch)
+
+    async def astream(
+        self,
+        capability: str | Capability[Any, list[_Value]],
+        input: object = None,
+        /,
+        **options: Unpack[CallOptions],
+    ) -> AsyncGenerator[_Value, None]:
+        """`stream` for async code."""
+        invocation = self._direct(capability, input, options)
+        async with aclosing(self.ainvoke_stream(invocation)) as batches:
+            async for batch in batches:
+                for item in batch:
+                    yield item.value
+
+    def _direct(
+        self, capability: Callee, input: object, options: CallOptions, tokens: int = 0
+    ) -> Invocation:
+        if wrong := options.keys() - CallOptions.__optional_keys__:
+            raise TypeError(f"unexpected keyword {min(wrong)!r}; give the fields in one dict")
+        if type(tokens) is not int or tokens < 0:
+            raise InvalidInput("the budget must be a whole number of tokens, or 0 for none")
+        return Invocation(
+            id_of(capability),
+            as_input(input),
+            DIRECT,
+            options.get("caller") or self._default_caller(),
+            budget=Budget(tokens, spell=None) if tokens else None,
+            answers=as_input(dict(options["answers"])) if "answers" in options else {},
+        )
+
+    def _default_caller(self) -> Caller:
+        return LOCAL_USER
+
+
+def _budgeted(reply: Reply) -> Budgeted[Any]:
+    return Budgeted(reply.value, reply.meta["truncations"] if reply.meta else [])

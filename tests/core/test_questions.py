@@ -1,0 +1,110 @@
+"""A handler that asks its caller."""
+
+import time
+
+import msgspec
+import pydantic
+import pytest
+
+from majordomus import (
+    Cache,
+    CallContext,
+    Caller,
+    InputRequired,
+    InvalidInput,
+    Module,
+    Refused,
+    Registry,
+)
+from majordomus.extend import Invocation
+
+m = Module("m")
+BOB = Caller("bob")
+
+
+class Confirmation(msgspec.Struct):
+    yes: bool
+
+
+class Login(pydantic.BaseModel):
+    password: pydantic.SecretStr
+
+
+@m.query(cache=Cache(9, 60))
+def clear(shelf: str, call: CallContext) -> str:
+    if not call.ask(f"Clear {shelf}?", Confirmation).yes:
+        return "kept"
+    return f"cleared: {call.ask('Why?', str, key='reason')}"
+
+
+@m.command
+def clear_both(call: CallContext) -> list[str]:
+    return [call.call(clear, {"shelf": shelf}) for shelf in "ab"]
+
+
+@m.query(cache=Cache(9, 60))
+def reveal(login: Login) -> str:
+    return login.password.get_secret_value()
+
+
+def ask(registry, answers, state=None, caller=BOB, shelf="a"):
+    invocation = Invocation(clear.id, {"shelf": shelf}, "q", caller, answers=answers, state=state)
+    try:
+        return registry.invoke(invocation).value
+    except InputRequired as question:
+        return question.data
+
+
+def test_answers_can_be_given_ahead_and_are_part_of_the_caches_key():
+    call = Registry([m]).call
+    answers = {"q1": Confirmation(True), "reason": "old"}
+    assert call(clear, {"shelf": "a"}, answers=answers) == "cleared: old"
+    assert call(clear, {"shelf": "a"}, answers={"q1": {"yes": False}}) == "kept"
+    assert [call(reveal, {"password": each}) for each in "xy"] == ["x", "y"]
+
+
+def test_the_state_carries_the_answers_to_any_replica_with_the_key(monkeypatch):
+    monkeypatch.setenv("MAJORDOMUS_AUTH_STATE_KEY", "shared by the replicas")
+    first = ask(Registry([m]), {})
+    assert (first["key"], first["message"], first["schema"]["required"]) == (
+        "q1",
+        "Clear a?",
+        ["yes"],
+    )
+    second = ask(Registry([m]), {"q1": {"yes": True}}, first["state"])
+    assert (second["key"], second["schema"]) == ("reason", {"type": "string"})
+    assert ask(Registry([m]), {"reason": "old"}, second["state"]) == "cleared: old"
+    monkeypatch.setenv("MAJORDOMUS_AUTH_STATE_KEY", "another")
+    with pytest.raises(Refused, match="STATE_KEY"):
+        ask(Registry([m]), {"reason": "old"}, second["state"])
+
+
+@pytest.mark.parametrize("how", ["changed", "not base64", "expired", "caller", "input"])
+def test_a_state_that_is_not_this_calls_is_refused(monkeypatch, how):
+    registry = Registry([m])
+    state = ask(registry, {"q1": {"yes": True}})["state"]
+    other = {
+        "changed": {"state": state[:40] + "AB"[state[40] == "A"] + state[41:]},
+        "not base64": {"state": "é"},
+        "caller": {"caller": Caller("eve")},
+        "input": {"shelf": "b"},
+    }
+    if how == "expired":
+        later = time.time() + 902
+        monkeypatch.setattr(time, "time", lambda: later)
+    with pytest.raises(Refused, match="the state of this question is not good"):
+        ask(registry, {"reason": "old"}, **{"state": state} | other.get(how, {}))
+
+
+def test_declining_is_refused_and_a_wrong_answer_is_named():
+    with pytest.raises(Refused, match="declined: Clear a"):
+        ask(Registry([m]), {"q1": None})
+    with pytest.raises(InvalidInput) as caught:
+        ask(Registry([m]), {"q1": {"yes": "perhaps"}})
+    assert caught.value.field == "answers.q1.yes"
+
+
+def test_one_answer_does_not_answer_two_nested_calls():
+    with pytest.raises(InputRequired, match="Clear b") as caught:
+        Registry([m]).call(clear_both, answers={"q1": {"yes": False}})
+    assert caught.value.data["key"] == "q2"
