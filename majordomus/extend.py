@@ -21,7 +21,7 @@ from ._stores.memory import MemoryCache
 from ._transport import LazyBindings
 from ._types.codec import Codec
 from ._types.json_values import parse_json, parse_object, to_json
-from ._types.marks import Mark, Piped
+from ._types.marks import Mark, PathOrUrl, Piped
 from ._types.places import format_path
 from ._types.shapes import Field, Kind, Shape
 
@@ -57,6 +57,7 @@ __all__ = [
     "Loader",
     "Mark",
     "MemoryCache",
+    "PathOrUrl",
     "Piped",
     "Progress",
     "Reply",

@@ -34,6 +34,7 @@ class Code(StrEnum):
 
     INDEX_ABRIDGED = "pack.index_abridged"
     NOT_CARRIED = "pack.not_carried"
+    STALE = "pack.stale"
     UNMATCHED_PATTERN = "pack.unmatched_pattern"
     UNSTAGED = "pack.unstaged"
 

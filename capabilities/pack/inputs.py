@@ -8,7 +8,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from majordomus import CallContext, LocalPath
-from majordomus.extend import ByteCache, Piped
+from majordomus.extend import ByteCache, PathOrUrl, Piped
 
 Positive = Annotated[int, Meta(ge=1)]
 
@@ -19,8 +19,12 @@ class PackSettings(Struct, frozen=True):
         Meta(description="A profile file, used in place of the repository's share/archive.yaml."),
     ] = None
     repos: Annotated[
-        dict[str, Path], Meta(description="Repositories by name, for the input `repo`.")
+        dict[str, PathOrUrl],
+        Meta(description="Folders and git URLs by name, for the input `repo`."),
     ] = {}
+    refresh_seconds: Annotated[
+        float, Meta(ge=0, description="How long the clone of a URL in `repos` counts as current.")
+    ] = 60
     deny: Annotated[
         list[str], Meta(description="Patterns of files that no input or profile can re-admit.")
     ] = []
@@ -51,7 +55,10 @@ PackCall = CallContext[PackSettings, ByteCache]
 
 class PackProfilesInput(Struct, kw_only=True):
     repo: Annotated[
-        str | None, Meta(description="A repository named in the setting `pack.repos`.")
+        str | None,
+        Meta(
+            description="A name in the setting `pack.repos`; on the command line, also a git URL."
+        ),
     ] = None
 
 

@@ -34,7 +34,8 @@ class CallContext(CallArgument, Generic[_Settings, _State]):
     """A handler's optional argument: the root, the settings, the shared state and the caller.
 
     `CallContext[Settings, State]` gives `settings` and `state` their types. `budget` is the
-    result's budget in tokens, or 0 for none.
+    result's budget in tokens, or 0 for none. `origin` is `transport`, but in a call that a
+    handler makes it is the transport by which the first call came.
     """
 
     capability: Capability[Any, Any]
@@ -60,7 +61,7 @@ class CallContext(CallArgument, Generic[_Settings, _State]):
         self.settings = settings
         self.caller = caller
         self.budget = budget
-        self.transport = DIRECT
+        self.transport = self.origin = DIRECT
         self.trace: Mapping[str, str] = {}
         self._listener = listener
         self._deadline = Deadline(seconds, within)

@@ -1,6 +1,7 @@
 """Files that people write by hand: YAML read by the type that it should hold, with places."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path as FilePath
 from typing import Any, TypeVar
@@ -9,12 +10,15 @@ import msgspec
 
 from .._errors import RegistryError
 from .._types.conform import Conformer, locate
+from .._types.marks import Mark
 from .._types.places import Path, format_path
 from .._types.shapes import SCALARS, Kind, Shape
 from .._types.translation import shape_of
 from .yaml_text import Text, parse_yaml
 
 T = TypeVar("T")
+
+_URL = r"[A-Za-z][A-Za-z0-9+.-]+://|[^/@]+@[^/]+:"
 
 _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
@@ -71,7 +75,10 @@ class _Reader(Conformer):
         target = shape.without_null()
         if target.kind is Kind.ANY:
             return _untyped(value)
-        if target.kind is Kind.FOREIGN and isinstance(value, str | os.PathLike):
+        is_path = target.kind is Kind.FOREIGN or (
+            Mark.PATH_OR_URL in target.marks and not re.match(_URL, str(value))
+        )
+        if is_path and isinstance(value, str | os.PathLike):
             folder = getattr(value, "folder", "")
             return os.path.abspath(os.path.join(folder, os.path.expanduser(value)))
         if value is None and not shape.nullable and target.kind is not Kind.TEXT:

@@ -11,8 +11,9 @@ from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._call.context import CallContext
+from .._call.current import CURRENT_CALL
 from .._call.deadline import Deadline
-from .._call.invocation import Invocation, Progress, Reply
+from .._call.invocation import DIRECT, Invocation, Progress, Reply
 from .._declaration.capability import Capability
 from .._errors import InvalidInput
 from .._loading.service import Service
@@ -163,6 +164,8 @@ class Executor:
             invocation.deadline,
         )
         call.capability, call.transport = capability, invocation.transport
+        outer = CURRENT_CALL.get() if invocation.transport == DIRECT else None
+        call.origin = outer.origin if outer else invocation.transport
         call.trace, call._quiet = invocation.trace, invocation.quiet
         entry = runtime._entries[capability.id]
         return Execution(runtime, capability, entry, invocation, call, driver)

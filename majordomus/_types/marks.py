@@ -17,6 +17,7 @@ class Mark(StrEnum):
     HEADER_ONLY = "majordomus.header_only"
     HEADER = "majordomus.header"
     LOCAL_PATH = "majordomus.local_path"
+    PATH_OR_URL = "majordomus.path_or_url"
     PIPED = "majordomus.piped"
     POSITIONAL = "majordomus.positional"
     SECRET = "majordomus.secret"
@@ -40,6 +41,9 @@ Whole = Meta(extra={Mark.WHOLE: True})
 
 LocalPath = Annotated[str, Meta(extra={Mark.LOCAL_PATH: True})]
 """A path on the caller's machine, relative to its current folder. Never on HTTP or MCP."""
+
+PathOrUrl = Annotated[str, Meta(extra={Mark.PATH_OR_URL: True})]
+"""A setting that is a URL or `user@host:path`, as written, or else a path, made absolute."""
 
 Piped = Meta(extra={Mark.PIPED: True})
 """On the CLI, the value `-` fills this list from standard input, one item a line."""

@@ -11,7 +11,8 @@ import msgspec
 
 from majordomus.extend import ByteCache, DiskCache, MemoryCache
 
-from ..inputs import PackCall, PackSettings
+from ..inputs import PackCall
+from ..source.locating import cache_folder
 
 T = TypeVar("T")
 
@@ -64,17 +65,6 @@ def cache_for(call: PackCall) -> RecordCache:
     if store.shared:
         tiers.append(store.cache("pack", max_entries=_MOST_STORED, max_bytes=_MOST_BYTES))
     return RecordCache(tiers)
-
-
-def cache_folder(settings: PackSettings) -> Path | None:
-    """None if nothing is to be kept on disk."""
-    if not settings.cache:
-        return None
-    if settings.cache_dir is not None:
-        return settings.cache_dir
-    import platformdirs
-
-    return platformdirs.user_cache_path("majordomus", appauthor=False)
 
 
 @cache

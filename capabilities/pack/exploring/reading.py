@@ -15,7 +15,7 @@ from ..paths.names import show
 from ..selection.review import DIFF_NAME, Base, find_base, make_diff
 from ..selection.rules import Drop, SelectionRules
 from ..selection.waivers import LeakJudge
-from ..selection.warnings import describe_drop, drop_remedy, selection_warnings, unstaged_warnings
+from ..selection.warnings import describe_drop, drop_remedy, freshness_warnings, selection_warnings
 from ..sharding.planning import Layout, lay_out, too_large_to_read
 from ..sharding.shards import Shard
 from ..source.opening import Source, open_source
@@ -110,7 +110,7 @@ def _file(source: Source, given: str) -> tuple[str, str, list[PackFinding]]:
     judge.judge(path, source.scanner.scan(content))
     judge.judge_names([path])
     _refuse(judge.verdicts.findings)
-    return name, text, unstaged_warnings(source, [entry])
+    return name, text, freshness_warnings(source, [entry])
 
 
 def _diff(

@@ -1,9 +1,10 @@
-"""Running the `git` program so that it only reads."""
+"""Running the `git` program so that it does no more than it is told."""
 
 import os
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+from typing import IO
 
 from ..errors import Unusable
 from ..paths.names import decode_path, show
@@ -32,8 +33,14 @@ def run_git(folder: Path, *arguments: str, environment: Mapping[str, str] = {}) 
 
 
 def start_git(
-    folder: Path, *arguments: str, errors: int, environment: Mapping[str, str] = {}
+    folder: Path,
+    *arguments: str,
+    errors: int,
+    output: int | IO[bytes] = subprocess.PIPE,
+    environment: Mapping[str, str] = {},
+    detached: bool = False,
 ) -> subprocess.Popen[bytes]:
+    """If `detached`, it has no terminal to ask on, and can be ended with all that it starts."""
     # A hook's GIT_DIR or GIT_INDEX_FILE would point git at another repository.
     inherited = {
         name: value
@@ -45,11 +52,12 @@ def start_git(
             ["git", *_OPTIONS, "-C", folder, *arguments],
             env={**inherited, **_ENVIRONMENT, **environment},
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            stdout=output,
             stderr=errors,
+            start_new_session=detached,
         )
     except OSError:
         raise Unusable(
-            "libgit2 cannot read this repository, and the `git` program is not installed",
+            "this repository needs the `git` program, which is not installed",
             remedy="install git",
         ) from None

@@ -9,13 +9,14 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from majordomus import Refused, Unavailable
+from majordomus import Unavailable
 
 from ..errors import SourceNotFound, Unusable
 from ..paths.attributes import ATTRIBUTES_FILE, Attribute, attributes_path
 from ..paths.names import encode_path, show
 from . import open_repository
 from .configuration import CheckoutRules, checkout_rules
+from .refs import published_commit
 from .repository import (
     EXECUTABLE,
     GITLINK,
@@ -252,18 +253,3 @@ def take_snapshot(
     entries.sort(key=lambda entry: encode_path(entry.path))
     working = unstaged or untracked
     return Snapshot(repository, entries, commit, matches_head, working, max_file_bytes)
-
-
-def published_commit(repository: Repository, ref: str, field: str) -> str:
-    """The commit of `ref`. A stash or a dropped commit may hold what was never meant to be seen."""
-    remedy = "name a branch, a tag, or a commit on one"
-    if ref.startswith("-") or show(ref) != ref:
-        raise Refused(f"'{show(ref)}' cannot be a ref", field=field, remedy=remedy)
-    commit = repository.resolve(ref) if ref else None
-    if commit is None:
-        raise SourceNotFound(f"the ref '{ref}' names no commit", field=field, remedy=remedy)
-    if not repository.is_reachable(commit):
-        raise Refused(
-            f"'{ref}' is not reachable from HEAD, a branch or a tag", field=field, remedy=remedy
-        )
-    return commit

@@ -68,7 +68,7 @@ class PathNames:
         workdir = self._source.snapshot.repository.workdir
         # To a caller on the network, where the checkout lies is no more than a guess to confirm.
         if workdir is not None and self._source.call.caller.local:
-            start = self._source.folder.resolve()
+            start = self._source.location.folder.resolve()
             full = os.path.join(start, os.path.expanduser(typed))
             folder, name = os.path.split(full)
             # A link above the repository is followed, and the last step never is.

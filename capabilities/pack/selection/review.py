@@ -7,8 +7,8 @@ import pygit2
 from msgspec.structs import replace
 
 from ..errors import SourceNotFound
+from ..git.refs import published_commit
 from ..git.repository import CommitMessage, GitEntry
-from ..git.snapshot import published_commit
 from ..leaks.rules import PRIVATE_KEY
 from ..leaks.scanner import Leak
 from ..paths.names import show

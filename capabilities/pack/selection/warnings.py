@@ -41,16 +41,17 @@ def selection_warnings(
     read = [entry for entry in selection.candidates if entry.path not in left_out]
     read += [entry for entry, drop in selection.dropped if drop in (UNCHANGED, MOVED)]
     return [
-        *unstaged_warnings(source, read),
+        *freshness_warnings(source, read),
         *pattern_warnings(rules),
         *_not_carried(rules, [*selection.dropped, *unfit]),
     ]
 
 
-def unstaged_warnings(source: Source, entries: list[GitEntry]) -> list[PackFinding]:
+def freshness_warnings(source: Source, entries: list[GitEntry]) -> list[PackFinding]:
+    """Whether these files are older than the caller may think."""
     snapshot = source.snapshot
     if snapshot.unstaged or source.request.ref is not None or snapshot.repository.workdir is None:
-        return []
+        return source.location.warnings
     edited = [entry for entry in entries if snapshot.has_unstaged_edit(entry)]
     if not edited:
         return []

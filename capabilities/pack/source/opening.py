@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from majordomus import Caller, Forbidden, InvalidInput, NotFound
-from majordomus.extend import unknown
+from majordomus import Forbidden, InvalidInput
 from majordomus.text import Tokenizer, find_tokenizer
 
 from ..errors import SourceNotFound
@@ -19,6 +18,7 @@ from ..inputs import PackCall, PackSelection, PackSettings
 from ..leaks.scanner import Scanner, scanner_for
 from ..outputs import ProfileOrigin
 from ..paths.names import show
+from .locating import Location, locate
 from .profile_file import PROFILE_FILE, Catalog, Profile, faulty_file, lay_over, packaged_catalog
 
 
@@ -27,8 +27,7 @@ class Source:
     request: PackSelection
     call: PackCall
     settings: PackSettings
-    # Where the caller stands: the repository's root, or a folder in it.
-    folder: Path
+    location: Location
     snapshot: Snapshot
     catalog: Catalog
     profile: Profile
@@ -47,32 +46,35 @@ class Source:
 @contextmanager
 def open_source(request: PackSelection, call: PackCall) -> Iterator[Source]:
     settings = call.settings
-    root = _root(request.repo, call)
     _check_inputs(request, call)
-    with closing(_open(root, request.untracked)) as repository:
+    with (
+        locate(request.repo, call, ref=request.ref, history=request.since is not None) as location,
+        closing(_open(location.folder, request.untracked)) as repository,
+    ):
+        # A clone has no working tree, so its commit is all that there is to read.
         snapshot = take_snapshot(
             repository,
             settings.max_file_bytes,
             call.check_cancelled,
-            ref=request.ref,
-            unstaged=request.unstaged,
-            untracked=request.untracked,
+            ref=location.ref or request.ref,
+            unstaged=request.unstaged and not location.ref,
+            untracked=request.untracked and not location.ref,
         )
         catalog = _catalog(settings, snapshot)
         scanner = scanner_for(repository.workdir or repository.git_dir)
         profile = catalog.choose(request.profile)
-        yield Source(request, call, settings, root, snapshot, catalog, profile, scanner)
+        yield Source(request, call, settings, location, snapshot, catalog, profile, scanner)
 
 
 def read_catalog(repo: str | None, call: PackCall) -> Catalog:
     """The profiles in force. They need no repository."""
-    root = _root(repo, call)
-    try:
-        repository = open_repository(root)
-    except SourceNotFound:
-        return _catalog(call.settings, None)
-    with closing(repository):
-        return _catalog(call.settings, _plain_snapshot(repository, call))
+    with locate(repo, call) as location:
+        try:
+            repository = open_repository(location.folder)
+        except SourceNotFound:
+            return _catalog(call.settings, None)
+        with closing(repository):
+            return _catalog(call.settings, _plain_snapshot(repository, location, call))
 
 
 def _open(root: Path, untracked: bool) -> Repository:
@@ -84,24 +86,11 @@ def _open(root: Path, untracked: bool) -> Repository:
         return PlainFolder(root)
 
 
-def _plain_snapshot(repository: Repository, call: PackCall) -> Snapshot | None:
-    ref = "HEAD" if repository.workdir is None else None
+def _plain_snapshot(repository: Repository, location: Location, call: PackCall) -> Snapshot | None:
+    ref = location.ref or ("HEAD" if repository.workdir is None else None)
     if ref and repository.resolve(ref) is None:
         return None
     return take_snapshot(repository, call.settings.max_file_bytes, call.check_cancelled, ref=ref)
-
-
-def _root(name: str | None, call: PackCall) -> Path:
-    name = Caller.ROOT_REPO if name is None else name
-    call.caller.require_repo(name)
-    roots: dict[str, Path] = {Caller.ROOT_REPO: call.root, **call.settings.repos}
-    if name not in roots:
-        known = [each for each in sorted(roots) if call.caller.may_use_repo(each)]
-        raise NotFound(unknown("repository", name, known), field="repo")
-    if name in call.settings.repos and not roots[name].is_dir():
-        detail = f"the folder of the repository {name!r} does not exist"
-        raise SourceNotFound(detail, remedy=f"correct the setting pack.repos.{name}")
-    return roots[name]
 
 
 def _check_inputs(request: PackSelection, call: PackCall) -> None:

@@ -3,27 +3,34 @@
 import errno
 import os
 import shutil
-import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from majordomus import Refused
 
 from ..formats.manifest import MANIFEST_FILE, BadManifest, decode_manifest
+from ..locks import turn_at
 from ..paths.names import show
 
+_DESKTOP_FILES = (
+    ".ds_store",
+    ".localized",
+    "icon\r",
+    "thumbs.db",
+    "ehthumbs.db",
+    "desktop.ini",
+    ".directory",
+)
 _CURRENT_FOLDER = -100
 _EXCHANGE = 2
 _CANNOT_EXCHANGE = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EPERM)
-_LOCK_POLL_SECONDS = 0.05
 
 
 def check_destination(out: Path, wait: Callable[[], None]) -> None:
     """Put right what a killed build left, and refuse a folder that is not ours to replace."""
     if out.parent.is_dir():
-        with _turn(out.parent, wait):
+        with turn_at(out.parent, wait):
             _recover(out)
             _refuse_foreign(out)
 
@@ -33,7 +40,7 @@ def replacing(out: Path, wait: Callable[[], None]) -> Iterator[Path]:
     """Yield an empty folder, which takes the place of `out` if the block succeeds."""
     out.parent.mkdir(parents=True, exist_ok=True)
     fresh, aside = _beside(out, "new"), _beside(out, "old")
-    with _turn(out.parent, wait):
+    with turn_at(out.parent, wait):
         _recover(out)
         fresh.mkdir()
         try:
@@ -70,6 +77,13 @@ def exchange(one: Path, other: Path) -> bool:
     return not failed
 
 
+def is_desktop_file(file: Path) -> bool:
+    """Whether a file manager left it, just because someone looked at the folder."""
+    name = file.name
+    is_companion = name.startswith("._") and os.path.lexists(file.with_name(name[2:] or name))
+    return (name.lower() in _DESKTOP_FILES or is_companion) and file.is_file()
+
+
 def _beside(out: Path, role: str) -> Path:
     return out.with_name(f".{out.name}.majordomus-{role}")
 
@@ -100,32 +114,10 @@ def _refuse_foreign(out: Path) -> None:
             raise Refused(f"in {name}, {problem}", field="out", remedy=remedy) from None
         ours = {MANIFEST_FILE, *(written.file for written in manifest.written)}
     for held in sorted(out.iterdir()):
+        if is_desktop_file(held):
+            continue
         if held.name not in ours or held.is_symlink() or not held.is_file():
             detail = f"{name} holds {show(held.name)}, which is no part of a pack"
             if not ours:
                 detail += f": there is no {MANIFEST_FILE} beside it"
             raise Refused(detail, field="out", remedy=remedy)
-
-
-@contextmanager
-def _turn(folder: Path, wait: Callable[[], None]) -> Iterator[None]:
-    """One build at a time writes in `folder`. The lock leaves no file, and dies with its holder."""
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
-
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        # Some network file systems cannot lock a folder.
-        with suppress(OSError):
-            while True:
-                try:
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    wait()
-                    time.sleep(_LOCK_POLL_SECONDS)
-        yield
-    finally:
-        os.close(descriptor)

@@ -33,6 +33,7 @@ from ..outputs import PackFinding, PackVerification
 from ..paths.names import show, unshow
 from ..paths.patterns import Patterns
 from ..selection.rules import denied_patterns
+from .folder import is_desktop_file
 
 _REBUILD = "Build the pack again."
 # No token is longer, so a file of more bytes a token is over its budget unread.
@@ -145,7 +146,8 @@ class _Check:
         limits = self._manifest.limits
         listed = {written.file for written in self._manifest.written}
         for name in sorted(set(names) - listed - {MANIFEST_FILE}):
-            yield _finding(Code.STRAY, show(name), "is no part of the pack", "Remove it.")
+            if not is_desktop_file(self._folder / name):
+                yield _finding(Code.STRAY, show(name), "is no part of the pack", "Remove it.")
         for name in sorted({INDEX_FILE, *self._carried} - listed):
             yield _finding(Code.MISSING, show(name), "is not among the manifest's written files")
         if len(listed) > limits.max_count:

@@ -1,0 +1,118 @@
+"""Where the repository that a call names lies, if its caller may name it: a folder, or a clone."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from majordomus import Caller, Forbidden, NotFound
+from majordomus.extend import unknown
+
+from ..errors import SourceNotFound, Unusable
+from ..findings import Code
+from ..git.refs import check_ref
+from ..inputs import PackCall, PackSettings
+from ..outputs import PackFinding
+
+# Where a person or their own program says what to read. On stdio, a model does.
+_MAY_CHOOSE_URLS = ("cli", "direct")
+
+
+@dataclass(frozen=True)
+class Location:
+    # The repository's root, or the folder in it where the caller stands.
+    folder: Path
+    # In a clone: the commit to read, since there is no index and no working tree.
+    ref: str | None = None
+    warnings: list[PackFinding] = field(default_factory=list)
+
+
+@contextmanager
+def locate(
+    repo: str | None, call: PackCall, *, ref: str | None = None, history: bool = False
+) -> Iterator[Location]:
+    name, settings = Caller.ROOT_REPO if repo is None else repo, call.settings
+    places = {Caller.ROOT_REPO: os.path.abspath(call.root), **settings.repos}
+    if name not in places and _may_hold_a_password(name):
+        _check_may_choose_url(call)
+        url, fresh_seconds = name, 0.0
+    else:
+        url, fresh_seconds = _named(name, places, call), settings.refresh_seconds
+        if os.path.isabs(url):
+            yield Location(Path(url))
+            return
+    with ExitStack() as stack:
+        yield _cloned(url, _clones_folder(settings, stack), call, ref, history, fresh_seconds)
+
+
+def cache_folder(settings: PackSettings) -> Path | None:
+    """None if nothing is to be kept on disk."""
+    if not settings.cache:
+        return None
+    if settings.cache_dir is not None:
+        return settings.cache_dir
+    import platformdirs
+
+    return platformdirs.user_cache_path("majordomus", appauthor=False)
+
+
+def _may_hold_a_password(name: str) -> bool:
+    """Such a name is taken for a URL, and no error repeats it."""
+    return ":" in name or "@" in name
+
+
+def _check_may_choose_url(call: PackCall) -> None:
+    caller = call.caller
+    if not (caller.local and caller.repos is None and call.origin in _MAY_CHOOSE_URLS):
+        raise Forbidden(
+            "a URL as `repo` is open only to the command line and to a direct call",
+            field="repo",
+            remedy="have the operator give it a name in pack.repos, and use that name",
+        )
+
+
+def _named(name: str, places: dict[str, str], call: PackCall) -> str:
+    call.caller.require_repo(name)
+    if name not in places:
+        known = [each for each in sorted(places) if call.caller.may_use_repo(each)]
+        raise NotFound(unknown("repository", name, known), field="repo")
+    place = places[name]
+    if name in call.settings.repos and os.path.isabs(place) and not os.path.isdir(place):
+        detail = f"the folder of the repository {name!r} does not exist"
+        raise SourceNotFound(detail, remedy=f"correct the setting pack.repos.{name}")
+    return place
+
+
+def _clones_folder(settings: PackSettings, stack: ExitStack) -> Path:
+    """With no cache that can be written, a clone lasts for one call."""
+    if (cache := cache_folder(settings)) is not None:
+        folder = cache.absolute() / "clones"
+        with suppress(OSError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            return folder
+    return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="majordomus-")))
+
+
+def _cloned(
+    url: str, folder: Path, call: PackCall, ref: str | None, history: bool, fresh_seconds: float
+) -> Location:
+    from ..git.cloning import update_clone
+    from ..git.remote import parse_remote
+
+    ref = "HEAD" if ref is None else ref
+    check_ref(ref, "ref")
+    try:
+        clone = update_clone(
+            parse_remote(url), folder, call, ref=ref, history=history, fresh_seconds=fresh_seconds
+        )
+    except OSError as error:
+        detail = f"the clone cannot be written: {error.strerror}"
+        raise Unusable(detail, remedy="make room, or set pack.cache_dir") from None
+    if clone.stale is None:
+        return Location(clone.git_dir, clone.ref)
+    message = f"an earlier clone is read, because {clone.stale}"
+    warning = PackFinding(Code.STALE, message, "Call again when the server can be reached.")
+    return Location(clone.git_dir, clone.ref, [warning])
