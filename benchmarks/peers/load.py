@@ -2,6 +2,7 @@
 
 1. Holds many connections busy with cheap calls, and reports the statuses and the memory.
 2. Compares a cheap call's p99 on an idle server with its p99 while plans of REPOSITORY run.
+   Each round has a new server with an empty cache. `--seconds 0` measures this alone.
 
 It exits 10 on a 5xx other than a stated 503, or if the memory grows. Linux only, for /proc.
 """
@@ -9,10 +10,12 @@ It exits 10 on a 5xx other than a stated 503, or if the memory grows. Linux only
 import argparse
 import asyncio
 import json
+import os
 import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -36,7 +39,15 @@ MOST_GROWTH = 1.05
 def server(repository):
     command = [sys.executable, "-P", "-m", "majordomus", "-C", repository]
     command += ["--set", "http.access_log=false", "serve", "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with (
+        tempfile.TemporaryDirectory() as empty_cache,
+        subprocess.Popen(
+            command,
+            env=os.environ | {"XDG_CACHE_HOME": empty_cache},
+            stderr=subprocess.PIPE,
+            text=True,
+        ) as process,
+    ):
         try:
             yield process.pid, int(process.stderr.readline().rpartition(":")[2])
         finally:
@@ -109,7 +120,7 @@ async def latencies(connection, is_done):
 async def beside_plans(port, plans):
     cheap = await Connection.open(port)
     await latencies(cheap, lambda samples: len(samples) >= 100)
-    idle = await latencies(cheap, lambda samples: len(samples) >= 1000)
+    idle = await latencies(cheap, lambda samples: len(samples) >= 500)
     planners = [await Connection.open(port) for _ in range(plans)]
 
     async def plan(connection, rounds):
@@ -117,22 +128,26 @@ async def beside_plans(port, plans):
             if (status := await connection.request("/api/v1/pack/plan")) != "200":
                 raise SystemExit(f"the plan answered {status}")
 
-    report("idle", idle, idle)
-    for name, rounds in (("cold", 1), ("warm", 20)):
+    samples = {"idle": idle}
+    for name, rounds in (("cold", 1), ("warm", 5)):
         running = asyncio.gather(*(plan(connection, rounds) for connection in planners))
         busy = await latencies(cheap, lambda samples, r=running: r.done() and len(samples) > 1)
         await running
-        report(f"beside {plans} {name} plans", busy, idle)
+        samples[f"beside {plans} {name} plans"] = busy
+    return samples
 
 
-def report(name, samples, idle):
-    p99, idle_p99 = (
-        statistics.quantiles(x, n=100, method="inclusive")[98] for x in (samples, idle)
-    )
-    print(
-        f"cheap call, {name}: p50 {statistics.median(samples):.2f} ms, p99 {p99:.2f} ms "
-        f"({p99 / idle_p99:.1f} times idle, {len(samples)} samples)"
-    )
+def report(rounds):
+    """One cold plan is too short for a p99, so the rounds' samples are taken together."""
+    pooled = {name: [ms for each in rounds for ms in each[name]] for name in rounds[0]}
+    p99 = {
+        name: statistics.quantiles(x, n=100, method="inclusive")[98] for name, x in pooled.items()
+    }
+    for name, samples in pooled.items():
+        print(
+            f"cheap call, {name}: p50 {statistics.median(samples):.2f} ms, p99 {p99[name]:.2f} ms "
+            f"({p99[name] / p99['idle']:.1f} times idle, {len(samples)} samples)"
+        )
 
 
 def main():
@@ -141,11 +156,16 @@ def main():
     parser.add_argument("--connections", type=int, default=200)
     parser.add_argument("--seconds", type=int, default=60)
     parser.add_argument("--plans", type=int, default=2, help="plans that run at the same time")
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    with server(options.repository) as (pid, port):
-        held = uvloop.run(hold(pid, port, options.connections, options.seconds))
-    with server(options.repository) as (_, port):
-        uvloop.run(beside_plans(port, options.plans))
+    held, rounds = True, []
+    if options.seconds:
+        with server(options.repository) as (pid, port):
+            held = uvloop.run(hold(pid, port, options.connections, options.seconds))
+    for _ in range(options.rounds):
+        with server(options.repository) as (_, port):
+            rounds.append(uvloop.run(beside_plans(port, options.plans)))
+    report(rounds)
     return 0 if held else 10
 
 

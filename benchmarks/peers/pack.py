@@ -4,7 +4,8 @@
     python -P benchmarks/peers/pack.py scale REPOSITORY       once and ten times the repository
     python -P benchmarks/peers/pack.py read-back REPOSITORY   budgets and bytes, for each profile
 
-`compare` is the default, and installs repomix under .peers/ on first use.
+`compare` is the default, and installs repomix under .peers/ on first use. A cold run has an empty
+cache, and no run touches the user's own.
 """
 
 import argparse
@@ -29,6 +30,7 @@ COPIES = 10
 
 class Run(NamedTuple):
     seconds: float
+    processor_seconds: float
     megabytes: float
 
 
@@ -46,7 +48,13 @@ def measure(command: list, folder: Path, **environment: str) -> Run:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         sys.exit(f"{' '.join(map(str, command))} ended with status {process.returncode}")
-    return Run(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return Run(seconds, usage.ru_utime + usage.ru_stime, megabytes)
+
+
+def measure_cold(command: list, folder: Path) -> Run:
+    with tempfile.TemporaryDirectory() as empty:
+        return measure(command, folder, XDG_CACHE_HOME=empty)
 
 
 def interleave(contenders: dict[str, Callable[[], Run]], rounds: int) -> dict[str, list[Run]]:
@@ -57,9 +65,8 @@ def interleave(contenders: dict[str, Callable[[], Run]], rounds: int) -> dict[st
             runs[name].append(run())
     for name, timed in runs.items():
         del timed[0]
-        seconds = statistics.median(run.seconds for run in timed)
-        megabytes = statistics.median(run.megabytes for run in timed)
-        print(f"{name:<26} {seconds:7.2f} s {megabytes:6.0f} MB")
+        seconds, processor, megabytes = map(statistics.median, zip(*timed, strict=True))
+        print(f"{name:<26} {seconds:7.2f} s {processor:7.2f} s of processor {megabytes:6.0f} MB")
     print()
     return runs
 
@@ -87,22 +94,24 @@ def install_repomix() -> Path:
 def compare(repository: Path, scratch: Path, rounds: int) -> None:
     repomix = [install_repomix(), "--output", scratch / "repomix.xml"]
     build = [*MAJORDOMUS, "pack", "build", "--out", scratch / "pack"]
-    plan = [*MAJORDOMUS, "--set", f"pack.cache_dir={scratch / 'cache'}", "pack", "plan"]
+    plan = [*MAJORDOMUS, "pack", "plan"]
     private = {"TMPDIR": str(scratch), "NO_UPDATE_NOTIFIER": "1", "DO_NOT_TRACK": "1"}
     cold, built, warm, planned = interleave(
         {
             "repomix, cold": lambda: measure(
                 repomix, repository, REPOMIX_TOKEN_CACHE="0", **private
             ),
-            "pack build, cold": lambda: measure(build, repository),
+            "pack build, cold": lambda: measure_cold(build, repository),
             "repomix, warm": lambda: measure(repomix, repository, **private),
-            "pack plan, cache warm": lambda: measure(plan, repository),
+            "pack plan, second run": lambda: measure(plan, repository),
         },
         rounds,
     ).values()
-    print_ratio("pack build, cold: times as fast", "seconds", cold, built, "≥ 2.2")
-    print_ratio("pack plan, cache warm: times as fast", "seconds", warm, planned, "≥ 8")
-    print_ratio("peak memory of a build, ours/theirs", "megabytes", built, cold, "≤ 0.25")
+    print_ratio(
+        "pack build, cold: times as fast", "seconds", cold, built, "≥ 3.6 on Django, 2.5 on Flask"
+    )
+    print_ratio("pack plan, second run: times as fast", "seconds", warm, planned, "≥ 12 on Django")
+    print_ratio("peak memory of a build, ours/theirs", "megabytes", built, cold, "≤ 0.25 on Django")
 
 
 def tracked_blobs(repository: Path):
@@ -138,13 +147,15 @@ def scale(repository: Path, scratch: Path, rounds: int) -> None:
     heavy = multiply(repository, scratch / "heavy", COPIES, joined=True)
     once, more, larger = interleave(
         {
-            "build, once": lambda: measure(build, single),
-            f"build, {COPIES} times the files": lambda: measure(build, wide),
-            f"build, {COPIES} times the size": lambda: measure(build, heavy),
+            "build, once": lambda: measure_cold(build, single),
+            f"build, {COPIES} times the files": lambda: measure_cold(build, wide),
+            f"build, {COPIES} times the size": lambda: measure_cold(build, heavy),
         },
         rounds,
     ).values()
-    print_ratio(f"{COPIES} times the files: time", "seconds", more, once, "≤ 12")
+    print_ratio(
+        f"{COPIES} times the files: processor time", "processor_seconds", more, once, "≤ 11"
+    )
     print_ratio(f"{COPIES} times the files: memory", "megabytes", more, once, "none")
     print_ratio(f"{COPIES} times the size: memory", "megabytes", larger, once, "about 1")
 
@@ -202,6 +213,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        os.environ["XDG_CACHE_HOME"] = str(Path(scratch, "cache"))
         jobs[arguments.job](arguments.repository.resolve(), Path(scratch), arguments.rounds)
 
 
