@@ -17,7 +17,7 @@ _MOST_PAIRS = 1000 * 1000
 _COMMON = 50
 
 
-class Change(Struct, frozen=True):
+class FileChange(Struct, frozen=True):
     old: GitEntry | None
     new: GitEntry | None
     # How much of the content stayed, in percent; None where that was not asked.
@@ -26,7 +26,7 @@ class Change(Struct, frozen=True):
 
 def pair_changes(
     source: Source, base: dict[str, GitEntry], changed: list[GitEntry], deleted: list[GitEntry]
-) -> list[Change]:
+) -> list[FileChange]:
     """A change for each entry of `changed`, then one for each deleted file that did not move."""
     added = [entry for entry in changed if entry.path not in base and entry.is_file]
     renames = _renames(source, [entry for entry in deleted if entry.is_file], added)
@@ -34,13 +34,15 @@ def pair_changes(
     for new in changed:
         old = base.get(new.path)
         if old is None:
-            changes.append(renames.get(new.path, Change(None, new)))
+            changes.append(renames.get(new.path, FileChange(None, new)))
         elif old.mode == new.mode or (old.is_file and new.is_file):
-            changes.append(Change(old, new, SAME if source.snapshot.equals(new, old.oid) else None))
+            changes.append(
+                FileChange(old, new, SAME if source.snapshot.equals(new, old.oid) else None)
+            )
         else:
-            changes += [Change(old, None), Change(None, new)]
+            changes += [FileChange(old, None), FileChange(None, new)]
     moved = {change.old for change in renames.values()}
-    return changes + [Change(old, None) for old in deleted if old not in moved]
+    return changes + [FileChange(old, None) for old in deleted if old not in moved]
 
 
 def side_text(source: Source, entry: GitEntry | None) -> bytes | None:
@@ -58,9 +60,11 @@ def side_text(source: Source, entry: GitEntry | None) -> bytes | None:
     return content
 
 
-def _renames(source: Source, deleted: list[GitEntry], added: list[GitEntry]) -> dict[str, Change]:
+def _renames(
+    source: Source, deleted: list[GitEntry], added: list[GitEntry]
+) -> dict[str, FileChange]:
     """By the new path. Files with the same content pair first, then the most alike."""
-    renames: dict[str, Change] = {}
+    renames: dict[str, FileChange] = {}
     by_content = defaultdict(list)
     for old in deleted:
         by_content[old.oid].append(old)
@@ -68,7 +72,7 @@ def _renames(source: Source, deleted: list[GitEntry], added: list[GitEntry]) -> 
         if twins := by_content.get(new.oid):
             old = next((each for each in twins if _name(each) == _name(new)), twins[0])
             twins.remove(old)
-            renames[new.path] = Change(old, new, SAME)
+            renames[new.path] = FileChange(old, new, SAME)
     deleted = [old for twins in by_content.values() for old in twins]
     added = [new for new in added if new.path not in renames]
     if 0 < len(deleted) * len(added) <= _MOST_PAIRS:
@@ -76,7 +80,7 @@ def _renames(source: Source, deleted: list[GitEntry], added: list[GitEntry]) -> 
         for similarity, old, new in sorted(_alike(source, deleted, added), key=_best_first):
             if old not in taken and new.path not in renames:
                 taken.add(old)
-                renames[new.path] = Change(old, new, similarity)
+                renames[new.path] = FileChange(old, new, similarity)
     return renames
 
 

@@ -13,7 +13,7 @@ from ..leaks.rules import PRIVATE_KEY
 from ..leaks.scanner import Leak
 from ..paths.names import show
 from ..source.opening import Source
-from .changes import Change, side_text
+from .changes import FileChange, side_text
 from .rules import FileSelection
 
 DIFF_NAME = "changes.diff"
@@ -105,7 +105,7 @@ def make_diff(source: Source, selection: FileSelection) -> ReviewDiff | None:
     return ReviewDiff(_free_name(source), content, parts, leaks) if parts else None
 
 
-def _patch(change: Change, before: bytes | None, after: bytes | None) -> tuple[str, bytes]:
+def _patch(change: FileChange, before: bytes | None, after: bytes | None) -> tuple[str, bytes]:
     old, new = change.old, change.new
     first, second = old or new, new or old
     assert first is not None and second is not None

@@ -19,7 +19,7 @@ from ..paths.names import encode_path
 from ..paths.patterns import Patterns
 from ..source.opening import Source
 from ..source.profile_file import Treatment, packaged_catalog
-from .changes import SAME, Change, pair_changes
+from .changes import SAME, FileChange, pair_changes
 from .naming import PathNames, lineage
 
 
@@ -49,7 +49,7 @@ class FileSelection:
     candidates: list[GitEntry] = field(default_factory=list)
     dropped: list[tuple[GitEntry, Drop]] = field(default_factory=list)
     # In a review: what the diff shows.
-    changes: list[Change] = field(default_factory=list)
+    changes: list[FileChange] = field(default_factory=list)
 
 
 class SelectionRules:
