@@ -29,10 +29,10 @@ def is_listening(port):
 class StoreServer:
     """Valkey or Redis, which a test may kill and start again."""
 
-    def __init__(self):
+    def __init__(self, *more):
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
-        options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *map(str, more)]
         self._command = [program("valkey-server", "redis-server"), *options]
 
     def start(self):

@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path as FilePath
 from typing import Any, TypeVar
 
@@ -43,11 +45,44 @@ def convert_document(value: Any, as_type: type[T], source: str, path: Path = ())
     reader = _Reader(value, source, path)
     conformed = reader.conform(shape_of(as_type), value)
     if not reader.faults:
+        convert = partial(msgspec.convert, conformed, as_type, str_keys=True, dec_hook=_path)
         try:
-            return msgspec.convert(conformed, as_type, str_keys=True, dec_hook=_path)
+            converted: T = convert()
+            return converted
         except msgspec.ValidationError as error:
-            reader.fault(*locate(error))
+            reader.fault(_whole_path(error, conformed, convert), locate(error)[1])
     raise RegistryError(reader.faults)
+
+
+def _whole_path(error: msgspec.ValidationError, value: Any, convert: Callable[[], object]) -> Path:
+    """msgspec writes `[...]` for a map's key. So the map is halved until that key is left."""
+
+    def fails_alike() -> bool:
+        try:
+            convert()
+        except msgspec.ValidationError as again:
+            return str(again) == str(error)
+        return False
+
+    path = list(locate(error)[0])
+    _, hidden, rest = str(error).rpartition(" - at `")[2].partition("[...]")
+    with suppress(LookupError, TypeError):
+        for step in path:
+            value = value[step]
+        for name, index in re.findall(r"\[\.\.\.]|\.([^.\[`]+)|\[([0-9]+)]", hidden + rest):
+            if not (name or index):
+                _keep_culprit(value, fails_alike)
+            path.append(name or (int(index) if index else next(iter(value))))
+            value = value[path[-1]]
+    return tuple(path)
+
+
+def _keep_culprit(entries: dict[str, Any], fails: Callable[[], bool]) -> None:
+    while len(entries) > 1:
+        later = {key: entries.pop(key) for key in list(entries)[len(entries) // 2 :]}
+        if not fails():
+            entries.clear()
+            entries.update(later)
 
 
 def fold(key: str) -> str:
@@ -85,6 +120,9 @@ class _Reader(Conformer):
             value = {Kind.LIST: [], Kind.MAP: {}, Kind.RECORD: {}}.get(target.kind)
         elif isinstance(value, str) and target.kind is Kind.LIST:
             value = [value]
+        elif isinstance(value, str) and _has_thousands(target, value):
+            message = f"{value.strip()} has a separator that may mark thousands or a fraction"
+            return self.fault(path, message, f"write {re.sub('[^0-9-]', '', value)} for thousands")
         elif isinstance(value, str):
             value = _scalar(target, value)
         return super().conform(shape, value, path)
@@ -115,6 +153,12 @@ class _Reader(Conformer):
                 value = value[step]
             place = getattr(value, "place", place)
         return place
+
+
+def _has_thousands(shape: Shape, text: str) -> bool:
+    kinds = {member.kind for member in shape.members}
+    is_whole = Kind.INT in kinds and not kinds & {Kind.FLOAT, Kind.TEXT}
+    return is_whole and bool(re.fullmatch(r"-?[1-9][0-9]{0,2}([.,'\s][0-9]{3})+", text.strip()))
 
 
 def _scalar(shape: Shape, text: str) -> Any:

@@ -50,6 +50,10 @@ async def explain_errors(proceed: Proceed, execution: Execution) -> Reply:
         if _is_interruption(error):
             raise
         name = execution.capability.id
+        if isinstance(error, RuntimeError) and str(error) == "can't start new thread":
+            from .threads import out_of_threads
+
+            raise out_of_threads(name) from None
         if not execution.invocation.quiet:
             import logging
 

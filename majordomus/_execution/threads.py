@@ -15,6 +15,14 @@ T = TypeVar("T")
 _IDLE_SECONDS = 30
 
 
+def out_of_threads(name: str) -> Unavailable:
+    return Unavailable(
+        f"{name} cannot run: the system refuses to start a thread",
+        remedy="try again shortly; if it lasts, raise the system's limit on threads",
+        data={"retry_after": 1},
+    )
+
+
 class ThreadPool:
     """Worker threads for one capability's `def` handler.
 
@@ -44,11 +52,7 @@ class ThreadPool:
             threading.Thread(target=self._work, name=self._name, daemon=True).start()
         except RuntimeError:
             if not self._threads:  # else the call can wait for one of the others
-                raise Unavailable(
-                    f"{self._name} cannot run: the system refuses to start a thread",
-                    remedy="try again shortly; if it lasts, raise the system's limit on threads",
-                    data={"retry_after": 1},
-                ) from None
+                raise out_of_threads(self._name) from None
         else:
             self._threads += 1
 
@@ -90,7 +94,11 @@ class BackgroundLoop:
     def __init__(self) -> None:
         self.loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self.loop.run_forever, daemon=True)
-        self._thread.start()
+        try:
+            self._thread.start()
+        except RuntimeError:
+            self.loop.close()
+            raise out_of_threads("an async call") from None
 
     def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self.loop.shutdown_asyncgens(), self.loop).result()

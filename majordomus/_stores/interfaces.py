@@ -1,4 +1,4 @@
-"""What a cache and a store can do. No method raises: one that is down keeps nothing."""
+"""What a cache and a store can do. One that is down raises nothing, and keeps nothing."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -31,6 +31,9 @@ class Store(Protocol):
     @property
     def is_down(self) -> bool:
         """Whether the last attempt to reach it failed."""
+
+    def check(self) -> None:
+        """For the start of a server: raise `RegistryError` if it is of a kind that cannot work."""
 
     def cache(self, name: str, *, max_entries: int, max_bytes: int) -> ByteCache: ...
 

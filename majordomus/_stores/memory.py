@@ -58,8 +58,11 @@ class MemoryStore:
 
     def __init__(self) -> None:
         self._caches: dict[str, MemoryCache] = {}
-        self._windows: dict[str, tuple[int, float]] = {}
+        self._windows: OrderedDict[str, tuple[int, float]] = OrderedDict()
         self._lock = threading.Lock()
+
+    def check(self) -> None:
+        """Memory always works."""
 
     def cache(self, name: str, *, max_entries: int, max_bytes: int) -> MemoryCache:
         return self._caches.setdefault(name, MemoryCache(max_entries, max_bytes))
@@ -70,8 +73,15 @@ class MemoryStore:
             events, end = self._windows.get(key, (0, now))
             if end <= now:
                 events, end = 0, now + window
+                self._windows.pop(key, None)
+                self._forget_ended(now)
             self._windows[key] = events + 1, end
         return events + 1, end - now
+
+    def _forget_ended(self, now: float) -> None:
+        """An issuer has any number of users, and each has a window."""
+        while self._windows and next(iter(self._windows.values()))[1] <= now:
+            self._windows.popitem(last=False)
 
     def close(self) -> None:
         """Memory holds nothing open."""

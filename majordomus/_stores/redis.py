@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 
 import redis
 from redis.backoff import NoBackoff
+from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError
 from redis.retry import Retry
 
+from .._errors import RegistryError
 from .interfaces import ByteCache
 from .memory import MemoryStore
 
@@ -22,6 +24,7 @@ _LAYOUT_VERSION = 1
 # After a failure the store is left alone this long, so that calls do not each wait for it.
 _REST_SECONDS = 1.0
 _BATCH = 1000
+_CLUSTER = "store.url names a server in cluster mode, which is not supported; name a standalone one"
 
 _COUNT = """
 local events = redis.call('INCR', KEYS[1])
@@ -75,6 +78,14 @@ class RedisStore:
     def is_down(self) -> bool:
         return bool(self._resting_until)
 
+    def check(self) -> None:
+        try:
+            is_cluster = self.client.info("cluster").get("cluster_enabled")
+        except (redis.RedisError, OSError) as error:
+            is_cluster = _comes_from_cluster(error)
+        if is_cluster:
+            raise RegistryError([_CLUSTER])
+
     def attempt(self, action: Callable[[], T]) -> T | None:
         if monotonic() < self._resting_until:
             return None
@@ -83,7 +94,8 @@ class RedisStore:
         except (redis.RedisError, OSError) as error:
             if not self._resting_until:
                 # Only the kind of error: its text may hold the URL, and so a password.
-                _log.warning("the store is down (%s); going on without it", type(error).__name__)
+                cause = _CLUSTER if _comes_from_cluster(error) else type(error).__name__
+                _log.warning("the store is down (%s); going on without it", cause)
             self._resting_until = monotonic() + _REST_SECONDS
             return None
         if self._resting_until:
@@ -130,6 +142,11 @@ class RedisCache(ByteCache):
                 keys, [value, _milliseconds(ttl), self._max_entries, self._max_bytes], pipeline
             )
         return self._store.attempt(pipeline.execute) is not None
+
+
+def _comes_from_cluster(error: Exception) -> bool:
+    kinds = (AskError, ClusterCrossSlotError, ClusterDownError)
+    return isinstance(error, kinds) or "in cluster mode" in str(error)
 
 
 def _milliseconds(seconds: float) -> int:

@@ -3,7 +3,6 @@
 import codecs
 import math
 import os
-import re
 from typing import Any
 
 import msgspec
@@ -32,11 +31,9 @@ def parse_json(data: bytes | str, *, field: str | None = None) -> Any:
     except UnicodeError:
         cause, remedy = "it is not UTF-8", "save or send it as UTF-8"
     except msgspec.DecodeError as error:
-        cause = str(error).removeprefix("JSON is malformed: ")
-        remedy = 'give one JSON value, such as {"key": "text"} or [1, 2]'
-        if position := _half_a_character(data):
-            cause = f"half of a surrogate pair (position {position}) is not valid Unicode"
-            remedy = "cut text between whole characters; in JavaScript, call toWellFormed()"
+        from .json_faults import explain_json
+
+        cause, remedy = explain_json(data, error)
     raise InvalidInput(f"{field or 'input'}: not valid JSON: {cause}", field=field, remedy=remedy)
 
 
@@ -110,13 +107,6 @@ def find_flaw(value: Any, levels: int) -> tuple[Path, str] | None:
         if flaw := (not plain_key and find_flaw(key, 1)) or find_flaw(item, levels - 1):
             return (key, *flaw[0]), flaw[1]
     return None
-
-
-def _half_a_character(data: bytes | str) -> int | None:
-    """msgspec reports a lone surrogate escape as truncated input."""
-    text = data.decode("latin-1") if isinstance(data, bytes) else data
-    escapes = re.finditer(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", text)
-    return next((escape.start() for escape in escapes if escape[1]), None)
 
 
 def _is_unicode(text: str) -> bool:

@@ -188,3 +188,10 @@ def test_validate_finds_what_would_keep_the_server_from_starting(load):
     registry = load(HEAD + "settings: {gateway: {upstream: 'http://127.0.0.1:9/v1'}}")
     [fault] = registry.call("capabilities.validate").faults
     assert fault.startswith("gateway.capability: it is not set")
+
+
+def test_a_users_setting_named_repos_means_nothing_to_a_token(load, tmp_path):
+    module = MODULE.replace("    on: bool", "    repos: int = 3\n    on: bool")
+    (tmp_path / "my_app.py").write_text(module)
+    entry = f"{{name: a, sha256: '{token_digest('secret')}'}}"
+    assert load(HEAD + f"settings: {{auth: {{tokens: [{entry}]}}}}").call("app.show")["repos"] == 3

@@ -10,8 +10,10 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from majordomus import Registry
+
 from ..programs import StoreServer, nginx
-from ..serving import eventually, serve
+from ..serving import eventually, free_port, run_cli, serve
 from ..specimen import REGISTRY
 
 TOKENS = [
@@ -103,3 +105,16 @@ def test_no_query_fails_when_a_replica_is_killed_under_load(service):
             done.set()
     assert [client.exception() for client in clients] == [None] * 8
     assert set(statuses) == {200}
+
+
+@pytest.mark.parametrize("database", [0, 1])
+def test_a_store_in_cluster_mode_is_refused_at_the_start_by_name(tmp_path, database, caplog):
+    cluster = ("--cluster-enabled", "yes", "--cluster-port", free_port(), "--dir", tmp_path)
+    with StoreServer(*cluster) as store:
+        url = f"{store.url[:-1]}{database}"
+        started = run_cli("--set", f"store.url={url}", "serve", "--port", 0)
+        with Registry.load(REGISTRY, settings={"store.url": url}) as registry:
+            registry.call("lab.stamp")
+    assert started.returncode == 2
+    assert "in cluster mode, which is not supported" in started.stderr
+    assert "in cluster mode, which is not supported" in caplog.text

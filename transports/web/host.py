@@ -153,5 +153,8 @@ def _unexpected(error: BaseException) -> CapabilityError:
             "the server stopped before the call was done",
             remedy="call again; http.shutdown_seconds says how long a server waits",
         )
+    if isinstance(error, RuntimeError) and str(error) == "can't start new thread":
+        detail = "the system refuses to start a thread"
+        return Unavailable(detail, remedy="try again shortly", data={"retry_after": 1})
     _log.error("a request failed", exc_info=error)
     return InternalError("the request failed", remedy="the traceback is in the server's log")

@@ -52,9 +52,13 @@ def headers_of(error: CapabilityError) -> dict[str, str]:
     return headers
 
 
-def problem_response(error: CapabilityError) -> Response[bytes]:
+def problem_body(error: CapabilityError, status: int) -> bytes:
     """RFC 9457."""
-    status = status_of(error)
     problem = {"type": "about:blank", "title": responses.get(status, "Error"), "status": status}
-    body = msgspec.json.encode(problem | error_to_json(error))
+    return msgspec.json.encode(problem | error_to_json(error))
+
+
+def problem_response(error: CapabilityError) -> Response[bytes]:
+    status = status_of(error)
+    body = problem_body(error, status)
     return Response(body, status_code=status, media_type=PROBLEM, headers=headers_of(error))

@@ -9,6 +9,8 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -17,12 +19,14 @@ import uvicorn
 from majordomus import Refused, Registry, Unavailable
 from majordomus.extend import Loader, long_lived
 
+from .connections import BoundedProtocol
 from .logs import configure_logging
 
 _log = logging.getLogger("majordomus")
 
 _WORKER_VARIABLE = "_MAJORDOMUS_WORKER"
 _BACKLOG = 2048
+_DESCRIPTORS = 65_536
 # Longer than the 60 s after which proxies drop an idle connection, so that we never close one
 # that a proxy is about to use.
 _KEEP_ALIVE_SECONDS = 75
@@ -33,6 +37,8 @@ _SWITCH_SECONDS = 0.0002
 def serve(registry: Registry, host: str, port: int, workers: int, *, open_access: bool) -> None:
     if "http" not in registry.transports:
         raise Refused("the transport http is switched off", remedy="add it to `transports`")
+    registry.runtime.store.check()
+    _allow_descriptors()
     with _listen(registry, host, port, open_access=open_access) as listener:
         settings = registry.runtime.settings["http"]
         shown = f"[{host}]" if ":" in host else host
@@ -103,8 +109,11 @@ def _supervise(registry: Registry, listener: socket.socket, workers: int) -> Non
 
 
 def _config(registry: Registry, app: Any, workers: int) -> uvicorn.Config:
+    settings = registry.runtime.settings["http"]
+    protocol: Any = partial(BoundedProtocol, client_seconds=settings.client_seconds)
     return uvicorn.Config(
         app,
+        http=protocol,
         factory=isinstance(app, str),
         workers=workers,
         interface="asgi3",
@@ -116,9 +125,20 @@ def _config(registry: Registry, app: Any, workers: int) -> uvicorn.Config:
         server_header=False,
         backlog=_BACKLOG,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=registry.runtime.settings["http"].shutdown_seconds,
+        timeout_graceful_shutdown=settings.shutdown_seconds,
         timeout_worker_healthcheck=60,
     )
+
+
+def _allow_descriptors() -> None:
+    """A process often starts with 1,024, though it may ask for far more."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        most = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _DESCRIPTORS)
+        if 0 <= soft < most:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
 
 
 def _listen(registry: Registry, host: str, port: int, *, open_access: bool) -> socket.socket:

@@ -12,6 +12,7 @@ class HttpSettings(msgspec.Struct, frozen=True):
     allowed_hosts: tuple[str, ...] = ()
     access_log: bool = True
     shutdown_seconds: int = 60
+    client_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 30
 
 
 class GatewaySettings(msgspec.Struct, frozen=True):

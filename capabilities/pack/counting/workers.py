@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from contextvars import copy_context
 from itertools import count
 from typing import TypeVar
@@ -49,10 +50,11 @@ def for_each(
         threading.Thread(target=copy_context().run, args=[drain])
         for _ in range(min(_cores(), len(items)) - 1)
     ]
-    for thread in others:
-        thread.start()
+    with suppress(RuntimeError):  # the system has no more threads, so fewer do the work
+        for thread in others:
+            thread.start()
     drain()
-    for thread in others:
+    for thread in filter(threading.Thread.is_alive, others):
         thread.join()
     if failures:
         raise failures[min(failures)]
