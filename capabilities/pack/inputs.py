@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -110,11 +111,23 @@ class PackSelection(PackProfilesInput, kw_only=True):
     ] = False
 
 
-class PackPlanInput(PackSelection, kw_only=True):
+class OnLeak(StrEnum):
+    BLOCK = "block"
+    SKIP = "skip"
+
+
+class PackShardingInput(PackSelection, kw_only=True):
+    on_leak: Annotated[
+        OnLeak | None,
+        Meta(description="`skip` leaves out each file with a leak, and names it; `block` refuses."),
+    ] = None
+
+
+class PackPlanInput(PackShardingInput, kw_only=True):
     pass
 
 
-class PackBuildInput(PackSelection, kw_only=True):
+class PackBuildInput(PackShardingInput, kw_only=True):
     out: Annotated[
         LocalPath,
         Meta(description="The folder to write: a new or empty one, or an earlier pack."),
@@ -125,7 +138,7 @@ class PackVerifyInput(Struct, kw_only=True):
     dir: Annotated[LocalPath, Meta(description="The folder of a written pack.")]
 
 
-class PackReadInput(PackSelection, kw_only=True):
+class PackReadInput(PackShardingInput, kw_only=True):
     shard: Annotated[
         Annotated[int, Meta(ge=0)] | None,
         Meta(description="Read this shard, counted from 1; 0 is the pack's index."),

@@ -9,6 +9,7 @@ from ..outputs import DropReason, PackFinding
 from ..paths.names import encode_path, show
 from ..selection.review import Base, ReviewDiff, find_base, make_diff
 from ..selection.rules import Drop, SelectionRules
+from ..selection.skipping import skips_leaks, without_leaks
 from ..selection.waivers import LeakJudge, Verdicts
 from ..selection.warnings import selection_warnings, unmatched_pattern
 from ..source.opening import Source
@@ -53,9 +54,14 @@ class Inventory:
 def take_inventory(source: Source, contents: Contents | None = None) -> Inventory:
     base = find_base(source)
     rules = SelectionRules(source, base.entries if base else None)
-    selection = rules.select()
+    selection = asked = rules.select()
     excluded = [entry for entry, drop in selection.dropped if drop.unless_binary]
     facts = measure_blobs(source, selection.candidates, excluded, contents)
+    skipped: list[PackFinding] = []
+    if skips_leaks(source):
+        texts = [entry for entry in asked.candidates if facts[entry.oid].counted]
+        leaks = {entry.path: facts[entry.oid].leaks for entry in texts}
+        selection, skipped = without_leaks(source, asked, leaks)
     judge = LeakJudge(source)
     items, unread, dropped, not_text = [], [], [], []
     for entry, drop in selection.dropped:
@@ -83,7 +89,7 @@ def take_inventory(source: Source, contents: Contents | None = None) -> Inventor
     judge.judge_names([item.entry.path for item in items if item.entry])
     judge.judge_orientation()
 
-    warnings = selection_warnings(source, rules, selection, not_text)
+    warnings = skipped + selection_warnings(source, rules, asked, not_text)
     warnings += [unmatched_pattern("the profile's allow", pattern) for pattern in judge.unmatched()]
-    warnings += judge.verdicts.warnings
+    warnings += [*judge.verdicts.secret_files.values(), *judge.verdicts.warnings]
     return Inventory(items, unread, dropped, base, diff, rules, judge.verdicts, warnings)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from majordomus import InvalidInput, NotFound, Refused
 
+from ..counting.inventory import take_inventory
 from ..counting.measuring import Contents
 from ..display import plural
 from ..findings import Code, refusal
@@ -14,6 +15,7 @@ from ..outputs import DropReason, PackFinding, PackText
 from ..paths.names import show
 from ..selection.review import DIFF_NAME, Base, find_base, make_diff
 from ..selection.rules import Drop, SelectionRules
+from ..selection.skipping import skips_leaks
 from ..selection.waivers import LeakJudge
 from ..selection.warnings import describe_drop, drop_remedy, freshness_warnings, selection_warnings
 from ..sharding.planning import Layout, lay_out, too_large_to_read
@@ -48,6 +50,7 @@ def read_text(request: PackReadInput, call: PackCall) -> PackText:
             raise NotFound(detail, field="shard")
         # A pattern that missed may have been meant to keep something out of this very text.
         warnings = [each for each in layout.inventory.warnings if each.code != Code.LEAK]
+        warnings += layout.inventory.leaks.secret_files.values()
     return PackText(shard=request.shard, total_shards=total, warnings=warnings, text=text)
 
 
@@ -110,7 +113,7 @@ def _file(source: Source, given: str) -> tuple[str, str, list[PackFinding]]:
     judge.judge(path, source.scanner.scan(content))
     judge.judge_names([path])
     _refuse(judge.verdicts.findings)
-    return name, text, freshness_warnings(source, [entry])
+    return name, text, [*freshness_warnings(source, [entry]), *judge.verdicts.secret_files.values()]
 
 
 def _diff(
@@ -118,8 +121,14 @@ def _diff(
 ) -> tuple[str, str, list[PackFinding]]:
     """The one path that a pack can carry without its being tracked."""
     if base is not None:
-        selection = rules.select()
-        diff, warnings = make_diff(source, selection), selection_warnings(source, rules, selection)
+        if skips_leaks(source):
+            inventory = take_inventory(source)
+            diff = inventory.diff
+            warnings = [each for each in inventory.warnings if each.code != Code.LEAK]
+        else:
+            selection = rules.select()
+            diff = make_diff(source, selection)
+            warnings = selection_warnings(source, rules, selection)
         if diff is None and given == DIFF_NAME:
             detail = f"no selected file has changed since {base.commit[:12]}"
             detail += "".join(f"; warning: {warning.message}" for warning in warnings)
@@ -130,7 +139,11 @@ def _diff(
             judge = LeakJudge(source)
             judge.judge_diff(diff)
             _refuse(judge.verdicts.findings)
-            return diff.name, diff.content.decode(), warnings
+            return (
+                diff.name,
+                diff.content.decode(),
+                [*warnings, *judge.verdicts.secret_files.values()],
+            )
     raise _not_tracked(source, given)
 
 

@@ -1,7 +1,6 @@
 """Hiding credentials in a result or an error, wherever a name, a profile or an input put them."""
 
 import traceback
-from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -18,7 +17,9 @@ T = TypeVar("T")
 def masked_result(result: T, shape: Shape) -> T:
     """Every text in it is masked, but for the fields that are marked `Exact`."""
     plain = msgspec.to_builtins(result)
-    if not _holds_credential("\n".join(_wording(plain, shape))):
+    # Most results hold no sign of a credential, and need no walk. A whole pack is not read again.
+    wording = [plain[key] for key, part in shape.children(plain) if EXACT not in part.marks]
+    if not portable_scanner().may_hold_credential(msgspec.json.encode(wording or plain)):
         return result
     return msgspec.convert(_masked(plain, shape), type(result))
 
@@ -31,27 +32,13 @@ def masked_error(error: Exception) -> Exception:
         )
         error.args = (error.detail,)
     told = "".join(traceback.format_exception(error))
-    if not _holds_credential(told):
+    masked = portable_scanner().mask(told)
+    if masked == told:
         return error
     if not isinstance(error, CapabilityError):
-        error = RuntimeError(f"an error that quoted a credential:\n{portable_scanner().mask(told)}")
+        error = RuntimeError(f"an error that quoted a credential:\n{masked}")
     error.__cause__ = None  # this hides its context too
     return error
-
-
-def _holds_credential(text: str) -> bool:
-    return portable_scanner().mask(text) != text
-
-
-def _wording(value: Any, shape: Shape) -> Iterator[str]:
-    if EXACT in shape.marks:
-        return
-    if isinstance(value, str):
-        yield value
-    for key, part in shape.children(value):
-        if isinstance(key, str):
-            yield key
-        yield from _wording(value[key], part)
 
 
 def _masked(value: Any, shape: Shape | None = None) -> Any:

@@ -2,7 +2,10 @@
 
 import hashlib
 import os
+import re
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -10,22 +13,29 @@ import re2
 from msgspec import Struct
 
 from ..paths.names import decode_path, encode_path
+from .lookalikes import is_lookalike
 from .rules import (
     CHECKOUT_PATH,
+    CREDENTIAL_DETECTORS,
     CREDENTIALS,
     GENERIC_FOLDERS,
     GENERIC_USERS,
     HOME_PATH,
-    OTHER_HOME,
-    PLACEHOLDER_PASSWORD,
-    URL_PASSWORD,
+    PRIVATE_KEY,
+    WEAK_DETECTORS,
     WEAK_SIGNS,
+    Detector,
 )
 
-# Raise it when a scan's result changes in a way that the rules' text does not show.
-_SCAN_VERSION = 1
+# Raise it when a scan's result changes in a way that the detectors do not show, as when
+# `lookalikes.py` does.
+_SCAN_VERSION = 2
 _MOST_LINES = 5
+# Telling a lookalike is slow beside the search. Past so many in one file, the next one counts.
+_MOST_LOOKALIKES = 10_000
 _AUTOMATON_BYTES = 16 * 1024 * 1024
+_TOKEN_END = re.compile(rb"[\w+=-]*")
+_KEY_END = re.compile(rb"(?s).*?(?:END [A-Z0-9 ]{0,40}-+|\Z)")
 
 
 class Leak(Struct, frozen=True, array_like=True):
@@ -38,62 +48,63 @@ class Leak(Struct, frozen=True, array_like=True):
 
 
 class Scanner:
-    """`fingerprint` changes whenever the same bytes could give another result."""
+    """One pass looks for the signs of all detectors. Most files hold none, and need no other."""
 
-    def __init__(self, patterns: dict[str, str]) -> None:
-        self._patterns = patterns
-        self._rules = list(patterns)
-        everything = (_SCAN_VERSION, patterns, PLACEHOLDER_PASSWORD, sorted(GENERIC_USERS))
-        self.fingerprint = hashlib.sha256(ascii(everything).encode()).hexdigest()[:16]
-
-    def scan(self, content: bytes) -> tuple[Leak, ...]:
-        matched = sorted(self._together.Match(content) or ())
-        if not matched:
-            raise MemoryError("the scan for credentials did not finish")
-        leaks = [self._locate(self._rules[position], content) for position in matched[:-1]]
-        return tuple(leak for leak in leaks if leak.lines)
-
-    def mask(self, text: str) -> str:
-        """The text without its credentials, for a name or a message that holds one."""
-        raw = whole = encode_path(text)
-        for leak in self.scan(raw):
-            if leak.rule in CREDENTIALS:
-                raw = _compile(rf"(?:{CREDENTIALS[leak.rule]})[\w+=-]*").sub(b"[hidden]", raw)
-        return text if raw == whole else decode_path(raw)
+    def __init__(self, detectors: tuple[Detector, ...]) -> None:
+        self._detectors = detectors
 
     @cached_property
-    def _together(self) -> Any:
-        together = re2.Set.SearchSet(_options())
-        for pattern in self._patterns.values():
-            together.Add(pattern.encode())
-        # RE2 reports a failure as "no match". This always matches, so the two can be told apart.
-        together.Add(rb"\z")
-        together.Compile()
-        return together
+    def fingerprint(self) -> str:
+        """It changes whenever the same bytes could give another result."""
+        everything = (_SCAN_VERSION, self._detectors, sorted(GENERIC_USERS))
+        return hashlib.sha256(ascii(everything).encode()).hexdigest()[:16]
 
-    def _locate(self, rule: str, content: bytes) -> Leak:
-        regex = _compile(self._patterns[rule])
-        lines: list[int] = []
-        line, counted, position = 1, 0, 0
-        while len(lines) < _MOST_LINES and (match := regex.search(content, position)):
-            position = match.end()
-            if _is_placeholder(rule, match):
-                continue
-            # A match may open with the line break before it; none is shorter than two bytes.
-            line += content.count(b"\n", counted, match.start() + 1)
-            counted = match.start() + 1
-            lines.append(line)
-            position = content.find(b"\n", counted)
-            if position < 0:
-                break
-        return Leak(rule, tuple(lines))
+    def scan(self, content: bytes) -> tuple[Leak, ...]:
+        lines: dict[str, set[int]] = {}
+        for detector in self._suspects(content):
+            for line in islice(_lines(detector, content), _MOST_LINES):
+                lines.setdefault(detector.rule, set()).add(line)
+        return tuple(Leak(rule, tuple(sorted(lines[rule])[:_MOST_LINES])) for rule in lines)
+
+    def may_hold_credential(self, content: bytes) -> bool:
+        """False is certain, even if `content` is JSON and its strings are escaped."""
+        return any(detector.rule in CREDENTIALS for detector in self._suspects(content))
+
+    def mask(self, text: str, cover: Callable[[bytes], bytes] = lambda _: b"[hidden]") -> str:
+        """The text without its credentials, for a name or a message that holds one."""
+        raw = encode_path(text)
+        spans = [span for detector in self._suspects(raw) for span in _spans(detector, raw)]
+        if not spans:
+            return text
+        parts, position = [], 0
+        for start, end in sorted(spans):
+            if start >= position:
+                parts += [raw[position:start], cover(raw[start:end])]
+            position = max(position, end)
+        return decode_path(b"".join([*parts, raw[position:]]))
+
+    def _suspects(self, content: bytes) -> list[Detector]:
+        matched = sorted(self._signs.Match(content) or ())
+        if not matched:
+            raise MemoryError("the scan for credentials did not finish")
+        return [self._detectors[position] for position in matched[:-1]]
+
+    @cached_property
+    def _signs(self) -> Any:
+        signs = re2.Set.SearchSet(_options())
+        for detector in self._detectors:
+            signs.Add(detector.sign.encode())
+        # RE2 reports a failure as "no match". This always matches, so the two can be told apart.
+        signs.Add(rb"\z")
+        signs.Compile()
+        return signs
 
 
 def scanner_for(checkout: Path) -> Scanner:
     """Every rule, with this checkout's path and this user's home."""
     folders = {CHECKOUT_PATH: checkout, HOME_PATH: Path(os.path.expanduser("~"))}
     private = {rule: _folder_pattern(folder) for rule, folder in folders.items()}
-    return _scanner(tuple((rule, pattern) for rule, pattern in private.items() if pattern))
+    return _scanner(tuple(Detector(rule, found, found) for rule, found in private.items() if found))
 
 
 def portable_scanner() -> Scanner:
@@ -102,8 +113,41 @@ def portable_scanner() -> Scanner:
 
 
 @lru_cache(maxsize=8)
-def _scanner(private: tuple[tuple[str, str], ...]) -> Scanner:
-    return Scanner(CREDENTIALS | dict(private) | WEAK_SIGNS)
+def _scanner(private: tuple[Detector, ...]) -> Scanner:
+    return Scanner(CREDENTIAL_DETECTORS + private + WEAK_DETECTORS)
+
+
+def _matches(detector: Detector, content: bytes) -> Iterator[Any]:
+    for number, match in enumerate(_compile(detector.pattern).finditer(content)):
+        if number >= _MOST_LOOKALIKES or not is_lookalike(detector.rule, match):
+            yield match
+
+
+def _lines(detector: Detector, content: bytes) -> Iterator[int]:
+    """The number of each line with a match."""
+    line, counted = 1, 0
+    for match in _matches(detector, content):
+        # A match may open with the line break before it; none is shorter than two bytes.
+        breaks = content.count(b"\n", counted, match.start() + 1)
+        line += breaks
+        if breaks or not counted:
+            yield line
+        counted = match.start() + 1
+
+
+def _spans(detector: Detector, text: bytes) -> Iterator[tuple[int, int]]:
+    """Where the detector's credentials start and end."""
+    if detector.rule not in CREDENTIALS:
+        return
+    ending, end = _KEY_END if detector.rule == PRIVATE_KEY else _TOKEN_END, 0
+    for match in _matches(detector, text):
+        if match.end(1) > end:
+            rest = ending.match(text, match.end(1))
+            assert rest is not None
+            end = rest.end()
+            yield match.start(1), end
+    if detector.shortened and "…".encode() in text:
+        yield from (match.span(1) for match in _compile(detector.shortened).finditer(text))
 
 
 def _folder_pattern(folder: Path) -> str | None:
@@ -127,15 +171,7 @@ def _is_generic(folder: PurePath) -> bool:
     return is_home and steps[1].lower() in GENERIC_USERS
 
 
-def _is_placeholder(rule: str, match: Any) -> bool:
-    if rule == URL_PASSWORD:
-        return _compile(PLACEHOLDER_PASSWORD).fullmatch(match[1]) is not None
-    if rule == OTHER_HOME:
-        return match[1].decode().lower() in GENERIC_USERS
-    return False
-
-
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=512)
 def _compile(pattern: str) -> Any:
     return re2.compile(pattern.encode(), _options())
 

@@ -1,18 +1,26 @@
 """From leaks to findings: what blocks, what a profile waives, and what only warns."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..findings import Code
 from ..formats.markdown import INDEX_FILE
-from ..leaks.rules import CHECKOUT_PATH, CREDENTIALS, HOME_PATH, OTHER_HOME, URL_PASSWORD
+from ..leaks.rules import (
+    CHECKOUT_PATH,
+    CREDENTIALS,
+    HOME_PATH,
+    OTHER_HOME,
+    SECRET_FILE,
+    URL_PASSWORD,
+)
 from ..leaks.scanner import Leak
-from ..outputs import PackFinding, ProfileOrigin
+from ..leaks.secret_files import names_secrets
+from ..outputs import PackFinding
 from ..paths.names import encode_path, show
-from ..paths.patterns import Patterns, literal_pattern
+from ..paths.patterns import Patterns
 from ..source.opening import Source
-from ..source.profile_file import PROFILE_FILE, Waiver
+from ..source.profile_file import Waiver
+from .leak_remedies import LeakRemedies
 from .review import ReviewDiff
 
 _WHAT = {
@@ -30,6 +38,10 @@ class Verdicts:
     # Names and rules of the credentials that go out, for the manifest.
     waived: set[tuple[str, str]] = field(default_factory=set)
     blocked: set[str] = field(default_factory=set)
+    # The paths that the findings are about; for a diff, those whose changes hold the leak.
+    causes: set[str] = field(default_factory=set)
+    # Warnings by path. They go with any content, since nothing in it shows the danger.
+    secret_files: dict[str, PackFinding] = field(default_factory=dict)
 
 
 class LeakJudge:
@@ -37,7 +49,18 @@ class LeakJudge:
         self._source = source
         self._waivers = [(waiver, Patterns([waiver.path])) for waiver in source.profile.allow]
         self._used: set[Waiver] = set()
+        self._remedies = LeakRemedies(source)
         self.verdicts = Verdicts()
+
+    def withholds(self, path: str, leaks: Iterable[Leak]) -> bool:
+        """Judge a file and its name, for a caller that also leaves out a file named for secrets."""
+        self.judge(path, leaks)
+        self.judge_names([path])
+        return show(path) in self.verdicts.blocked or self.is_secret_file(path)
+
+    def is_secret_file(self, path: str) -> bool:
+        """Whether its name says that it holds secrets, and no waiver says otherwise."""
+        return names_secrets(path) and self._waiver(SECRET_FILE, path) is None
 
     def judge(self, path: str, leaks: Iterable[Leak], diff: str | None = None) -> None:
         """Leaks of the file at `path`; with `diff`, of that file's part of the diff so named."""
@@ -52,9 +75,12 @@ class LeakJudge:
     def judge_diff(self, diff: ReviewDiff) -> None:
         for path, leak in diff.leaks:
             self.judge(path, [leak], diff.name)
+        # A deleted file is in no other list of names.
+        self._judge_secret_files(part.path for part in diff.files)
 
     def judge_names(self, paths: list[str]) -> None:
         """A pack shows the names of files, those that it leaves out too."""
+        self._judge_secret_files(paths)
         scan = self._source.scanner.scan
         if not any(leak.rule in CREDENTIALS for leak in scan(encode_path("\n".join(paths)))):
             return
@@ -76,6 +102,13 @@ class LeakJudge:
         idle = [patterns for waiver, patterns in self._waivers if waiver not in self._used]
         return [line for patterns in idle for line in patterns.unmatched(paths)]
 
+    def _judge_secret_files(self, paths: Iterable[str]) -> None:
+        for path in filter(self.is_secret_file, paths):
+            message = f"{self._shown(path)} is named for secrets (rule {SECRET_FILE})"
+            remedy, name = self._remedies.for_secret_file(path), self._shown(path)
+            warning = PackFinding(Code.LEAK, message, remedy, name, SECRET_FILE)
+            self.verdicts.secret_files[path] = warning
+
     def _decide(
         self, path: str, name: str, rule: str, message: str, line: int | None, diff: str | None
     ) -> None:
@@ -87,9 +120,10 @@ class LeakJudge:
                 remedy = "Check that it may be shared; an `allow` entry silences this warning."
                 verdicts.warnings.append(PackFinding(Code.LEAK, message, remedy, shown, rule, line))
         elif waiver is None:
-            remedy = self._remedy(path, rule)
+            remedy = self._remedies.for_finding(path, rule, in_diff=diff is not None)
             verdicts.findings.append(PackFinding(Code.LEAK, message, remedy, shown, rule, line))
             verdicts.blocked.add(name)
+            verdicts.causes.add(path)
         else:
             message += f", waived: {waiver.reason}" if waiver.reason else ", waived"
             remedy = "Remove its `allow` entry if it should block."
@@ -106,26 +140,3 @@ class LeakJudge:
 
     def _shown(self, path: str) -> str:
         return show(self._source.scanner.mask(path))
-
-    def _remedy(self, path: str, rule: str) -> str:
-        source = self._source
-        name = json.dumps(source.profile.id, ensure_ascii=False)
-        if source.settings.profiles is not None:
-            file = "the file that the setting pack.profiles names"
-        elif source.settings.repo_waivers:
-            file = f"{PROFILE_FILE}, and `git add` it"
-        else:
-            file = f"a copy of {PROFILE_FILE} (or a new file), and name that in pack.profiles"
-        masked = source.scanner.mask(path)
-        pattern = literal_pattern(masked).replace(r"\[hidden\]", "*")
-        lines = [
-            f"Remove it{' and revoke it' if rule in CREDENTIALS else ''}, or exclude the file. "
-            f"If it may be shared, merge this into {file}:",
-            "profiles:",
-            f"  - id: {name}",
-        ]
-        if source.catalog.origins[source.profile.id] is ProfileOrigin.PACKAGE:
-            lines.append(f"    extends: {name}")
-        lines.append("    allow:")
-        lines.append(f"      - {{path: {json.dumps(pattern, ensure_ascii=False)}, rule: {rule}}}")
-        return "\n".join(lines)

@@ -14,6 +14,7 @@ from majordomus import RegistryError
 from majordomus.extend import read_document, unknown
 
 from ..errors import SourceNotFound, Unusable
+from ..inputs import OnLeak
 from ..leaks.rules import RULE_IDS
 from ..outputs import ProfileOrigin, ShardLimits
 from ..paths.patterns import fault_of
@@ -73,6 +74,7 @@ class Profile(Tolerant, kw_only=True):
     exclude: list[str] = []
     include: list[str] = []
     allow: list[Waiver] = []
+    on_leak: OnLeak | None = None
     shards: Shards = field(default_factory=Shards)
 
 

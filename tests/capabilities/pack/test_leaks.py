@@ -4,7 +4,6 @@ import msgspec
 import pytest
 
 from majordomus import Refused
-from majordomus.capabilities.pack.leaks.rules import CREDENTIALS
 from majordomus.capabilities.pack.leaks.scanner import Leak, portable_scanner, scanner_for
 
 from .conftest import KEY_HEADER, TOKEN, codes
@@ -77,7 +76,7 @@ def rules_in(text, scanner=None):
     return [leak.rule for leak in (scanner or portable_scanner()).scan(text.encode())]
 
 
-@pytest.mark.parametrize("rule", CREDENTIALS)
+@pytest.mark.parametrize("rule", SAMPLES)
 def test_each_format_is_found_on_its_line_however_it_is_set(rule):
     for frame in ("\n{}", "\n-{}\r\n", '\nkey="{}";', '\n"text\\n{}\\n"', "\né {} é"):
         content = frame.format(SAMPLES[rule]).encode()
