@@ -1,6 +1,8 @@
 """The two engines: splintr counts, and tiktoken is the independent check of `o200k_base`."""
 
+import codecs
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,6 +32,9 @@ _PLAIN_PIECES = (
 # look-ahead run as one automaton.
 _PATTERN = rf"(?:{'|'.join(_PLAIN_PIECES)})|\s+(?=\s)|\s"
 
+# Their makers' tokenizers first bring a text into Unicode's composed form, and splintr does not.
+_COMPOSING = {"qwen3"}
+
 # A shorter text is counted in less time than it takes to hand the GIL over and get it back.
 _WORTH_FREEING_THE_GIL = 1000
 
@@ -37,14 +42,17 @@ _WORTH_FREEING_THE_GIL = 1000
 def load_bundled(name: str) -> Encode:
     import splintr
 
-    return _as_plain_text(splintr.Tokenizer.from_pretrained(name))
+    encode = _as_plain_text(splintr.Tokenizer.from_pretrained(name))
+    if name in _COMPOSING:
+        return lambda text: encode(unicodedata.normalize("NFC", text))
+    return encode
 
 
 def load_json(content: bytes) -> Encode:
     """From the content of a `tokenizer.json`. Raises `ValueError` if it is none."""
     import splintr
 
-    return _as_plain_text(splintr.from_json_bytes(content))
+    return _as_plain_text(splintr.from_json_bytes(content.removeprefix(codecs.BOM_UTF8)))
 
 
 def load_reference() -> Encode:
@@ -71,7 +79,8 @@ def read_ranks() -> dict[bytes, int]:
 
 def _as_plain_text(engine: "splintr.AnyTokenizer") -> Encode:
     """The batch call frees the GIL and builds no list, but takes `<|endoftext|>` as special."""
-    spells_a_special = re.compile("|".join(map(re.escape, engine.special_tokens()))).search
+    specials = "|".join(map(re.escape, engine.special_tokens()))
+    spells_a_special = re.compile(specials).search
 
     def encode(text: str) -> Sequence[int]:
         if len(text) < _WORTH_FREEING_THE_GIL or spells_a_special(text):
