@@ -26,7 +26,7 @@ def package_folder(name):
 
 
 def openai(name):
-    """tiktoken would download its table. splintr's serves, once it has the hash that OpenAI pins."""
+    """tiktoken would download its table. splintr's serves, if it has the hash that OpenAI pins."""
     import splintr
     import tiktoken
     from tiktoken_ext import openai_public

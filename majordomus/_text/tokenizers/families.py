@@ -7,7 +7,7 @@ TOKENIZER = "o200k_base"
 # Each pattern is looked for at the start of a word of the model's name, and the first one wins.
 # A family whose vocabulary changed is matched only in the versions that are known.
 _FAMILIES: dict[str, str] = {
-    "deepseek_v3": r"deepseek-(?:chat|reasoner|v3|r1(?!.*(?:distill|qwen|llama|[:-]\d\d?(?:\.5)?b)))",
+    "deepseek_v3": r"deepseek-(?:chat|reasoner|v3|r1(?!.*(?:distill|[:-]\d\d?(?:\.5)?b)))",
     "qwen3": r"qwen-?(?:1\.5|2|3(?![.p]\d|-\d-))|qwq|distill-qwen",
     "codellama": r"code-?llama",
     "llama3": r"llama-?v?3(?!\d*b)|distill-llama",
