@@ -36,6 +36,7 @@ class Code(StrEnum):
     NOT_CARRIED = "pack.not_carried"
     STALE = "pack.stale"
     UNMATCHED_PATTERN = "pack.unmatched_pattern"
+    CUT = "pack.cut"
     UNSTAGED = "pack.unstaged"
 
 

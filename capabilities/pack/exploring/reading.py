@@ -21,6 +21,7 @@ from ..selection.warnings import describe_drop, drop_remedy, freshness_warnings,
 from ..sharding.planning import Layout, lay_out, too_large_to_read
 from ..sharding.shards import Shard
 from ..source.opening import Source, open_source
+from .excerpts import excerpt
 
 _NOTHING_GIVEN = "nothing is given out"
 _MOST_SUGGESTED = 5
@@ -31,7 +32,7 @@ def read_text(request: PackReadInput, call: PackCall) -> PackText:
     _check_inputs(request)
     with open_source(request, call) as source:
         if request.path is not None:
-            return _excerpt(request, *_file(source, request.path))
+            return excerpt(request, call.budget, *_file(source, request.path))
         contents = Contents(source.snapshot)
         layout = lay_out(source, contents)
         total = len(layout.shards)
@@ -52,12 +53,6 @@ def read_text(request: PackReadInput, call: PackCall) -> PackText:
         warnings = [each for each in layout.inventory.warnings if each.code != Code.LEAK]
         warnings += layout.inventory.leaks.secret_files.values()
     return PackText(shard=request.shard, total_shards=total, warnings=warnings, text=text)
-
-
-def _split_lines(text: str) -> list[str]:
-    """Lines with their ends, as git counts them: `str.splitlines` also breaks at a form feed."""
-    *ended, last = text.split("\n")
-    return [line + "\n" for line in ended] + ([last] if last else [])
 
 
 def _check_inputs(request: PackReadInput) -> None:
@@ -166,22 +161,3 @@ def _not_tracked(source: Source, given: str) -> NotFound:
 def _not_selected(name: str, drop: Drop) -> Refused:
     remedy = "`include` re-admits it" if drop.unless_binary else drop_remedy(drop)
     return Refused(f"{name} is not selected ({describe_drop(drop)})", field="path", remedy=remedy)
-
-
-def _excerpt(request: PackReadInput, name: str, text: str, warnings: list[PackFinding]) -> PackText:
-    lines = _split_lines(text)
-    start, end = request.start_line or 1, min(request.end_line or len(lines), len(lines))
-    if start > max(len(lines), 1):
-        raise NotFound(f"{name} has only {plural(len(lines), 'line')}", field="start_line")
-    chosen = lines[start - 1 : end]
-    if request.line_numbers:
-        width = len(str(end))
-        chosen = [f"{number:>{width}}: {line}" for number, line in enumerate(chosen, start)]
-    return PackText(
-        path=name,
-        start_line=start,
-        end_line=end,
-        total_lines=len(lines),
-        warnings=warnings,
-        text="".join(chosen),
-    )
