@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import threading
 from collections.abc import Iterator
 from typing import IO, Annotated, Any
 
@@ -13,6 +14,8 @@ _BINARY = "application/octet-stream"
 _MEDIA_TYPE = r"[\w.+-]+/[\w.+-]+(; ?[\w-]+=[\w.+-]+)*"
 _LONGEST_NAME = 255
 _CHUNK_BYTES = 256 * 1024
+# Several calls may read one open file at once. A lock in each `File` would keep it from a copy.
+_SEEKING = threading.Lock()
 
 
 class File:
@@ -48,7 +51,8 @@ class File:
     def size(self) -> int:
         if isinstance(self._source, os.PathLike):
             return os.path.getsize(self._source)
-        return self._source.seek(0, os.SEEK_END)
+        with _SEEKING:
+            return self._source.seek(0, os.SEEK_END)
 
     def chunks(self) -> Iterator[bytes]:
         """Its bytes from the start, a part at a time."""
@@ -56,10 +60,15 @@ class File:
             with open(self._source, "rb") as stream:
                 yield from iter(lambda: stream.read(_CHUNK_BYTES), b"")
             return
-        position = self._source.seek(0)
-        while chunk := self._source.read(_CHUNK_BYTES):
+        position = 0
+        while True:
+            with _SEEKING:
+                self._source.seek(position)
+                chunk = self._source.read(_CHUNK_BYTES)
+            if not chunk:
+                return
+            position += len(chunk)
             yield chunk
-            position = self._source.seek(position + len(chunk))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         with open(path, "wb") as stream:

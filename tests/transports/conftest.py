@@ -1,4 +1,10 @@
+import shutil
+from pathlib import Path
+
+import httpx
 import pytest
+
+from ..serving import serve
 
 
 class Journal:
@@ -19,3 +25,28 @@ class Journal:
 @pytest.fixture
 def journal(tmp_path):
     return Journal(tmp_path / "journal")
+
+
+@pytest.fixture(scope="session")
+def depot_args(tmp_path_factory):
+    """The arguments that give the program the service in depot.py."""
+    folder = tmp_path_factory.mktemp("depot")
+    shutil.copy(Path(__file__).with_name("depot.py"), folder / "the_depot.py")
+    (folder / "registry.yaml").write_text(
+        "version: 1\nname: shop\napp_version: 2.1.0\ndescription: A small shop.\n"
+        "modules: [the_depot]\nsettings: {mcp: {instructions: Ask first., result_budget: 2000,\n"
+        "  tools: ['depot.*', '!depot.anything', results.read]}}\n"
+    )
+    return ["--registry", str(folder / "registry.yaml")]
+
+
+@pytest.fixture(scope="session")
+def depot_server(depot_args):
+    with serve(*depot_args) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shop(depot_server):
+    with httpx.Client(base_url=depot_server.url, timeout=60) as client:
+        yield client

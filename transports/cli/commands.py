@@ -9,7 +9,7 @@ from typing import Any
 import click
 import msgspec
 
-from majordomus import Capability, CapabilityError, InternalError, InvalidInput, TooLarge
+from majordomus import Capability, CapabilityError, File, InternalError, InvalidInput, TooLarge
 from majordomus.extend import (
     LOCAL_USER,
     Budget,
@@ -22,12 +22,12 @@ from majordomus.extend import (
 )
 from majordomus.text import decode_text
 
+from ..files import gives_file, is_file_list, takes_files
+from .files import check_destination, deliver, open_files
 from .naming import positional_fields
-from .options import common_options, examples, field_option
-from .streams import ProgressBar, output_diverted, print_note, print_result
+from .options import common_options, examples, field_option, output_option
+from .streams import STANDARD_STREAM, ProgressBar, output_diverted, print_note, print_result
 from .workspace import Workspace
-
-_STANDARD_INPUT = "-"
 
 
 def capability_command(
@@ -39,12 +39,15 @@ def capability_command(
 class _CapabilityCommand(click.Command):
     def __init__(self, name: str, capability: Capability[Any, Any], workspace: Workspace) -> None:
         state = "" if capability.runs else f"[{capability.stability}] "
+        state += "[deprecated] " if capability.deprecated else ""
         super().__init__(name, help=state + capability.description)
         self._capability = capability
         self._workspace = workspace
         self._fields = list(capability.input_shape.fields.values())
         self._positional = positional_fields(capability)
         self.params = [field_option(f"f{i}", field) for i, field in enumerate(self._fields)]
+        if gives_file(capability):
+            self.params.append(output_option(self._fields))
         self.params += common_options()
         if self._positional:
             names = (each.name.upper() + "..." * bool(each.item) for each in self._positional)
@@ -64,6 +67,7 @@ class _CapabilityCommand(click.Command):
             import logging
 
             logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
+        check_destination(given.get("output"))
         value = self._input(given, registry.runtime.settings["limits"].body_bytes)
         tokens = given["result_budget"]
         spell = partial(_spell_call, self._workspace.program_name, tokens)
@@ -73,9 +77,10 @@ class _CapabilityCommand(click.Command):
         )
         with output_diverted(), registry, ProgressBar() as invocation.events:
             reply = registry.invoke(invocation)
-        # Indented JSON would be over the budget that the compact one meets.
-        as_json = given["json"] or (tokens and "render" not in capability.options)
-        output, status = self._present(reply, as_json=bool(as_json), verbose=given["verbose"])
+        output, status = self._present(reply, given)
+        if isinstance(output, File):
+            deliver(output, given.get("output"))
+            return status
         print_result(output)
         if reply.notice:
             print_note(reply.notice)
@@ -84,11 +89,19 @@ class _CapabilityCommand(click.Command):
     def _input(self, given: dict[str, Any], most: int) -> dict[str, Any]:
         value = parse_object(_read(given["input"], most)) if given["input"] is not None else {}
         by_position = self._by_position(list(given.get("positional", ())))
+        readers = int(given["input"] == STANDARD_STREAM)
         for number, field in enumerate(self._fields):
             flagged = given[f"f{number}"]
             texts = [*map(Shape.to_text, flagged), *by_position.get(field.name, ())]
-            if Mark.PIPED in field.shape.marks and _STANDARD_INPUT in texts:
-                value[field.name] = _with_piped(field, texts, given["input"], most)
+            is_piped = Mark.PIPED in field.shape.marks and STANDARD_STREAM in texts
+            readers += texts.count(STANDARD_STREAM) if takes_files(field) else is_piped
+            if readers > 1:
+                remedy = "name a file for all but one of them"
+                raise InvalidInput("standard input is asked for twice", remedy=remedy)
+            if texts and takes_files(field):
+                value[field.name] = open_files(field, texts, most)
+            elif is_piped:
+                value[field.name] = _with_piped(field, texts, most)
             elif texts:
                 value[field.name] = field.from_texts(texts)
         return value
@@ -96,7 +109,7 @@ class _CapabilityCommand(click.Command):
     def _by_position(self, texts: list[str]) -> dict[str, list[str]]:
         taken = {}
         for field in self._positional:
-            count = len(texts) if field.item else 1
+            count = len(texts) if field.item or is_file_list(field) else 1
             taken[field.name], texts = texts[:count], texts[count:]
         if texts:
             raise InvalidInput(
@@ -105,13 +118,17 @@ class _CapabilityCommand(click.Command):
             )
         return taken
 
-    def _present(self, reply: Reply, *, as_json: bool, verbose: bool) -> tuple[str | bytes, int]:
+    def _present(self, reply: Reply, given: dict[str, Any]) -> tuple[str | bytes | File, int]:
         options = self._capability.options
+        is_file = isinstance(reply.value, File) and "output" in given
         try:
             # A budget may have cut the very findings that make the status.
             whole = reply.value if reply.meta is None else reply.uncut
             status = int(options["exit_status"](whole)) if "exit_status" in options else 0
-            if as_json:
+            if is_file and (given["output"] or not (given["json"] or "render" in options)):
+                return reply.value, status
+            # Indented JSON would be over the budget that the compact one meets.
+            if given["json"] or (given["result_budget"] and "render" not in options):
                 return reply.body + b"\n", status
             if "render" in options:
                 shown = options["render"](reply.value)
@@ -121,13 +138,24 @@ class _CapabilityCommand(click.Command):
         except CapabilityError:
             raise
         except Exception as error:
-            if verbose:
+            if given["verbose"]:
                 sys.excepthook(type(error), error, error.__traceback__)
             raise InternalError(
                 f"{self._capability.id} ran, but showing its result failed: {type(error).__name__}",
                 remedy="--verbose shows the traceback, and --json the result",
             ) from error
-        return msgspec.json.format(reply.body, indent=2) + b"\n", status
+        return _plain(reply.body), status
+
+
+def _plain(body: bytes) -> str | bytes:
+    """Null is nothing, a string is its text, and any other value is indented JSON."""
+    if body == b"null":
+        return b""
+    if not body.startswith(b'"'):
+        return msgspec.json.format(body, indent=2) + b"\n"
+    text = msgspec.json.decode(body, type=str)
+    # Only a terminal needs its control characters escaped.
+    return text if sys.stdout.isatty() or not text else text.removesuffix("\n").encode() + b"\n"
 
 
 def _spell_call(program: str, tokens: int, address: str, input: Mapping[str, Any]) -> str:
@@ -140,7 +168,7 @@ def _spell_call(program: str, tokens: int, address: str, input: Mapping[str, Any
 
 def _read(source: str, most: int) -> bytes:
     try:
-        if source == _STANDARD_INPUT:
+        if source == STANDARD_STREAM:
             data = sys.stdin.buffer.read(most + 1) if sys.stdin else b""
         else:
             with Path(source).open("rb") as file:
@@ -159,16 +187,14 @@ def _read(source: str, most: int) -> bytes:
     return data
 
 
-def _with_piped(field: Field, texts: list[str], input_source: str | None, most: int) -> Any:
+def _with_piped(field: Field, texts: list[str], most: int) -> Any:
     """One item a line, or ended by NUL as `git ls-files -z` and `find -print0` write them."""
-    if input_source == _STANDARD_INPUT:
-        raise InvalidInput("standard input is asked for twice", remedy="give --input a file")
-    data = _read(_STANDARD_INPUT, most)
+    data = _read(STANDARD_STREAM, most)
     try:
         text = decode_text(data)
     except UnicodeError:
         detail = f"{field.name}: standard input is not UTF-8"
         raise InvalidInput(detail, field=field.name, remedy="pipe it in as UTF-8") from None
     items = text.split("\0") if "\0" in text else text.replace("\r\n", "\n").split("\n")
-    others = [each for each in texts if each != _STANDARD_INPUT]
+    others = [each for each in texts if each != STANDARD_STREAM]
     return field.from_texts([*others, *filter(None, items)])

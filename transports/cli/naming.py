@@ -7,6 +7,8 @@ from typing import Any
 from majordomus import Capability, Exposure, RegistryError
 from majordomus.extend import Field, Kind, LazyBindings, Mark
 
+from ..files import is_file_list
+
 BUILTIN_COMMANDS = ("serve", "mcp", "init", "auth")
 _BUILTIN_FLAGS = ("json", "input", "help", "result-budget", "verbose")
 
@@ -49,7 +51,7 @@ def field_faults(capability: Capability[Any, Any]) -> Iterator[str]:
         if (other := taken.setdefault(flag, name)) != name:
             yield f"the fields {other!r} and {name!r} both need {flag}; rename one"
     for field in positional_fields(capability)[:-1]:
-        if field.item:
+        if field.item or is_file_list(field):
             yield f"the list {field.name!r} takes all the arguments left; make it the last"
 
 

@@ -9,6 +9,7 @@ import msgspec
 from majordomus import Capability
 from majordomus.extend import Field, Kind, Mark, Shape, to_json
 
+from ..files import is_file_list, takes_files
 from .naming import flag_of, negation_of
 
 _METAVARS = {
@@ -29,7 +30,9 @@ def field_option(name: str, field: Field) -> click.Option:
     if negation := negation_of(field):
         return click.Option([f"{flag_of(field)}/{negation}", name], default=(), **settings)
     scalar = field.scalar or field.item
-    if scalar is None:
+    if takes_files(field):
+        settings |= {"metavar": "FILE", "type": click.Path(readable=False, allow_dash=True)}
+    elif scalar is None:
         settings["metavar"] = "JSON"
     elif scalar.kind is Kind.CHOICE:
         choices = [Shape.to_text(each) for each in scalar.choices if each is not None]
@@ -42,6 +45,18 @@ def field_option(name: str, field: Field) -> click.Option:
     else:
         settings["metavar"] = _METAVARS[scalar.kind]
     return click.Option([flag_of(field), name], **settings)
+
+
+def output_option(fields: list[Field]) -> click.Option:
+    """Its long flag yields to a field's."""
+    flags = ["-o"] if "--output" in map(flag_of, fields) else ["-o", "--output"]
+    return click.Option(
+        [*flags, "output"],
+        metavar="PATH",
+        type=click.Path(readable=False, allow_dash=True),
+        help="Save the file under this new name, or in this folder. Without it, the file goes to "
+        "standard output, or on a terminal into the current folder.",
+    )
 
 
 def common_options() -> list[click.Option]:
@@ -97,7 +112,7 @@ def examples(capability: Capability[Any, Any]) -> list[str]:
 def _flags(field: Field, value: Any) -> list[str] | None:
     if negation := negation_of(field):
         return [flag_of(field) if value else negation] if isinstance(value, bool) else None
-    texts = field.to_texts(value)
+    texts = None if takes_files(field) else field.to_texts(value)
     if not texts or sum(len(text) + 20 for text in texts) > _LONGEST_FLAGS:
         return None
     if any("\0" in text or (text == "-" and Mark.PIPED in field.shape.marks) for text in texts):
@@ -113,7 +128,9 @@ def _default(field: Field) -> Any:
 
 def _help(field: Field) -> str:
     notes = [field.description]
-    if field.item:
+    if takes_files(field):
+        notes.append(f"[{'repeatable; ' * is_file_list(field)}`-` is standard input]")
+    elif field.item:
         piped = "; `-` reads a list from standard input" if Mark.PIPED in field.shape.marks else ""
         notes.append(f"[repeatable{piped}]")
     if field.required:

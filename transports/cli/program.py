@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from majordomus import CapabilityError, InvalidInput, NotFound, RegistryError, __version__
+from majordomus import CapabilityError, InvalidInput, NotFound, RegistryError
 from majordomus.extend import error_to_json, unknown
 
 from .builtin_commands import builtin_command
@@ -24,12 +24,15 @@ EXIT_STATUSES = {
     "too_large": 2,
     "not_found": 4,
     "refused": 10,
+    "conflict": 10,
+    "input_required": 10,
     "unauthenticated": 11,
     "forbidden": 11,
     "rate_limited": 12,
     "unavailable": 12,
 }
 _GLOBAL_FLAGS = ("-C", "--registry", "--set")
+_CONTEXT: dict[str, Any] = {"max_content_width": 100, "help_option_names": ["-h", "--help"]}
 _SIGNALLED = 128
 _BROKEN_PIPE = 141
 
@@ -70,7 +73,7 @@ def _dispatch(workspace: Workspace) -> int:
 
         return shell_complete(program, {}, name, variable, instruction)
     try:
-        with program.make_context(name, sys.argv[1:], max_content_width=100) as context:
+        with program.make_context(name, sys.argv[1:], **_CONTEXT) as context:
             return program.invoke(context) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
@@ -90,9 +93,7 @@ def _global_options(workspace: Workspace) -> list[click.Parameter]:
 
     def show_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
         if wanted and not context.resilient_parsing:
-            name = context.info_name
-            ours = f"majordomus {__version__}"
-            click.echo(ours if name == "majordomus" else f"{name}, on {ours}")
+            click.echo(workspace.version_line())
             context.exit()
 
     folder = click.Path(readable=False, path_type=Path)
@@ -149,8 +150,9 @@ class _Group(click.Group):
 
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if not self._words:
-            name = self._workspace.checked_registry().name
-            self.help = f"The capabilities of {name}, on the command line, HTTP and MCP."
+            registry = self._workspace.checked_registry()
+            usual = f"The capabilities of {registry.name}, on the command line, HTTP and MCP."
+            self.help = registry.description or usual
         super().format_help(ctx, formatter)
 
 
@@ -168,7 +170,15 @@ def _from_usage(error: click.UsageError) -> InvalidInput:
 def _fail(error: CapabilityError) -> int:
     remedy = f"\nremedy: {error.remedy}" if error.remedy else ""
     print_error(error_to_json(error), error.detail + remedy)
-    return EXIT_STATUSES.get(error.code, 1)
+    return _exit_status(error)
+
+
+def _exit_status(error: CapabilityError) -> int:
+    """A code of the user's own exits like the class that it derives from, or as its status says."""
+    codes = (getattr(each, "code", None) for each in (error, *type(error).__mro__))
+    code = next(each for each in codes if each in EXIT_STATUSES)
+    is_callers_fault = getattr(error, "status", None) in range(400, 500)
+    return EXIT_STATUSES["refused" if code == "internal" and is_callers_fault else code]
 
 
 def _terminate(*_: object) -> None:

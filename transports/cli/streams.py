@@ -14,6 +14,8 @@ import msgspec
 from majordomus import Unavailable
 from majordomus.extend import Progress
 
+STANDARD_STREAM = "-"
+
 _CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 _BAR_CELLS = 24
 _REDRAW_SECONDS = 0.08

@@ -1,11 +1,12 @@
 """What the global options choose: the registry, loaded on first use, and its commands."""
 
 import os
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from majordomus import Capability, InvalidInput, Registry, RegistryError
+from majordomus import Capability, InvalidInput, Registry, RegistryError, __version__
 from majordomus.extend import Loader, long_lived
 
 from .streams import output_diverted
@@ -26,6 +27,14 @@ class Workspace:
     @cached_property
     def program_name(self) -> str:
         return (self._own_registry and Loader(self._own_registry).name()) or "majordomus"
+
+    def version_line(self) -> str:
+        """It answers even if the registry has faults."""
+        name, ours = self.program_name, f"majordomus {__version__}"
+        with suppress(RegistryError):
+            if version := self._loaded[0].version:
+                name = f"{self._loaded[0].name} {version}"
+        return ours if name == "majordomus" else f"{name}, on {ours}"
 
     def checked_registry(self) -> Registry:
         registry, faults = self._loaded

@@ -1,5 +1,6 @@
 """A client for HTTP: a `serve` child on loopback, and one connection that is kept alive."""
 
+import base64
 import http.client
 import re
 import secrets
@@ -10,12 +11,15 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 
-from majordomus import Client, Registry, Unavailable
-from majordomus.extend import LOCAL_USER, Loader, error_from_json, token_digest
+from majordomus import Capability, Client, Refused, Registry, Unavailable
+from majordomus.extend import LOCAL_USER, Loader, Mark, error_from_json, token_digest
 
 from ..children import child, exposure_on
+from ..files import gives_file
 from ..web import JSON, PROBLEM
-from .routes import ELSEWHERE, WHOLE_INPUT, Route, header_fields
+from .dispositions import DISPOSITION, read_file_name
+from .places import body_field, header_fields
+from .routes import ELSEWHERE, WHOLE_INPUT, Route
 
 _READY = "listening on http://127.0.0.1:"
 _HEADER_VALUE = "[!-~]([ -~]{0,1000}[!-~])?"
@@ -52,23 +56,13 @@ class HttpClient(Client):
         route = Route.of(exposure_on(self._registry, capability_id, "http"))
         capability = self._registry.capabilities[capability_id]
         fields = capability.input_shape.fields
-        path, rest = route.path, dict(input)
-        for name in route.parameters:
-            texts = fields[name].to_texts(rest[name]) if name in rest else None
-            fits = texts and texts[0] not in ("", ".", "..", ELSEWHERE)
-            segment = _escaped(texts[0]) if texts and fits else ELSEWHERE
-            path = path.replace(f"{{{name}}}", segment)
-            if fits:
-                del rest[name]
-        headers = {}
-        for header, field in header_fields(capability).items():
-            texts = field.to_texts(rest[field.name]) if field.name in rest else None
-            if texts and re.fullmatch(_HEADER_VALUE, texts[0]):
-                headers[header] = texts[0]
-                del rest[field.name]
-        if route.has_body:
-            body = msgspec.json.encode(rest)
-            return msgspec.json.decode(self.request(route.method, path, body, headers))
+        rest = dict(input)
+        path, headers = _take_path(capability, route, rest), _take_headers(capability, rest)
+        body = None
+        if route.has_body and (field := body_field(capability)):
+            body = msgspec.json.encode(rest.pop(field.name)) if field.name in rest else b""
+        elif route.has_body:
+            body, rest = msgspec.json.encode(rest), {}
         query = []
         for name in [name for name in rest if name in fields and name not in route.parameters]:
             if texts := fields[name].to_texts(rest[name]):
@@ -77,7 +71,14 @@ class HttpClient(Client):
         if rest:
             query.append((WHOLE_INPUT, msgspec.json.encode(rest).decode()))
         target = f"{path}?{urlencode(query)}" if query else path
-        return msgspec.json.decode(self.request(route.method, target, None, headers))
+        response, content = self._exchange(route.method, target, body, headers)
+        if gives_file(capability) and (disposition := response.getheader(DISPOSITION)):
+            return {
+                "name": read_file_name(disposition),
+                "media_type": response.getheader("content-type"),
+                "data": base64.b64encode(content).decode(),
+            }
+        return msgspec.json.decode(content) if content else None
 
     def probes(self) -> Mapping[str, Callable[[], object]]:
         return {"/openapi.json": lambda: self.request("GET", "/openapi.json")}
@@ -89,17 +90,22 @@ class HttpClient(Client):
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> bytes:
+        return self._exchange(method, target, body, headers or {})[1]
+
+    def _exchange(
+        self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]
+    ) -> tuple[http.client.HTTPResponse, bytes]:
         try:
-            response = self._send(method, target, body, {**self._headers, **(headers or {})})
+            response = self._send(method, target, body, {**self._headers, **headers})
             content = response.read()
         except (OSError, http.client.HTTPException) as error:
             self._connection.close()
             raise Unavailable(f"the HTTP server did not answer: {type(error).__name__}") from error
+        if http.HTTPStatus.OK <= response.status < http.HTTPStatus.MULTIPLE_CHOICES:
+            return response, content
         if response.getheader("content-type") == PROBLEM:
             raise error_from_json(msgspec.json.decode(content))
-        if response.status != http.HTTPStatus.OK:
-            raise Unavailable(f"the HTTP server answered {response.status}")
-        return content
+        raise Unavailable(f"the HTTP server answered {response.status}")
 
     def _send(
         self, method: str, target: str, body: bytes | None, headers: dict[str, str]
@@ -113,6 +119,33 @@ class HttpClient(Client):
                 raise
             self._connection.close()  # the server had closed it as idle
             return self._send(method, target, body, headers)
+
+
+def _take_path(capability: Capability[Any, Any], route: Route, rest: dict[str, Any]) -> str:
+    path = route.template
+    for name in route.parameters:
+        texts = capability.input_shape.fields[name].to_texts(rest[name]) if name in rest else None
+        segment = ELSEWHERE
+        if texts and texts[0] not in ("", ".", "..", ELSEWHERE):
+            segment = _escaped(texts[0])
+            del rest[name]
+        path = path.replace(f"{{{name}}}", segment)
+    return path
+
+
+def _take_headers(capability: Capability[Any, Any], rest: dict[str, Any]) -> dict[str, str]:
+    headers = {}
+    for header, field in header_fields(capability).items():
+        texts = field.to_texts(rest[field.name]) if field.name in rest else None
+        if texts and re.fullmatch(_HEADER_VALUE, texts[0]):
+            headers[header] = texts[0]
+            del rest[field.name]
+        elif Mark.HEADER_ONLY in field.shape.marks:
+            unsaid = rest.pop(field.name, field.default)
+            if unsaid != field.default:
+                detail = f"{field.name}: only the header {header} fills it, and cannot say that"
+                raise Refused(detail, field=field.name, remedy="give printable ASCII")
+    return headers
 
 
 def _escaped(text: str) -> str:

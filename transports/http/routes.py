@@ -6,19 +6,23 @@ from typing import Any
 
 import msgspec
 
-from majordomus import Capability, Exposure, RegistryError
-from majordomus.extend import Field, LazyBindings, Mark
+from majordomus import Capability, Exposure, Http, RegistryError
+from majordomus.extend import Kind, LazyBindings, Mark
 
 from ..web import BUDGET_HEADER
+from .places import body_field, file_fields, header_fields
 
 WHOLE_INPUT = "_input"
 # In a path, this stands for a value that a path cannot say, and that the rest of the input has.
 ELSEWHERE = "-"
 CUT_HEADER = "x-result-cut"
+FORM = "multipart/form-data"
+BODILESS = (204, 205)
+PLACEHOLDER = r"\{([^{}/:]+)(?::path)?\}"
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
-_PARAMETER = r"\{([^{}/]+)\}"
-_SEGMENT = r"\{[A-Za-z_][A-Za-z0-9_-]*\}|[A-Za-z0-9_~-][A-Za-z0-9_.~-]*"
+_REST = ":path}"
+_SEGMENT = r"\{[A-Za-z_][A-Za-z0-9_-]*(:path)?\}|[A-Za-z0-9_~-][A-Za-z0-9_.~-]*"
 _OUR_FOLDERS = ("mcp", "openapi.json", "healthz", "metrics", "docs", "cockpit")
 _OUR_PATHS = ("/v1/chat/completions", "/v1/models")
 _OUR_HEADERS = ("authorization", "host", "origin", "content-type", "content-length", BUDGET_HEADER)
@@ -27,47 +31,67 @@ _OUR_HEADERS = ("authorization", "host", "origin", "content-type", "content-leng
 class Route(msgspec.Struct, frozen=True):
     method: str
     path: str
+    status: int = 200
+    location: str | None = None
 
     @classmethod
     def of(cls, exposure: Exposure) -> "Route":
-        return cls(*exposure.address.split(" "))
+        assert isinstance(exposure, HttpExposure)
+        return exposure.route
 
     @property
     def parameters(self) -> list[str]:
-        return re.findall(_PARAMETER, self.path)
+        return re.findall(PLACEHOLDER, self.path)
+
+    @property
+    def rest(self) -> str | None:
+        """The parameter that takes all the rest of the path."""
+        return self.parameters[-1] if self.path.endswith(_REST) else None
+
+    @property
+    def template(self) -> str:
+        """The path as OpenAPI writes it."""
+        return self.path.replace(_REST, "}")
 
     @property
     def pattern(self) -> str:
         """The path without its parameters' names, which do not tell two routes apart."""
-        return re.sub(_PARAMETER, "{}", self.path)
+        return re.sub(PLACEHOLDER, "{}", self.path)
 
     @property
     def has_body(self) -> bool:
         return self.method not in ("GET", "DELETE")
 
 
-def header_fields(capability: Capability[Any, Any]) -> dict[str, Field]:
-    fields = capability.input_shape.fields.values()
-    return {
-        field.shape.marks[Mark.HEADER]: field
-        for field in fields
-        if Mark.HEADER in field.shape.marks
-    }
+class HttpExposure(Exposure, frozen=True, kw_only=True):
+    route: Route
 
 
 def expose(capability: Capability[Any, Any], value: Any) -> Exposure:
-    route = _read(capability, value)
+    declared = value if isinstance(value, Http) else Http(value)
+    route = Route(*_read(capability, declared.route), declared.status, declared.location)
     if faults := list(_route_faults(capability, route)):
         raise RegistryError(faults)
-    bindings = LazyBindings(
-        lambda: {f"header {name}": field.name for name, field in header_fields(capability).items()}
+    return HttpExposure(
+        f"{route.method} {route.template}",
+        claims=(f"{route.method} {route.pattern}",),
+        bindings=LazyBindings(lambda: dict(_bindings(capability, route))),
+        route=route,
     )
-    claim = f"{route.method} {route.pattern}"
-    return Exposure(f"{route.method} {route.path}", claims=(claim,), bindings=bindings)
 
 
-def _read(capability: Capability[Any, Any], value: Any) -> Route:
-    method = "GET" if capability.kind == "query" else "POST"
+def _bindings(capability: Capability[Any, Any], route: Route) -> Iterator[tuple[str, str]]:
+    for name, field in header_fields(capability).items():
+        yield f"header {name}", field.name
+    if route.has_body and (in_body := body_field(capability)):
+        yield "body", in_body.name
+    if route.rest:
+        yield "rest of the path", route.rest
+    if route.status != 200:
+        yield f"status {route.status}", ""
+
+
+def _read(capability: Capability[Any, Any], value: Any) -> tuple[str, str]:
     path = f"/api/v1/{capability.module.id}/{capability.name}"
     words = value.split() if isinstance(value, str) else []
     if words and words[-1].startswith("/"):
@@ -77,7 +101,19 @@ def _read(capability: Capability[Any, Any], value: Any) -> Route:
     if len(words) > 1 or (words and words[0].upper() not in _METHODS):
         methods = ", ".join(_METHODS)
         raise RegistryError([f'write True, a method ({methods}), or "GET /api/v1/your/path"'])
-    return Route(words[0].upper() if words else method, path)
+    if words:
+        return words[0].upper(), path
+    return "GET" if capability.kind == "query" and not _takes_files(capability) else "POST", path
+
+
+def _takes_files(capability: Capability[Any, Any]) -> bool:
+    """A load does not read the types of our own modules, so those state their method."""
+    if capability.module.home.startswith("majordomus."):
+        return False
+    try:
+        return bool(file_fields(capability))
+    except Exception:  # the check of the types, which comes next, names the fault
+        return False
 
 
 def _route_faults(capability: Capability[Any, Any], route: Route) -> Iterator[str]:
@@ -90,6 +126,12 @@ def _route_faults(capability: Capability[Any, Any], route: Route) -> Iterator[st
         yield "each part of the path is letters, digits and _.~-, or one {field}"
     elif segments[0] in _OUR_FOLDERS or route.path in _OUR_PATHS or segments[0].startswith("{"):
         yield f"the path {route.path} is the server's own; choose one under /api/"
+    if f"{_REST}/" in route.path:
+        yield "{field:path} takes all the rest of the path; make it the last part"
+    if not isinstance(route.status, int) or not 200 <= route.status <= 299:
+        yield "the status of a success is from 200 to 299; for any other, raise an error"
+    if route.location is not None and not re.fullmatch("[!-~]+", str(route.location)):
+        yield 'a location is a URL in ASCII, such as "/items/{id}"'
 
 
 def field_faults(capability: Capability[Any, Any], route: Route) -> Iterator[str]:
@@ -103,6 +145,9 @@ def field_faults(capability: Capability[Any, Any], route: Route) -> Iterator[str
             yield f"the field {name!r} is bound twice; keep one place for it"
     if WHOLE_INPUT in fields and not route.has_body:
         yield f"a query string keeps the key {WHOLE_INPUT} for itself; rename that field"
+    if file_fields(capability) and not route.has_body:
+        yield f"a file goes in a body, and {route.method} has none; use POST"
+    yield from _answer_faults(capability, route)
     headers = header_fields(capability)
     if len(headers) < sum(Mark.HEADER in field.shape.marks for field in fields.values()):
         yield "two fields are bound to one header; rename one"
@@ -111,3 +156,13 @@ def field_faults(capability: Capability[Any, Any], route: Route) -> Iterator[str
             yield f"the field {field.name!r} cannot take the header {name!r}; use x-your-name"
         elif not field.scalar:
             yield f"a header carries only scalars, and the field {field.name!r} is none"
+
+
+def _answer_faults(capability: Capability[Any, Any], route: Route) -> Iterator[str]:
+    output = capability.output_shape
+    if route.status in BODILESS and output.kind is not Kind.NULL:
+        yield f"the status {route.status} has no body, so the handler must return None"
+    fields = capability.input_shape.fields | output.without_null().fields
+    for name in re.findall(PLACEHOLDER, route.location or ""):
+        if name not in fields or not fields[name].scalar:
+            yield f"the location names {{{name}}}, which is no scalar of the result or the input"

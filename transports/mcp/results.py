@@ -19,13 +19,9 @@ _FILE_NAME = "majordomus/name"
 
 
 def is_wrapped(shape: Shape) -> bool:
-    return gives_file(shape) or any(
+    return Mark.FILE in shape.marks or any(
         each.kind not in (Kind.RECORD, Kind.MAP) for each in shape.members
     )
-
-
-def gives_file(shape: Shape) -> bool:
-    return Mark.FILE in shape.marks
 
 
 def text_block(text: str) -> dict[str, Any]:

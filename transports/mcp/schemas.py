@@ -16,7 +16,7 @@ _CUT = {"type": "object", "description": "After a cut, `budget` says how to get 
 
 
 def input_schema(codec: Codec, hidden: Collection[str] = ()) -> Schema:
-    schema = _portable(codec.schema(type_lists=False))
+    schema: Schema = _portable(codec.schema(type_lists=False))
     for name in hidden:
         del schema["properties"][name]
         schema["required"] = [each for each in schema.get("required", ()) if each != name]

@@ -7,9 +7,10 @@ from typing import Any
 from majordomus import Capability
 from majordomus.extend import Mark
 
+from ..files import gives_file
 from . import McpExposure
 from .arguments import unquoted
-from .results import gives_file, is_wrapped
+from .results import is_wrapped
 from .schemas import input_schema, output_schema
 
 
@@ -29,7 +30,7 @@ class ServedTool:
 
     @cached_property
     def gives_file(self) -> bool:
-        return gives_file(self.capability.output_shape)
+        return gives_file(self.capability)
 
     @cached_property
     def entry(self) -> dict[str, Any]:

@@ -54,8 +54,19 @@ def generate(capabilities: list[Capability[Any, Any]], request: ParityInput) -> 
         for capability in (each for each in capabilities if not names_files(each)):
             cases = [to_json(case.input) for case in capability.cases.values() if not case.setup]
             schema = capability.input.schema()
-            generated[capability.id] = generate_inputs(schema, cases, request.inputs, request.seed)
+            drawn = generate_inputs(schema, cases, request.inputs, request.seed)
+            generated[capability.id] = [each for each in drawn if _can_be_sent(capability, each)]
     return generated
+
+
+def _can_be_sent(capability: Capability[Any, Any], input: dict[str, Any]) -> bool:
+    """A field that only a header fills can take no value that a header cannot carry."""
+    for name, field in capability.input_shape.fields.items():
+        if name in input and Mark.HEADER_ONLY in field.shape.marks:
+            (text,) = field.to_texts(input[name]) or [""]
+            if not (text and text == text.strip() and text.isascii() and text.isprintable()):
+                return False
+    return True
 
 
 def _why_not(registry: Registry, capability: Capability[Any, Any], request: ParityInput) -> str:

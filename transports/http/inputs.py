@@ -1,0 +1,90 @@
+"""A request as a capability's input."""
+
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+from majordomus import Capability, InvalidInput
+from majordomus.extend import Mark, parse_json, parse_object
+
+from ..web.endpoint import WebRequest, header
+from ..web.paths import rest_of_path
+from .places import body_field, file_fields, header_fields
+from .routes import ELSEWHERE, WHOLE_INPUT, Route
+from .uploads import Parts, files_of
+
+
+class InputReader:
+    def __init__(self, capability: Capability[Any, Any], route: Route) -> None:
+        self._codec = capability.input
+        self._fields = capability.input_shape.fields
+        self._route = route
+        self._rest = route.rest
+        self._in_headers = header_fields(capability)
+        self._in_body = body_field(capability)
+        self._files = file_fields(capability)
+
+    def read(
+        self, request: WebRequest, body: bytes | Parts, path: dict[str, str]
+    ) -> dict[str, Any]:
+        """The body or `_input` first. A header fills a gap; the query and the path win."""
+        value = self._from_body(body) if body else {}
+        if query := request.scope["query_string"]:
+            self._fill(value, _parse_query(query))
+        if self._rest:
+            path[self._rest] = rest_of_path(request.scope, self._route.path)
+        for name, segment in path.items():
+            if segment != ELSEWHERE:
+                text = _text(unquote_to_bytes(segment.encode("latin-1")), name)
+                value[name] = self._fields[name].from_texts([text])
+        for name, field in self._in_headers.items():
+            if Mark.HEADER_ONLY in field.shape.marks:
+                value.pop(field.name, None)
+            if (sent := header(request.headers, name)) is not None:
+                given = field.from_texts([_text(sent.encode("latin-1"), field.name)])
+                value.setdefault(field.name, self._codec.check_field(field.name, given))
+        return value
+
+    def _from_body(self, body: bytes | Parts) -> dict[str, Any]:
+        if isinstance(body, bytes):
+            return {self._in_body.name: parse_json(body)} if self._in_body else parse_object(body)
+        value: dict[str, Any] = {}
+        texts = {
+            name: [each if isinstance(each, str) else _text(each.data, name) for each in parts]
+            for name, parts in body.items()
+            if name not in self._files
+        }
+        self._fill(value, texts)
+        for name, field in self._files.items():
+            if (files := files_of(field, body.get(name, []))) is not None:
+                value[name] = files
+        return value
+
+    def _fill(self, value: dict[str, Any], keys: dict[str, list[str]]) -> None:
+        """An unknown key stays text, for the input check to refuse, ignore or allow."""
+        for text in keys.pop(WHOLE_INPUT, ()):
+            value |= parse_object(text, field=WHOLE_INPUT)
+        for name, texts in keys.items():
+            if name in self._fields:
+                value[name] = self._fields[name].from_texts(texts)
+            else:
+                value[name] = texts if len(texts) > 1 else texts[0]
+
+
+def _parse_query(query: bytes) -> dict[str, list[str]]:
+    """Strict, where litestar turns a byte that is not UTF-8 into U+FFFD in silence."""
+    parsed: dict[str, list[str]] = {}
+    for pair in filter(None, query.replace(b"+", b" ").split(b"&")):
+        key, _, value = pair.partition(b"=")
+        if b"%" in pair:
+            key, value = unquote_to_bytes(key), unquote_to_bytes(value)
+        name = key.decode(errors="backslashreplace")
+        parsed.setdefault(name, []).append(_text(value, name))
+    return parsed
+
+
+def _text(data: bytes, field: str) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        remedy = "encode the text as UTF-8, then escape it"
+        raise InvalidInput(f"{field}: not valid UTF-8", field=field, remedy=remedy) from None

@@ -1,0 +1,150 @@
+"""One capability in the OpenAPI document."""
+
+from typing import Any
+
+from majordomus import Capability
+from majordomus.extend import Definitions, Field, Kind, Mark, to_json
+
+from ..files import gives_file, is_file_list, takes_files
+from ..web import JSON
+from .error_responses import ERROR_REFERENCES
+from .places import body_field, header_fields
+from .routes import BODILESS, ELSEWHERE, FORM, Route
+
+Json = dict[str, Any]
+
+_BYTES = "application/octet-stream"
+_BINARY = {"type": "string", "format": "binary"}
+
+
+class Operation:
+    def __init__(
+        self, capability: Capability[Any, Any], route: Route, definitions: Definitions
+    ) -> None:
+        self._capability = capability
+        self._route = route
+        self._definitions = definitions
+        self._cases = {
+            name: to_json(case.input) for name, case in capability.cases.items() if not case.setup
+        }
+
+    def write(self, path_names: list[str]) -> Json:
+        """`path_names` are what the document calls the path's parameters."""
+        capability, route = self._capability, self._route
+        rest = dict(capability.input_shape.fields)
+        parameters = [
+            self._parameter(rest.pop(name), "path", shown) | {"required": True}
+            for name, shown in zip(route.parameters, path_names, strict=True)
+        ]
+        for header, field in header_fields(capability).items():
+            parameters.append(self._parameter(field, "header", header))
+            if field.required or Mark.HEADER_ONLY in field.shape.marks:
+                del rest[field.name]
+        operation: Json = {
+            "operationId": capability.id,
+            "summary": capability.summary,
+            "description": capability.description,
+            "tags": [capability.module.id],
+            "parameters": parameters,
+            "responses": {str(route.status): self._success(), **ERROR_REFERENCES},
+        }
+        if route.has_body and (in_body := body_field(capability)):
+            operation["requestBody"] = self._model_body(rest.pop(in_body.name))
+        elif route.has_body:
+            operation["requestBody"], rest = self._body(rest), {}
+        parameters += [self._parameter(field, "query", name) for name, field in rest.items()]
+        if capability.deprecated:
+            operation["deprecated"] = True
+        return operation
+
+    def _success(self) -> Json:
+        response: Json = {"description": "The result."}
+        shape = self._capability.output_shape
+        is_file = gives_file(self._capability)
+        content: Json = {"*/*": {"schema": _BINARY}} if is_file else {}
+        if not is_file or shape.kind is Kind.UNION:
+            content[JSON] = {"schema": self._definitions.schema(shape, is_input=False)}
+        if self._route.status not in BODILESS:
+            response["content"] = content
+        if self._route.location:
+            response["headers"] = {"Location": {"schema": {"type": "string"}}}
+        return response
+
+    def _model_body(self, field: Field) -> Json:
+        schema = self._definitions.schema(field.shape, is_input=True)
+        examples = {
+            name: {"value": case[field.name]}
+            for name, case in self._cases.items()
+            if field.name in case
+        }
+        content = {JSON: {"schema": schema, "examples": examples}}
+        return {"required": field.required, "content": content}
+
+    def _body(self, fields: dict[str, Field]) -> Json:
+        shape = self._capability.input_shape
+        required = [name for name, field in fields.items() if field.required]
+        if len(fields) == len(shape.fields):
+            schema = self._definitions.schema(shape, is_input=True)
+        else:
+            schema = self._definitions.inline(shape, is_input=True)
+            schema["properties"] = {name: schema["properties"][name] for name in fields}
+            schema["required"] = required
+        examples = {
+            name: {"value": {key: item for key, item in case.items() if key in fields}}
+            for name, case in self._cases.items()
+        }
+        content: Json = {}
+        if files := [name for name, field in fields.items() if takes_files(field)]:
+            content[FORM] = self._form(fields, required)
+            if len(files) == 1 and set(required) <= set(files):
+                content[_BYTES] = {"schema": _BINARY}
+        content[JSON] = {"schema": schema, "examples": examples}
+        return {"required": bool(required), "content": content}
+
+    def _form(self, fields: dict[str, Field], required: list[str]) -> Json:
+        properties: Json = {}
+        encoding = {}
+        for name, field in fields.items():
+            if is_file_list(field):
+                properties[name] = {"type": "array", "items": _BINARY, "minItems": 1}
+            elif takes_files(field):
+                properties[name] = _BINARY
+            elif field.scalar or field.item:
+                properties[name] = self._bare_schema(field, "form")
+            else:
+                properties[name] = self._definitions.field(field, is_input=True)
+                encoding[name] = {"contentType": JSON}
+            if field.description:
+                properties[name] = properties[name] | {"description": field.description}
+        schema: Json = {"type": "object", "properties": properties, "required": required}
+        if not self._capability.input_shape.is_open:
+            schema["additionalProperties"] = False
+        return {"schema": schema, "encoding": encoding}
+
+    def _parameter(self, field: Field, place: str, name: str) -> Json:
+        parameter: Json = {"name": name, "in": place, "required": field.required}
+        if field.description:
+            parameter["description"] = field.description
+        examples = {
+            case: {"value": value[field.name]}
+            for case, value in self._cases.items()
+            if field.name in value and field.to_texts(value[field.name])
+        }
+        content: Json = {"examples": examples} if examples else {}
+        if field.scalar or field.item:
+            return parameter | content | {"schema": self._bare_schema(field, place)}
+        content["schema"] = self._definitions.field(field, is_input=True)
+        return parameter | {"content": {JSON: content}}
+
+    def _bare_schema(self, field: Field, place: str) -> Json:
+        """Without what bare text cannot say: null, and a required list that is empty."""
+        shape = field.shape.without_null()
+        schema = self._definitions.inline(shape, is_input=True)
+        if item := field.item:
+            schema["items"] = self._definitions.inline(item, is_input=True)
+            if field.required:
+                schema["minItems"] = max(1, schema.get("minItems", 0))
+        elif place == "path" and shape.kind is Kind.TEXT:
+            schema["not"] = {"const": ELSEWHERE}
+        default = self._definitions.field(field, is_input=True).get("default")
+        return schema if default is None else schema | {"default": default}
