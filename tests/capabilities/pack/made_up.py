@@ -41,6 +41,7 @@ brevo-key xkeysib-<h64>-<b16>
 buildkite-token bkua_<h40> bkct_<u73>
 canva-secret cnvca<u51>
 cerebras-key csk-<l48>
+checkout-com-key sk_<h8>-<h4>-<h4>-<h4>-<h12>
 circleci-token CCIPAT_<b22>_<h40>
 clickup-token pk_<d8>_<U32>
 clojars-token CLOJARS_<h60>
@@ -63,6 +64,7 @@ dropbox-token sl.<u135>
 duffel-token duffel_live_<u43>
 dynatrace-token dt0c01.<U24>.<U64>
 easypost-key EZAK<b54>
+ebay-secret PRD-<h12>-<h4>-<h4>-<h4>-<h4>
 elastic-key essu_<b100>
 elevenlabs-key sk_<h48>
 endor-key endr+<b16>
@@ -86,6 +88,7 @@ huggingface-token hf_<b34> api_org_<b34>
 infracost-key ico-<b32>
 intra42-secret s-s4t2ud-<h64>
 ionic-token ion_<b42>
+klaviyo-key pk_<h34>
 langfuse-key sk-lf-<h8>-<h4>-<h4>-<h4>-<h12>
 langsmith-key lsv2_pt_<h32>_<h10> lsv2_sk_<h32>_<h10>
 lichess-token lip_<b20>
@@ -127,6 +130,7 @@ prefect-key pnu_<b36>
 proof-key prf_<b40>
 pulumi-token pul-<h40>
 pypi-token pypi-AgEIcHlwaS5vcmc<u150>
+rainforest-key apikey_<h64>
 ramp-secret ramp_sec_<b48>
 readme-key rdme_<l70>
 redirect-pizza-token rpa_<b30>
@@ -169,7 +173,7 @@ wakatime-key waka_<h8>-<h4>-<h4>-<h4>-<h12>
 wandb-key wandb_v1_<b27>_<b49>
 workato-token wrkaus-eyJ<u20>.eyJ<u80>.<u200>
 xai-key xai-<b80>
-yandex-key AQVN<u35>A
+yandex-key AQVN<u35>A t1.<u120>.<u86>
 zuplo-key zpka_<h32>_<h8>
 """
 TEMPLATES = [
