@@ -36,6 +36,8 @@ class _Shape(NamedTuple):
     # Lists that are in no other list may keep more items than the rest.
     outer_items: int = 0
     pins: Pins | None = None
+    # The last resort: an object's earlier markers are counted as keys, and go too.
+    bare: bool = False
 
 
 class _Full(Exception):
@@ -88,7 +90,8 @@ def _widest_shape(value: Any, max_chars: int, depth: int, keys: int, pins: Pins 
     if narrow is None and pins:
         return _widest_shape(value, max_chars, depth, keys, None)
     if narrow is None:
-        return _Shape(depth=1, keys=0, items=0, chars=0)
+        empty = _Shape(depth=1, keys=0, items=0, chars=0)
+        return empty._replace(bare=not fits(empty))
     # An item takes at least two characters, so nothing is gained past this many.
     most = max_chars // 2
     scale = _largest(lambda n: fits(scaled(narrow, n)), narrow.chars, most * _CHARS_PER_ITEM)
@@ -230,7 +233,7 @@ class _Writer:
     def _first_keys(self, members: Members, path: _Path) -> list[tuple[str, Any]]:
         # The markers of an earlier cut are not keys: they stay as they are.
         total = len(members)
-        while total and _is_keys_marker(*members[total - 1]):
+        while total and not self.shape.bare and _is_keys_marker(*members[total - 1]):
             total -= 1
         kept = self.shape.keys
         pinned = [index for index in self._pinned(members, kept) if index < total]
@@ -238,7 +241,7 @@ class _Writer:
             return members
         taken = {key for key, _ in members}
         name = _KEYS_MARKER
-        while name in taken:
+        while name in taken and not self.shape.bare:
             name = f"_{name}"
         shown = members[:kept] + [members[index] for index in pinned]
         gone = Members(members[kept:total])

@@ -24,13 +24,13 @@ def open_with_library(root: Path) -> "LibraryRepository | None":
     """None if libgit2 does not know the format of this repository or of its index."""
     _configure()
     try:
-        found = pygit2.discover_repository(str(root))
-        repository = None if found is None else LibraryRepository(pygit2.Repository(found))
-    except _GIT_ERRORS:
+        # Not `discover_repository`: when it finds none, it gives up a reference to None that it
+        # never took, and Python 3.11 aborts after some thousands of those.
+        return LibraryRepository(pygit2.Repository(str(root)))
+    except _GIT_ERRORS as error:
+        if str(error).startswith("Repository not found"):
+            raise no_repository() from None
         return None
-    if repository is None:
-        raise no_repository()
-    return repository
 
 
 @cache

@@ -1,0 +1,210 @@
+"""The parsers that we wrote, each as a function of bytes that raises only on a defect.
+
+`scripts/fuzz` drives them. A target is a context manager that gives that function and its seeds.
+"""
+
+import asyncio
+import datetime
+import json
+import subprocess
+import tempfile
+import uuid
+from contextlib import contextmanager, suppress
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from majordomus import Module, Refused, Registry, RegistryError, text
+from majordomus.capabilities.pack import pack
+from majordomus.capabilities.pack.formats import markdown
+from majordomus.extend import read_document
+from majordomus.transports.gateway.events import EventRelay
+
+PROFILES = b"""version: 1
+default: a
+binary_extensions: [png, .JPG]
+artifact_paths: ["dist/", '**/*.[oa]']
+profiles:
+  - &first
+    id: a
+    extends: context
+    title: "A \\u00e9 title"
+    orientation: |
+      Start here.
+    exclude: [web/, "!*.po", "k[[:digit:]].{ts,tsx}"]
+    allow: [{path: /t/, rule: private-key, reason: tests}]
+    shards: {max_count: 10, max_tokens: 100_000}
+  - <<: *first
+    id: !!str b
+    binary: keep
+"""
+
+
+class Point(msgspec.Struct):
+    x: float
+    tags: set[str] = set()
+
+
+class Everything(msgspec.Struct):
+    """A field of each kind that text can fill."""
+
+    n: Annotated[int, msgspec.Meta(ge=-5)] = 0
+    f: float | None = None
+    b: bool = False
+    s: Annotated[str, msgspec.Meta(max_length=50)] = ""
+    c: Literal["a", "b", 3] = "a"
+    ns: list[int] = []
+    pair: tuple[int, str] = (0, "")
+    points: dict[int, Point] = {}
+    p: Point | None = None
+    either: int | str | list[float] = 0
+    raw: bytes = b""
+    at: datetime.datetime | None = None
+    span: datetime.timedelta | None = None
+    id: uuid.UUID | None = None
+    price: Decimal | None = None
+    free: Any = None
+
+
+@contextmanager
+def packs():
+    """A manifest, an index and a shard, with a form feed between them."""
+    names = ("pack.json", "00-INDEX.md", "01-shard.md")
+    with tempfile.TemporaryDirectory() as folder, Registry([pack], root=folder) as registry:
+        Path(folder, "a.py").write_text("x = 1\n")
+        Path(folder, "b c.md").write_text("```\né")
+        for command in (["init", "-q"], ["add", "."]):
+            subprocess.run(["git", "-C", folder, *command], check=True)
+        out = Path(folder, "out")
+        registry.call("pack.build", {"out": str(out)})
+
+        def verify(data):
+            for name, part in zip(names, [*data.split(b"\f", 2), b"", b""], strict=False):
+                (out / name).write_bytes(part)
+            verdict = registry.call("pack.verify", {"dir": str(out)})
+            assert verdict.passes != bool(verdict.findings)
+            block = markdown.block("a", data, markdown.fence_length(data))
+            assert list(markdown.read_blocks(block * 2)) == [("a", data)] * 2
+
+        yield verify, [b"\f".join((out / name).read_bytes() for name in names)]
+
+
+@contextmanager
+def yaml():
+    """As a profile file, and as a document with every kind of field."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "profiles.yaml")
+        with Registry([pack], root=folder, settings={"pack.profiles": str(file)}) as registry:
+
+            def read(data):
+                file.write_bytes(data)
+                with suppress(Refused):
+                    registry.call("pack.profiles", {})
+                with suppress(RegistryError):
+                    read_document(data, "file", Everything, newest_version=1)
+
+            document = (
+                b"n: 1\nf: 1e3\nb: yes\nc: A\npair: [1, x]\npoints: {1: {x: .5, tags: [t]}}\n"
+                b"at: 2026-01-02T03:04:05Z\nspan: P1D\nprice: 1.10\nfree: {a: [~, 1, '2']}\n"
+            )
+            yield read, [PROFILES, document, "n: 1\r\n".encode("utf-16")]
+
+
+@contextmanager
+def queries():
+    """Sent to the web app itself, with no socket."""
+    module = Module("fuzz")
+
+    @module.query(http="GET /fuzz")
+    def take(request: Everything) -> Point:
+        """Take anything."""
+        return Point(0)
+
+    async def ask(query):
+        sent = []
+
+        async def send(message):
+            sent.append(message)
+
+        await app(
+            {
+                "type": "http",
+                "asgi": {"version": "3.0", "spec_version": "2.4"},
+                "http_version": "1.1",
+                "method": "GET",
+                "scheme": "http",
+                "path": "/fuzz",
+                "raw_path": b"/fuzz",
+                "root_path": "",
+                "query_string": query,
+                "headers": [(b"host", b"localhost")],
+                "client": ("127.0.0.1", 1),
+                "server": ("127.0.0.1", 80),
+            },
+            asyncio.Event().wait,
+            send,
+        )
+        body = json.loads(b"".join(message.get("body", b"") for message in sent))
+        assert sent[0]["status"] in (200, 400, 413, 414), body
+
+    with Registry([module]) as registry, asyncio.Runner() as runner:
+        app = registry.asgi()
+        seeds = [
+            b"n=1&f=1.5e3&b=true&s=a+%C3%A9&c=3&ns=1&ns=2&either=x&raw=YQ==&price=1.10",
+            b'p={"x":1,"tags":["a"]}&points={"1":{"x":2}}&pair=[1,"a"]&free=[null]&ns=[1]',
+            b'_input={"n":1}&at=2026-01-02T03:04:05Z&span=P1D&id=' + b"0" * 32,
+        ]
+        yield lambda data: runner.run(ask(data)), seeds
+
+
+@contextmanager
+def events():
+    """The first byte sets the size of the pieces in which the rest arrives."""
+
+    def relay(data):
+        size, stream = 1 + sum(data[:1]), data[1:]
+        for meta in (None, msgspec.Raw(b'{"cuts":[]}')):
+            relay = EventRelay(meta)
+            pieces = (stream[start : start + size] for start in range(0, len(stream), size))
+            passed = b"".join(map(relay.feed, pieces))
+            relay.finish()
+            assert meta is not None or stream.startswith(passed)
+
+    chunk = b'data: {"id":"1","choices":[{"index":0,"delta":{},"finish_reason":%b}]%b}\n\n'
+    seeds = [
+        b"\7: ping\n\n" + chunk % (b"null", b"") + chunk % (b'"stop"', b"") + b"data: [DONE]\n\n",
+        b"\0" + chunk % (b'"stop"', b',"_meta":{"a":-Infinity}'),
+        b'\xffevent: error\r\ndata: {"error":\r\ndata: {"message":"\\ud800"}}\r\n\r\n',
+    ]
+    yield relay, seeds
+
+
+@contextmanager
+def json_cuts():
+    """The first three bytes set the limits."""
+
+    def cut(data):
+        chars, depth, keys = data[:3].ljust(3)
+        source, most = data[3:].decode(errors="replace"), text.MIN_CHARS + chars * 2
+        shortened = text.cut_json(
+            source,
+            max_chars=most,
+            max_depth=1 + depth % 8,
+            max_keys=1 + keys % 8,
+            keep_errors=keys > 127,
+        )
+        if shortened is not None and shortened[0] != source:
+            json.loads(shortened[0], parse_int=str)
+            assert len(shortened[0]) <= most
+            msgspec.json.encode([shortened[0], text.report(shortened[1])])
+
+    rows = [{"id": n, "ok": True, "log": "a\nb é " * 9} for n in range(6)]
+    failed = {"error": "Traceback (most recent call last):\n  x\nValueError: y", "status": 500}
+    value = {"rows": [*rows, failed, "... [3 items omitted] ..."], "a.b": [[[[1e400]]]]}
+    source = json.dumps(value | {"_omitted_keys": 2}).encode()
+    yield cut, [b"\x10\3\3" + source, b"\x90\4\xff" + source, b"\0\0\0" + b"[" * 90 + b"]" * 90]
+
+
+TARGETS = {"packs": packs, "yaml": yaml, "queries": queries, "events": events, "json": json_cuts}
