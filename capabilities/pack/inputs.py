@@ -121,6 +121,10 @@ class PackShardingInput(PackSelection, kw_only=True):
         OnLeak | None,
         Meta(description="`skip` leaves out each file with a leak, and names it; `block` refuses."),
     ] = None
+    split: Annotated[
+        bool | None,
+        Meta(description="Cut a file that is over `max_tokens` into parts, at line ends."),
+    ] = None
 
 
 class PackPlanInput(PackShardingInput, kw_only=True):

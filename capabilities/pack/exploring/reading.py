@@ -19,7 +19,6 @@ from ..selection.skipping import skips_leaks
 from ..selection.waivers import LeakJudge
 from ..selection.warnings import describe_drop, drop_remedy, freshness_warnings, selection_warnings
 from ..sharding.planning import Layout, lay_out, too_large_to_read
-from ..sharding.shards import Shard
 from ..source.opening import Source, open_source
 from .excerpts import excerpt
 
@@ -33,19 +32,18 @@ def read_text(request: PackReadInput, call: PackCall) -> PackText:
     with open_source(request, call) as source:
         if request.path is not None:
             return excerpt(request, call.budget, *_file(source, request.path))
-        contents = Contents(source.snapshot)
-        layout = lay_out(source, contents)
+        layout = lay_out(source, Contents(source.snapshot))
         total = len(layout.shards)
         if request.shard is None:
             _refuse(layout.findings, layout.warnings)
-            text = "".join([layout.index, *(_text(layout, s, contents) for s in layout.shards)])
+            text = "".join([layout.index, *(shard.text() for shard in layout.shards)])
         elif request.shard == 0:
             _refuse(_findings_of(source, layout, [markdown.INDEX_FILE]))
             text = layout.index
         elif request.shard <= total:
             shard = layout.shards[request.shard - 1]
-            _refuse(_findings_of(source, layout, [item.name for item in shard.items]))
-            text = _text(layout, shard, contents)
+            _refuse(_findings_of(source, layout, [block.item.name for block in shard.blocks]))
+            text = shard.text()
         else:
             detail = f"there is no shard {request.shard}: the pack has {plural(total, 'shard')}"
             raise NotFound(detail, field="shard")
@@ -75,14 +73,6 @@ def _findings_of(source: Source, layout: Layout, names: list[str]) -> list[PackF
     blocked = layout.inventory.leaks.blocked.intersection(names)
     shown = {*names, *map(source.scanner.mask, blocked)}
     return [finding for finding in layout.findings if finding.path in shown]
-
-
-def _text(layout: Layout, shard: Shard, contents: Contents) -> str:
-    blocks = (
-        markdown.block(item.name, layout.inventory.content(item, contents), item.facts.fence)
-        for item in shard.items
-    )
-    return b"".join(blocks).decode()
 
 
 def _file(source: Source, given: str) -> tuple[str, str, list[PackFinding]]:

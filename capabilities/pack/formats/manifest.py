@@ -3,14 +3,17 @@
 import hashlib
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from ..outputs import ShardLimits
+from .markdown import LineSpan
 
 MANIFEST_FILE = "pack.json"
 FORMAT = "majordomus-pack"
+# A pack with no split file keeps the first version, which every release reads.
 VERSION = 1
+VERSION_WITH_SPLITS = 2
 
 
 class WrittenFile(Struct):
@@ -20,10 +23,22 @@ class WrittenFile(Struct):
     sha256: str
 
 
-class CarriedFile(Struct):
+class CarriedFile(Struct, omit_defaults=True):
+    """A file, or with `lines`, a part of one."""
+
     path: str
     shard: str
     bytes: int
+    sha256: str
+    lines: LineSpan | None = None
+
+
+class SplitFile(Struct):
+    """What the parts of a file make up together."""
+
+    path: str
+    bytes: int
+    lines: int
     sha256: str
 
 
@@ -54,6 +69,7 @@ class Manifest(Struct, kw_only=True):
     waivers: list[WaivedLeak]
     written: list[WrittenFile]
     carried: list[CarriedFile]
+    split: list[SplitFile] | UnsetType = UNSET
 
 
 class _ManifestHeader(Struct):
@@ -82,8 +98,10 @@ def decode_manifest(data: bytes) -> Manifest:
         label = msgspec.json.decode(data, type=_ManifestHeader)
         if label.format != FORMAT:
             raise BadManifest("is not the manifest of a pack")
-        if label.version > VERSION:
-            problem = f"has version {label.version}, and this majordomus reads {VERSION}"
+        if label.version > VERSION_WITH_SPLITS:
+            problem = (
+                f"has version {label.version}, and this majordomus reads {VERSION_WITH_SPLITS}"
+            )
             raise BadManifest(problem, "Upgrade majordomus.")
         return msgspec.json.decode(data, type=Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -8,10 +8,12 @@
 
 The fence is longer than any run of backticks in the content. Content that does not end a line gets
 a line break, and the opening fence says `no-final-newline`. A shard is its blocks and nothing else.
+The heading of a part of a file goes on with its lines: ``## `big.sql` (lines 1-900 of 2500)``.
 """
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from majordomus.text import Tokenizer
 
@@ -19,7 +21,10 @@ INDEX_FILE = "00-INDEX.md"
 
 _SHORTEST_FENCE = 3
 _NO_FINAL_NEWLINE = " no-final-newline"
-_OPENING = re.compile(rb"## `([^`\n]+)`\n\n(`{3,})[a-z]+(%b)?\n" % _NO_FINAL_NEWLINE.encode())
+_OPENING = re.compile(
+    rb"## `(?P<name>[^`\n]+)`(?: \(lines (\d{1,12})-(\d{1,12}) of (\d{1,12})\))?\n\n"
+    rb"(?P<fence>`{3,})[a-z]+(?P<open_ended>%b)?\n" % _NO_FINAL_NEWLINE.encode()
+)
 
 # No piece of o200k_base spans a seam, so counts add up across one. A match ends at a seam:
 # after a line break, before a visible character but `/`; or at the end of an ASCII word.
@@ -49,6 +54,17 @@ _LANGUAGES = {
 }
 
 
+class LineSpan(NamedTuple):
+    """Which lines of a file a part holds, counted from 1."""
+
+    first: int
+    last: int
+    total: int
+
+    def __str__(self) -> str:
+        return f"lines {self.first}-{self.last} of {self.total}"
+
+
 class Malformed(Exception):
     """From `position` on, the shard is not made of whole blocks."""
 
@@ -67,19 +83,28 @@ def is_open_ended(content: bytes) -> bool:
     return bool(content) and not content.endswith(b"\n")
 
 
-def opening(name: str, fence: int, open_ended: bool) -> str:
+def count_lines(content: bytes) -> int:
+    return content.count(b"\n") + is_open_ended(content)
+
+
+def heading(name: str, lines: LineSpan | None) -> str:
+    return f"`{name}` ({lines})" if lines else f"`{name}`"
+
+
+def opening(name: str, fence: int, open_ended: bool, lines: LineSpan | None = None) -> str:
     """A block up to its first line break. It ends in a letter, so a seam follows it."""
     language = _LANGUAGES.get(name.rpartition(".")[2].lower(), "text")
-    return f"## `{name}`\n\n{'`' * fence}{language}{_NO_FINAL_NEWLINE if open_ended else ''}"
+    note = _NO_FINAL_NEWLINE if open_ended else ""
+    return f"## {heading(name, lines)}\n\n{'`' * fence}{language}{note}"
 
 
 def closing(fence: int, open_ended: bool) -> str:
     return ("\n" if open_ended else "") + "`" * fence + "\n\n"
 
 
-def block(name: str, content: bytes, fence: int) -> bytes:
+def block(name: str, content: bytes, fence: int, lines: LineSpan | None = None) -> bytes:
     open_ended = is_open_ended(content)
-    start, end = opening(name, fence, open_ended), closing(fence, open_ended)
+    start, end = opening(name, fence, open_ended, lines), closing(fence, open_ended)
     return b"%b\n%b%b" % (start.encode(), content, end.encode())
 
 
@@ -100,15 +125,22 @@ def count_body(text: str, tokens: int, end: str, tokenizer: Tokenizer) -> int:
 
 
 def read_blocks(shard: bytes) -> Iterator[tuple[str, bytes]]:
-    """Each file's name and exact bytes."""
+    """Each block's name and exact bytes."""
+    return ((name, content) for name, _, content in read_parts(shard))
+
+
+def read_parts(shard: bytes) -> Iterator[tuple[str, LineSpan | None, bytes]]:
+    """Each block's name, its lines if it is a part of a file, and its exact bytes."""
     position = 0
     while position < len(shard):
         start = _OPENING.match(shard, position)
-        end = -1 if start is None else shard.find(b"\n%b\n\n" % start[2], start.end() - 1)
+        end = -1 if start is None else shard.find(b"\n%b\n\n" % start["fence"], start.end() - 1)
         if start is None or end < 0:
             raise Malformed(position)
-        yield start[1].decode(errors="replace"), shard[start.end() : end if start[3] else end + 1]
-        position = end + len(start[2]) + 3
+        lines = LineSpan(*map(int, start.group(2, 3, 4))) if start[2] else None
+        content = shard[start.end() : end if start["open_ended"] else end + 1]
+        yield start["name"].decode(errors="replace"), lines, content
+        position = end + len(start["fence"]) + 3
 
 
 def _last_seam(text: str) -> int | None:

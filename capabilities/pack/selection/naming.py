@@ -71,8 +71,12 @@ class PathNames:
             start = self._source.location.folder.resolve()
             full = os.path.join(start, os.path.expanduser(typed))
             folder, name = os.path.split(full)
-            # A link above the repository is followed, and the last step never is.
-            for each in (full, os.path.join(os.path.realpath(folder), name)):
+            # A link above the repository is followed; one in it is meant itself, if it is known.
+            for each in (
+                full,
+                os.path.join(os.path.realpath(folder), name),
+                os.path.realpath(full),
+            ):
                 for root in (workdir.resolve(), workdir):
                     if os.path.splitdrive(each)[0] == root.drive:
                         yield os.path.relpath(each, root).replace(os.sep, "/")

@@ -13,6 +13,7 @@ from ..source.opening import Source
 from .rules import (
     FILTERED,
     MOVED,
+    NOT_ASKED_FOR,
     NOT_STAGED,
     UNCHANGED,
     UNREADABLE,
@@ -22,6 +23,7 @@ from .rules import (
 )
 
 _MOST_NAMED = 20
+_AS_ASKED = (UNCHANGED, MOVED, NOT_ASKED_FOR)
 _REMEDIES = {
     NOT_STAGED: "`git add` it, or give `unstaged`.",
     FILTERED: "Git may encrypt it, so only its blob is ever read: `git add` it.",
@@ -92,7 +94,7 @@ def _not_carried(
     expected = []
     for entry, drop in dropped:
         remedy = drop_remedy(drop) if drop.detail else None
-        if remedy is None and entry.path in rules.literals and drop not in (UNCHANGED, MOVED):
+        if remedy is None and entry.path in rules.literals and drop not in _AS_ASKED:
             remedy = "`include` re-admits a derived or excluded file; nothing re-admits the others."
         if remedy is not None:
             expected.append((show(entry.path), drop, remedy))

@@ -2,19 +2,23 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
 
 from ..counting.inventory import Inventory
 from ..display import plural
+from ..formats.markdown import heading
 from ..outputs import DropReason
 from ..paths.names import show
 from ..selection.warnings import describe_drop
 from ..source.opening import Source
-from .shards import Shard
+from .shards import Block, Shard
 
 _HOW_TO_READ = (
     "In a shard, each file is a heading with its path, then its exact content in a fence. "
     "`no-final-newline` on a fence means that the last line break is not the file's."
 )
+_HOW_TO_JOIN = " A heading that names lines holds that part of a file; the parts follow in order."
 _MARKUP = re.compile(r"[<]|\A[#>~]|\A`(?=``)")
 
 
@@ -23,13 +27,15 @@ def index_page(source: Source, inventory: Inventory, shards: list[Shard], *, who
     profile = source.profile
     paragraphs = [f"# {_plain(profile.title or 'Repository pack')}"]
     paragraphs += map(_plain, profile.orientation or [])
-    paragraphs += [_HOW_TO_READ, "\n".join(_facts(source, inventory)), "## Shards"]
+    is_split = any(shard.blocks[0].part for shard in shards)
+    paragraphs.append(_HOW_TO_READ + (_HOW_TO_JOIN if is_split else ""))
+    paragraphs += ["\n".join(_facts(source, inventory)), "## Shards"]
     if whole:
         for shard in shards:
             paragraphs.append(f"### {shard.file}")
-            paragraphs.append("\n".join(f"- `{item.name}`" for item in shard.items))
+            paragraphs.append("\n".join(f"- {_named(block)}" for block in shard.blocks))
     else:
-        paragraphs.append("\n".join(map(_range, shards)))
+        paragraphs.append("\n".join(_ranges(shards)))
     if inventory.dropped:
         paragraphs += ["## Left out", "\n".join(_left_out(inventory, whole))]
     page = "\n\n".join(filter(None, paragraphs)) + "\n\n"
@@ -58,11 +64,27 @@ def _facts(source: Source, inventory: Inventory) -> list[str]:
     return facts
 
 
+def _ranges(shards: list[Shard]) -> Iterator[str]:
+    """The shards that one split file fills share a line."""
+    for _, group in groupby(
+        shards, lambda each: (each.blocks[0].item.name, each.blocks[-1].item.name)
+    ):
+        first, *others = group
+        if others:
+            yield f"- {first.file} to {others[-1].file}: parts of `{first.blocks[0].item.name}`"
+        else:
+            yield _range(first)
+
+
 def _range(shard: Shard) -> str:
-    first, last = shard.items[0].name, shard.items[-1].name
-    if len(shard.items) == 1:
-        return f"- {shard.file}: `{first}`"
-    return f"- {shard.file}: {len(shard.items):,} files, `{first}` to `{last}`"
+    first, last = _named(shard.blocks[0]), _named(shard.blocks[-1])
+    if len(shard.blocks) == 1:
+        return f"- {shard.file}: {first}"
+    return f"- {shard.file}: {len(shard.blocks):,} files, {first} to {last}"
+
+
+def _named(block: Block) -> str:
+    return heading(block.item.name, block.lines)
 
 
 def _left_out(inventory: Inventory, whole: bool) -> list[str]:

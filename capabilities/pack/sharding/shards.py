@@ -1,7 +1,10 @@
 """Cutting the carried files, in path order, into as few shards as the budget allows."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+
+from msgspec import Struct, structs
 
 from majordomus.text import TOKENIZER
 
@@ -9,86 +12,122 @@ from ..counting.inventory import Inventory, Item
 from ..counting.measuring import Contents, count_texts
 from ..counting.workers import for_each
 from ..formats import markdown
+from ..formats.markdown import LineSpan
 from ..outputs import ShardPlan
 from ..source.opening import Source
+from .splitting import FilePart, Splitter
+
+# How far a block's tokens may be off in a vocabulary that has no seams at its edges.
+_ESTIMATE_ERROR = 32
+
+
+class Block(Struct, frozen=True):
+    """A file in a shard, or a part of one."""
+
+    item: Item
+    tokens: int
+    read_file: Callable[[Item], bytes]
+    part: FilePart | None = None
+
+    @property
+    def lines(self) -> LineSpan | None:
+        return self.part.lines if self.part else None
+
+    @property
+    def size(self) -> int:
+        return self.part.end - self.part.start if self.part else self.item.facts.size
+
+    def content(self) -> bytes:
+        whole = self.read_file(self.item)
+        return whole[self.part.start : self.part.end] if self.part else whole
+
+    def framed(self, content: bytes) -> bytes:
+        return markdown.block(self.item.name, content, self.item.facts.fence, self.lines)
 
 
 @dataclass(frozen=True)
 class Shard:
     file: str
-    items: list[Item]
+    blocks: list[Block]
     tokens: int
 
     def summary(self) -> ShardPlan:
         return ShardPlan(
             file=self.file,
-            files=len(self.items),
-            first=self.items[0].name,
-            last=self.items[-1].name,
-            bytes=sum(item.facts.size for item in self.items),
+            files=len({block.item.name for block in self.blocks}),
+            first=self.blocks[0].item.name,
+            last=self.blocks[-1].item.name,
+            bytes=sum(block.size for block in self.blocks),
             tokens=self.tokens,
         )
 
-    def text(self, inventory: Inventory, contents: Contents) -> str:
-        blocks = (
-            markdown.block(item.name, inventory.content(item, contents), item.facts.fence)
-            for item in self.items
-        )
-        return b"".join(blocks).decode()
+    def text(self) -> str:
+        return b"".join(block.framed(block.content()) for block in self.blocks).decode()
 
 
 def shard_inventory(
-    source: Source, inventory: Inventory, contents: Contents | None, max_tokens: int | None
+    source: Source, inventory: Inventory, contents: Contents, max_tokens: int | None, *, split: bool
 ) -> list[Shard]:
     """The shards, each with its exact tokens as written."""
-    items = inventory.items
-    openings = [
-        markdown.opening(each.name, each.facts.fence, each.facts.open_ended) for each in items
-    ]
-    blocks = [
-        tokens + item.facts.body_tokens
-        for item, tokens in zip(items, count_texts(source, openings), strict=True)
-    ]
+    blocks = list(_blocks(source, inventory, contents, max_tokens if split else None))
     if source.tokenizer.name == TOKENIZER:
-        return cut_shards(items, blocks, max_tokens)
+        return cut_shards(blocks, max_tokens)
     # Another vocabulary may have no seam between blocks, so their sum is only an estimate.
     while True:
-        estimated = cut_shards(items, blocks, max_tokens)
-        shards = _counted_whole(source, inventory, contents or Contents(source.snapshot), estimated)
-        if not max_tokens or all(s.tokens <= max_tokens or len(s.items) == 1 for s in shards):
+        estimated = cut_shards(blocks, max_tokens)
+        shards = _counted_whole(source, estimated)
+        if not max_tokens or all(s.tokens <= max_tokens or len(s.blocks) == 1 for s in shards):
             return shards
-        corrections = (
-            max(math.ceil((shard.tokens - estimate.tokens) / len(shard.items)), 0)
-            for shard, estimate in zip(shards, estimated, strict=True)
-            for _ in shard.items
-        )
-        blocks = [tokens + more for tokens, more in zip(blocks, corrections, strict=True)]
+        blocks = []
+        for shard, estimate in zip(shards, estimated, strict=True):
+            more = max(math.ceil((shard.tokens - estimate.tokens) / len(shard.blocks)), 0)
+            blocks += (structs.replace(each, tokens=each.tokens + more) for each in shard.blocks)
 
 
-def _counted_whole(
-    source: Source, inventory: Inventory, contents: Contents, shards: list[Shard]
-) -> list[Shard]:
-    tokens: dict[str, int] = {}
-
-    def count(shard: Shard) -> None:
-        [tokens[shard.file]] = count_texts(source, [shard.text(inventory, contents)])
-
-    for_each(shards, count, source.call)
-    return [replace(shard, tokens=tokens[shard.file]) for shard in shards]
-
-
-def cut_shards(items: list[Item], block_tokens: list[int], max_tokens: int | None) -> list[Shard]:
+def cut_shards(blocks: list[Block], max_tokens: int | None) -> list[Shard]:
     """Adds up the blocks' tokens. A block that is over the budget stands alone."""
-    groups: list[list[Item]] = []
+    groups: list[list[Block]] = []
     totals: list[int] = []
-    for item, tokens in zip(items, block_tokens, strict=True):
-        if not groups or (max_tokens and totals[-1] + tokens > max_tokens):
+    for block in blocks:
+        if not groups or (max_tokens and totals[-1] + block.tokens > max_tokens):
             groups.append([])
             totals.append(0)
-        groups[-1].append(item)
-        totals[-1] += tokens
+        groups[-1].append(block)
+        totals[-1] += block.tokens
     width = max(len(str(len(groups))), 2)
     return [
         Shard(f"{number:0{width}}-shard.md", group, total)
         for number, (group, total) in enumerate(zip(groups, totals, strict=True), 1)
     ]
+
+
+def _blocks(
+    source: Source, inventory: Inventory, contents: Contents, split_above: int | None
+) -> Iterator[Block]:
+    def read(item: Item) -> bytes:
+        return inventory.content(item, contents)
+
+    items, splitter = inventory.items, Splitter(source, read)
+    openings = [
+        markdown.opening(each.name, each.facts.fence, each.facts.open_ended) for each in items
+    ]
+    doubt = 0 if source.tokenizer.name == TOKENIZER else _ESTIMATE_ERROR
+    for item, opening in zip(items, count_texts(source, openings), strict=True):
+        whole = Block(item, opening + item.facts.body_tokens, read)
+        if split_above and abs(whole.tokens - split_above) < doubt:
+            whole = Block(item, source.tokenizer.count(whole.framed(read(item)).decode()), read)
+        if split_above and whole.tokens > split_above and item.facts.size:
+            parts = splitter.parts(item, split_above)
+            yield from (Block(item, part.tokens, splitter.read, part) for part in parts)
+        else:
+            yield whole
+
+
+def _counted_whole(source: Source, shards: list[Shard]) -> list[Shard]:
+    tokens: dict[str, int] = {}
+
+    def count(shard: Shard) -> None:
+        [tokens[shard.file]] = count_texts(source, [shard.text()])
+
+    for_each(shards, count, source.call)
+    return [replace(shard, tokens=tokens[shard.file]) for shard in shards]

@@ -75,6 +75,7 @@ class Profile(Tolerant, kw_only=True):
     include: list[str] = []
     allow: list[Waiver] = []
     on_leak: OnLeak | None = None
+    split: bool | None = None
     shards: Shards = field(default_factory=Shards)
 
 

@@ -5,17 +5,21 @@ import hashlib
 import os
 from pathlib import Path
 
+from msgspec import UNSET
+
 from majordomus import CapabilityError, Refused, Unavailable
 
 from ..counting.measuring import Contents
 from ..counting.workers import for_each
 from ..findings import refusal
-from ..formats import markdown
 from ..formats.manifest import (
     MANIFEST_FILE,
+    VERSION,
+    VERSION_WITH_SPLITS,
     CarriedFile,
     ForbiddenPaths,
     Manifest,
+    SplitFile,
     WaivedLeak,
     WrittenFile,
     encode_manifest,
@@ -39,12 +43,11 @@ def build_pack(request: PackBuildInput, call: PackCall) -> PackBuild:
         try:
             out = _destination(source, request.out)
             check_destination(out, call.check_cancelled)
-            contents = Contents(source.snapshot)
-            layout = lay_out(source, contents)
+            layout = lay_out(source, Contents(source.snapshot))
             if layout.findings:
                 raise refusal("nothing was written", layout.findings, layout.warnings)
             with replacing(out, call.check_cancelled) as folder:
-                _write(source, layout, contents, folder)
+                _write(source, layout, folder)
         except OSError as error:
             raise _cannot_write(request.out, error) from None
     return PackBuild(
@@ -72,23 +75,27 @@ def _destination(source: Source, given: str) -> Path:
     return out
 
 
-def _write(source: Source, layout: Layout, contents: Contents, folder: Path) -> None:
+def _write(source: Source, layout: Layout, folder: Path) -> None:
     inventory, call = layout.inventory, source.call
     written: dict[str, WrittenFile] = {}
-    carried: dict[str, CarriedFile] = {}
+    carried: dict[str, list[CarriedFile]] = {shard.file: [] for shard in layout.shards}
+    split: dict[str, SplitFile] = {}
 
     def write_shard(shard: Shard) -> None:
         digest = hashlib.sha256()
         with open(folder / shard.file, "xb", buffering=_WRITE_BUFFER) as file:
-            for item in shard.items:
+            for block in shard.blocks:
                 call.check_cancelled()
-                content = inventory.content(item, contents)
-                carried[item.name] = CarriedFile(
-                    item.name, shard.file, len(content), sha256(content)
+                name, lines, content = block.item.name, block.lines, block.content()
+                carried[shard.file].append(
+                    CarriedFile(name, shard.file, len(content), sha256(content), lines)
                 )
-                block = markdown.block(item.name, content, item.facts.fence)
-                digest.update(block)
-                file.write(block)
+                if lines and lines.first == 1:
+                    whole = block.read_file(block.item)
+                    split[name] = SplitFile(name, len(whole), lines.total, sha256(whole))
+                framed = block.framed(content)
+                digest.update(framed)
+                file.write(framed)
             size = file.tell()
         _flush(folder / shard.file)
         written[shard.file] = WrittenFile(shard.file, size, shard.tokens, digest.hexdigest())
@@ -98,6 +105,7 @@ def _write(source: Source, layout: Layout, contents: Contents, folder: Path) -> 
     (folder / INDEX_FILE).write_bytes(index)
     assert layout.limits is not None
     manifest = Manifest(
+        version=VERSION_WITH_SPLITS if split else VERSION,
         profile=source.profile.id,
         commit=source.snapshot.commit,
         merge_base=inventory.base.commit if inventory.base else None,
@@ -110,7 +118,8 @@ def _write(source: Source, layout: Layout, contents: Contents, folder: Path) -> 
             WrittenFile(INDEX_FILE, len(index), layout.index_tokens, sha256(index)),
             *(written[shard.file] for shard in layout.shards),
         ],
-        carried=[carried[item.name] for item in inventory.items],
+        carried=[each for in_shard in carried.values() for each in in_shard],
+        split=[split[name] for name in sorted(split)] or UNSET,
     )
     (folder / MANIFEST_FILE).write_bytes(encode_manifest(manifest))
     for_each([folder / INDEX_FILE, folder / MANIFEST_FILE], _flush, call)

@@ -34,6 +34,7 @@ from ..paths.names import show, unshow
 from ..paths.patterns import Patterns
 from ..selection.rules import denied_patterns
 from .folder import is_desktop_file
+from .joining import FoundParts, fault_of_parts, join_parts
 
 _REBUILD = "Build the pack again."
 # No token is longer, so a file of more bytes a token is over its budget unread.
@@ -61,13 +62,14 @@ def verify_pack(request: PackVerifyInput, call: PackCall) -> PackVerification:
 
     for_each(manifest.written, check_file, call, "checking")
     findings += [finding for file in sorted(found) for finding in found[file]]
+    findings += check.split_files()
     findings += check.whole_pack(names)
     return PackVerification(
         passes=not findings,
         profile=manifest.profile,
         commit=manifest.commit,
         shards=sum(written.file != INDEX_FILE for written in manifest.written),
-        files=len(manifest.carried),
+        files=len({carried.path for carried in manifest.carried}),
         findings=findings,
     )
 
@@ -110,6 +112,7 @@ class _Check:
         for carried in manifest.carried:
             self._carried[carried.shard].append(carried)
         self._tokens: list[int] = []
+        self._parts: dict[str, FoundParts] = {}
 
     def written_file(self, written: WrittenFile) -> Iterator[PackFinding]:
         name, limit = written.file, self._manifest.limits.max_tokens
@@ -142,6 +145,17 @@ class _Check:
             yield _finding(Code.OVER_BUDGET, name, f"takes {tokens:,} tokens of {limit:,}")
         yield from self._leaks(name, data) if name == INDEX_FILE else self._shard(name, data)
 
+    def split_files(self) -> Iterator[PackFinding]:
+        """Once every shard is read. A credential may lie across two parts."""
+        listed = {file.path: file for file in self._manifest.split or ()}
+        for name in sorted({*listed, *self._parts}):
+            parts = self._parts.get(name, [])
+            if name not in listed:
+                yield _finding(Code.STRAY, name, "is in parts, but the manifest does not say so")
+            elif fault := fault_of_parts(listed[name], parts):
+                yield _finding(Code.TAMPERED, name, fault)
+            yield from self._leaks(name, join_parts(parts))
+
     def whole_pack(self, names: list[str]) -> Iterator[PackFinding]:
         limits = self._manifest.limits
         listed = {written.file for written in self._manifest.written}
@@ -158,23 +172,26 @@ class _Check:
             yield PackFinding(Code.OVER_BUDGET, message, _REBUILD)
 
     def _shard(self, shard: str, data: bytes) -> Iterator[PackFinding]:
-        expected = {carried.path: carried.sha256 for carried in self._carried.get(shard, ())}
+        expected = {(each.path, each.lines): each.sha256 for each in self._carried.get(shard, ())}
         try:
-            for name, content in markdown.read_blocks(data):
-                if name not in expected:
+            for name, part, content in markdown.read_parts(data):
+                if (name, part) not in expected:
                     yield _finding(Code.STRAY, name, f"is in {shard}, but not in the manifest")
-                elif sha256(content) != expected.pop(name):
+                elif sha256(content) != expected.pop((name, part)):
                     yield _finding(Code.TAMPERED, name, f"in {shard} is not as it was packed")
                 if self._is_forbidden(name):
                     yield _finding(Code.FORBIDDEN_PATH, name, f"in {shard} may not be carried")
-                yield from self._leaks(name, content)
+                if part is None:
+                    yield from self._leaks(name, content)
+                else:
+                    self._parts.setdefault(name, []).append((part, content))
                 yield from self._leaks(name, name.encode())
         except markdown.Malformed as error:
             lines = data.count(b"\n", 0, error.position)
             yield _finding(Code.TAMPERED, shard, f"is not well formed from line {lines + 1}")
             yield from self._leaks(shard, data[error.position :], lines)
             return
-        for name in expected:
+        for name, _ in expected:
             yield _finding(Code.MISSING, name, f"is in the manifest, but not in {shard}")
 
     def _is_forbidden(self, name: str) -> bool:

@@ -1,8 +1,12 @@
+from contextlib import closing
+
 import pytest
 
 from majordomus import Refused
+from majordomus.capabilities.pack.git import open_repository
+from majordomus.capabilities.pack.selection.review import FileDiff
 
-from .conftest import KEY_HEADER, TOKEN, codes
+from .conftest import KEY_HEADER, TOKEN, Repo, codes
 
 
 def diff_of(repo, **request):
@@ -93,3 +97,64 @@ def test_unstaged_edits_are_reviewed_only_when_asked_for(repo):
 def test_unrelated_histories_are_not_measured(any_repo):
     any_repo.commit({"a": "1"}).git("checkout", "--orphan", "other")
     assert "no merge base" in any_repo.commit({"a": "2"}).plan(since="main").reason
+
+
+LONG = "".join(f"line {number}\n" for number in range(100))
+
+
+def git_diff(repo, *options):
+    lines = repo.git("diff", *options).splitlines(keepends=True)
+    return "".join(line for line in lines if not line.startswith("index ")) + "\n"
+
+
+def test_a_pure_rename_is_only_in_the_diff(any_repo):
+    branch(any_repo, {"a/x": LONG, "a/y": LONG, "run": "x\n"}).git("mv", "a", "b")
+    (any_repo.root / "run").chmod(0o755)
+    any_repo.commit({})
+    assert any_repo.carried(since="main") == ["changes.diff"]
+    assert diff_of(any_repo) == git_diff(any_repo, "main")
+
+
+def test_a_rename_with_an_edit_shows_the_edit(repo):
+    branch(repo, {"old": LONG, "z": "unlike\n"}).git("mv", "old", "new")
+    repo.git("rm", "z")
+    repo.commit({"new": LONG.replace("line 50\n", "fifty\n"), "other": "line 1\n"})
+    assert diff_of(repo) == git_diff(repo, "main")
+    assert repo.carried(since="main") == ["changes.diff", "new", "other"]
+
+
+def test_a_move_that_git_was_not_told_of_is_a_rename(repo):
+    (branch(repo, {"old": LONG}).root / "old").rename(repo.root / "new")
+    assert diff_of(repo, untracked=True).endswith("100%\nrename from old\nrename to new\n")
+
+
+def test_a_submodules_bump_and_a_links_new_target_are_in_the_diff(any_repo):
+    kind = any_repo.git("rev-parse", "--show-object-format")
+    inner = Repo(any_repo.root / "sub").init(f"--object-format={kind}").commit({"a": "1"})
+    (any_repo.root / "link").symlink_to("one")
+    branch(any_repo, {})
+    inner.commit({"a": "2"})
+    assert diff_of(any_repo, unstaged=True) == git_diff(any_repo, "main")
+    (any_repo.root / "link").unlink()
+    (any_repo.root / "link").symlink_to("two")
+    assert diff_of(any_repo.commit({})) == git_diff(any_repo, "main")
+    assert "+Subproject commit" in diff_of(any_repo)
+    assert "sub" not in diff_of(any_repo, exclude=["sub"])
+
+
+def test_a_derived_file_that_goes_with_its_attributes_stays_out_of_the_diff(repo):
+    branch(repo, {"gen/.gitattributes": "*.c merge=derived\n", "gen/a.c": "generated\n"})
+    repo.git("rm", "-r", "gen")
+    assert "a.c" not in diff_of(repo)
+
+
+def test_a_review_knows_its_messages_and_its_changed_lines(any_repo):
+    branch(any_repo, {"a": LONG})
+    any_repo.add({"a": LONG.replace("line 9\n", "ten\n").replace("line 49\n", "")})
+    any_repo.git("commit", "-m", "Spell ten\n\nBecause.")
+    tip = any_repo.commit({}).git("rev-parse", "HEAD")
+    with closing(open_repository(any_repo.root)) as repository:
+        messages = repository.log(any_repo.git("rev-parse", "main"), tip, 10)
+    assert [each.text for each in messages] == ["change\n", "Spell ten\n\nBecause.\n"]
+    assert messages[0].commit == tip
+    assert FileDiff("a", diff_of(any_repo).encode()).changed_lines() == [10, 50]

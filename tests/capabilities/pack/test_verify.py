@@ -107,7 +107,7 @@ def test_a_pack_past_a_limit_is_over_budget(out, limit, path):
 
 
 def test_a_newer_or_missing_manifest_is_a_finding_with_a_remedy(out):
-    reseal(out, version=2)
+    reseal(out, version=3)
     [finding] = Repo(out).call("verify", dir=str(out)).findings
     assert (finding.code, finding.remedy) == ("pack.manifest", "Upgrade majordomus.")
     (out / "pack.json").unlink()
@@ -127,3 +127,13 @@ def test_a_credential_that_is_not_waived_is_a_leak(out, file, old, path):
 def test_no_folder_is_not_found(tmp_path):
     with pytest.raises(NotFound):
         Repo(tmp_path).call("verify", dir=str(tmp_path / "none"))
+
+
+def test_what_a_file_manager_leaves_in_a_pack_is_ignored(repo):
+    out = repo.add({"a": "x"}).build()
+    for name in (".DS_Store", "Thumbs.db", "desktop.ini", "._00-INDEX.md"):
+        (out / name).write_bytes(b"\0")
+    assert repo.call("verify", dir=str(out)).passes
+    repo.call("build", out=str(out))
+    (out / "._mine").touch()
+    assert [each.path for each in repo.call("verify", dir=str(out)).findings] == ["._mine"]
