@@ -31,7 +31,8 @@ EXIT_STATUSES = {
     "rate_limited": 12,
     "unavailable": 12,
 }
-_GLOBAL_FLAGS = ("-C", "--registry", "--set")
+_GLOBAL_FLAGS = ("-C", "--registry", "--set", "--copy")
+_SERVERS = ("serve", "mcp", WRAP)
 _CONTEXT: dict[str, Any] = {"max_content_width": 100, "help_option_names": ["-h", "--help"]}
 _SIGNALLED = 128
 _BROKEN_PIPE = 141
@@ -74,7 +75,12 @@ def _dispatch(workspace: Workspace) -> int:
         return shell_complete(program, {}, name, variable, instruction)
     try:
         with program.make_context(name, sys.argv[1:], **_CONTEXT) as context:
-            return program.invoke(context) or 0
+            if not context.params["copy"]:
+                return program.invoke(context) or 0
+            from .clipboard import output_copied
+
+            with output_copied():
+                return program.invoke(context) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
         return EXIT_STATUSES["invalid_input"]
@@ -101,6 +107,7 @@ def _global_options(workspace: Workspace) -> list[click.Parameter]:
         option("-C", "root", metavar="ROOT", type=folder, help="Work on this folder, not on `.`."),
         option("--registry", "file", metavar="FILE", type=folder, help="Serve this registry file."),
         option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Give a setting."),
+        click.Option(["--copy"], is_flag=True, help="Put the command's output on the clipboard."),
         click.Option(
             ["--version"],
             is_flag=True,
@@ -146,6 +153,8 @@ class _Group(click.Group):
         if command is None and not ctx.resilient_parsing:
             self._workspace.checked_registry()
             raise NotFound(unknown("command", args[0], self.list_commands(ctx)))
+        if ctx.params.get("copy") and args[0] in set(_SERVERS) - {*self._workspace.next_words(())}:
+            raise click.UsageError(f"--copy needs a result, and `{args[0]}` runs a server", ctx)
         return args[0] if command else None, command, args[1:]
 
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
