@@ -8,6 +8,8 @@ import jsonschema
 import pytest
 from mcp import Client, MCPError
 
+from majordomus.transports.cli.scaffold import write_project
+
 from ..serving import run_cli
 from .test_mcp import HANDSHAKE, lines, tool_call
 
@@ -124,3 +126,11 @@ def test_stdio_introduces_the_service_and_answers_what_it_cannot_read(depot_args
 def test_a_misspelt_id_in_the_list_is_a_fault(depot_args):
     done = run_cli(*depot_args, "--set", "mcp.tools=depot.txet", "mcp")
     assert (done.returncode, "did you mean 'depot.text'" in done.stderr) == (2, True)
+
+
+def test_a_new_project_lists_no_system_tool_but_the_one_for_cut_results(tmp_path):
+    write_project(tmp_path, "memo")
+    piped = lines(*HANDSHAKE, {"id": 1, "method": "tools/list"})
+    done = run_cli("--registry", tmp_path / "src/memo/registry.yaml", "mcp", input=piped)
+    tools = json.loads(done.stdout.splitlines()[-1])["result"]["tools"]
+    assert [each["name"] for each in tools] == ["memo_hello_greet", "memo_results_read"]
