@@ -6,6 +6,7 @@ libgit2 would always obey the machine's own files, and what is `derived` must no
 import re
 from collections.abc import Callable, Iterator, Sequence
 
+from ..errors import Unusable
 from .globs import parse_glob
 from .names import encode_path, unshow
 from .patterns import GlobSet, lines_of
@@ -36,7 +37,10 @@ class _AttributesFile:
             elif (glob := parse_glob(pattern, ignore_case=ignore_case)) and not glob.negated:
                 globs.append(glob)
                 self._assignments.append(assignments)
-        self._globs = GlobSet(globs, ignore_case=ignore_case)
+        try:
+            self._globs = GlobSet(globs, ignore_case=ignore_case)
+        except ValueError as error:
+            raise Unusable(f"in a file of git attributes, {error}") from None
 
     def assignments(self, path: str) -> Iterator[Assignment]:
         for position in sorted(self._globs.matching(path)):

@@ -11,8 +11,9 @@ from .names import decode_path, encode_path, show
 _LONGEST_PATTERN = 4096
 _MOST_EXPANSIONS = 256
 _MOST_PATTERNS = 20_000
+_MOST_CHARACTERS = 1_000_000
 _GLOBS_IN_A_SET = 512
-_SET_BYTES = 64 * 1024 * 1024
+_SET_BYTES = 16 * 1024 * 1024
 _WITHOUT_LAST_SPACES = re.compile(r"(?: *+(?:\\.?|[^\\ ]))*+", re.DOTALL)
 
 
@@ -66,18 +67,21 @@ class Patterns:
         self._lines = lines
         self._line_of: list[int] = []
         globs: list[Glob] = []
+        characters = 0
         for number, line in enumerate(lines):
             if fault := fault_of(line):
                 if lenient:
                     continue
                 raise ValueError(fault)
             for each in _expansions(line) if braces else [line]:
+                characters += len(each)
                 # People write ./src, which git would let match nothing.
                 if glob := _ignore_glob(re.sub(r"\A(!?)\./", r"\1/", each)):
                     globs.append(glob)
                     self._line_of.append(number)
-            if len(globs) > _MOST_PATTERNS:
-                raise ValueError(f"there are more than {_MOST_PATTERNS:,} patterns")
+            if len(globs) > _MOST_PATTERNS or characters > _MOST_CHARACTERS:
+                most = f"{_MOST_PATTERNS:,} patterns, or {_MOST_CHARACTERS:,} characters"
+                raise ValueError(f"a list may have at most {most}")
         self._set = GlobSet(globs)
         self._ignored_folders = {"": False}
         self._last_of_folders = {"": -1}

@@ -2,13 +2,25 @@
 
 import os
 import posixpath
+import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from ..paths.names import spellings
 from ..paths.patterns import Patterns, literal_pattern
 from ..source.opening import Source
+
+_WILDCARD = re.compile(r"[*?\[{\\]")
+
+
+class Meaning(NamedTuple):
+    """One item of a list: a file or a folder ("" is the root), or else a pattern."""
+
+    negated: bool
+    literal: str | None
+    pattern: str
 
 
 class PathNames:
@@ -18,25 +30,35 @@ class PathNames:
         self._source = source
         self._paths = paths
 
-    def literal(self, given: str) -> str | None:
-        """The file or folder that `given` names; "" is the root."""
-        if given in (".", "./"):
-            return ""
-        for each in spellings(given):
-            if each.removesuffix("/") in self._known:
-                return each.removesuffix("/")
-        meant = (each.strip("/") for each in self._readings(given))
-        found = next((each for each in meant if each in self._known or not each), None)
-        return None if found is None or self._matches(given) else found
+    def meanings(self, given: list[str], *, literals_first: bool) -> list[Meaning]:
+        """With `literals_first`, the name of a file is no pattern even where it would match."""
+        found = {item: self._as_typed(item) for item in given}
+        open_items = [item for item in found if found[item].literal is None or not literals_first]
+        missed = self._unmatched(open_items)
+        for item in set(open_items) - missed:
+            found[item] = Meaning(item.startswith("!"), None, item)
+        guesses = {}
+        for item in missed:
+            negated, literal, _ = found[item]
+            readings = [] if literal is not None else list(self._readings(item[negated:]))
+            literal = next((each[1:] for each in readings if each[1:] in self._known), literal)
+            if literal is not None:
+                found[item] = _literally(negated, literal)
+            else:
+                guesses[item] = ["!" * negated + each for each in readings]
+        wrong = self._unmatched([each for patterns in guesses.values() for each in patterns])
+        for item, patterns in guesses.items():
+            pattern = next((each for each in patterns if each not in wrong), item)
+            found[item] = found[item]._replace(pattern=pattern)
+        return [found[item] for item in given]
 
-    def pattern(self, given: str) -> str:
-        """A pattern from the root for what `given` means."""
-        sign, rest = ("!", given[1:]) if given.startswith("!") else ("", given)
-        if self._matches(given):
-            return given
-        if (literal := self.literal(rest)) is not None:
-            return sign + (literal_pattern(literal) if literal else "*")
-        return next((sign + each for each in self._readings(rest) if self._matches(each)), given)
+    def unmatched(self, patterns: Patterns) -> list[str]:
+        def paths() -> Iterator[str]:
+            for path in self._paths:
+                self._source.call.check_cancelled()
+                yield path
+
+        return patterns.unmatched(paths())
 
     def file(self, given: str) -> str | None:
         """The one file that `given` names."""
@@ -46,10 +68,29 @@ class PathNames:
 
     @cached_property
     def _known(self) -> set[str]:
-        return {step for path in self._paths for step in lineage(path)}
+        return {"", *(step for path in self._paths for step in lineage(path))}
 
-    def _matches(self, pattern: str) -> bool:
-        return not Patterns([pattern], lenient=True, braces=True).unmatched(self._paths)
+    def _as_typed(self, item: str) -> Meaning:
+        negated = item.startswith("!")
+        for skipped in range(negated + 1):
+            name = item[skipped:]
+            if name in (".", "./"):
+                return _literally(bool(skipped), "")
+            for each in spellings(name):
+                if each.strip("/") and each.removesuffix("/") in self._known:
+                    return _literally(bool(skipped), each.removesuffix("/"))
+        return Meaning(negated, None, item)
+
+    def _unmatched(self, patterns: list[str]) -> set[str]:
+        """A piped list has thousands of plain paths, and those are only looked up."""
+        missed, others = set(), []
+        for pattern in patterns:
+            path = pattern.removeprefix("!").removeprefix("./").rstrip(" ").removesuffix("/")
+            if "/" not in path or _WILDCARD.search(path):
+                others.append(pattern)
+            elif path.removeprefix("/") not in self._known:
+                missed.add(pattern)
+        return missed.union(self.unmatched(Patterns(others, lenient=True, braces=True)))
 
     def _readings(self, given: str) -> Iterator[str]:
         """Each starts with `/`, which stands for the repository's root."""
@@ -81,6 +122,10 @@ class PathNames:
                     if os.path.splitdrive(each)[0] == root.drive:
                         yield os.path.relpath(each, root).replace(os.sep, "/")
         yield typed.lstrip("/")
+
+
+def _literally(negated: bool, path: str) -> Meaning:
+    return Meaning(negated, path, "!" * negated + (literal_pattern(path) if path else "*"))
 
 
 def lineage(path: str) -> Iterator[str]:

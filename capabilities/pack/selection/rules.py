@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -20,7 +21,7 @@ from ..paths.patterns import Patterns
 from ..source.opening import Source
 from ..source.profile_file import Treatment, packaged_catalog
 from .changes import SAME, FileChange, pair_changes
-from .naming import PathNames, lineage
+from .naming import Meaning, PathNames, lineage
 
 
 class Drop(Struct, frozen=True):
@@ -74,9 +75,12 @@ class SelectionRules:
         self.literals: dict[str, int] = {}
         self._pattern_places: list[int] = []
         self._takes_out: list[bool] = []
-        self._exclude = self._input_patterns("exclude", request.exclude)
-        self._include = self._input_patterns("include", request.include)
-        self._wanted = self._input_patterns("paths", self._set_literals_aside(request.paths or []))
+        with _as_input("exclude"):
+            self._exclude = self._patterns(request.exclude)
+        with _as_input("include"):
+            self._include = self._patterns(request.include)
+        with _as_input("paths"):
+            self._wanted = self._set_literals_aside(request.paths or [])
 
     def drop(self, entry: GitEntry) -> Drop | None:
         if entry.mode == GITLINK:
@@ -138,7 +142,7 @@ class SelectionRules:
         if self._source.call.caller.local:
             places["the setting pack.deny"] = self._denied
         for place, patterns in places.items():
-            for pattern in patterns.unmatched(self._paths):
+            for pattern in self.names.unmatched(patterns):
                 yield place, pattern
 
     @cached_property
@@ -220,36 +224,29 @@ class SelectionRules:
             if path.startswith(folder) and _PACK_FILE.fullmatch(path, len(folder))
         }
 
-    def _set_literals_aside(self, given: list[str]) -> list[str]:
+    def _set_literals_aside(self, given: list[str]) -> Patterns:
         """Note the files and folders among `given`, and return the rest."""
-        items = []
-        for item in given:
-            takes_out = item.startswith("!") and self.names.literal(item) is None
-            items.append((takes_out, item))
+        items = self.names.meanings(given, literals_first=True)
         # What takes out before anything is let in can only be meant for all that follows.
-        first = next((place for place, (takes_out, _) in enumerate(items) if not takes_out), None)
-        items = [(False, "."), *items] if first is None and items else items[first:] + items[:first]
+        first = next((place for place, item in enumerate(items) if not item.negated), None)
+        if first is None:
+            items = [Meaning(False, "", "*"), *items] if items else []
+        else:
+            items = items[first:] + items[:first]
         patterns = []
-        for place, (takes_out, item) in enumerate(items):
-            self._takes_out.append(takes_out)
-            literal = self.names.literal(item[1:] if takes_out else item)
-            if literal is None:
-                patterns.append(item)
+        for place, item in enumerate(items):
+            self._takes_out.append(item.negated)
+            if item.literal is None:
+                patterns.append(item.pattern)
                 self._pattern_places.append(place)
             else:
-                self.literals[literal] = place
-        return patterns
+                self.literals[item.literal] = place
+        return Patterns(patterns, lenient=True, braces=True)
 
-    def _input_patterns(self, name: str, given: list[str]) -> Patterns:
+    def _patterns(self, given: list[str]) -> Patterns:
         # As in git, a malformed pattern matches nothing. It gets the warning of any that does.
-        try:
-            patterns = Patterns(given, lenient=True, braces=True)
-            missed = {each: self.names.pattern(each) for each in patterns.unmatched(self._paths)}
-            if not missed:
-                return patterns
-            return Patterns([missed.get(each, each) for each in given], lenient=True, braces=True)
-        except ValueError as error:
-            raise InvalidInput(str(error), field=name) from None
+        meant = self.names.meanings(given, literals_first=False)
+        return Patterns([each.pattern for each in meant], lenient=True, braces=True)
 
     def _is_unchanged(self, entry: GitEntry) -> bool:
         old = None if self._base is None else self._base.get(entry.path)
@@ -264,6 +261,14 @@ class SelectionRules:
         if (last := self._wanted.last_match(path)) >= 0:
             places.append(self._pattern_places[last])
         return max(places) >= 0 and not self._takes_out[max(places)]
+
+
+@contextmanager
+def _as_input(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InvalidInput(str(error), field=name) from None
 
 
 def denied_patterns(settings: PackSettings) -> Patterns:

@@ -80,6 +80,11 @@ def test_braces_that_make_too_many_patterns_are_refused(project):
         project.plan(exclude=["{a,b}" * 40])
 
 
+def test_a_list_past_the_limit_is_refused(project):
+    with pytest.raises(InvalidInput, match="at most 20,000 patterns, or 1,000,000 characters"):
+        project.plan(paths=[f"{number}{'?' * 4000}{{1..100}}" for number in range(5)])
+
+
 def test_a_refusal_carries_the_warnings_that_explain_it(project, tmp_path):
     for verb, more in (("read", {}), ("build", {"out": str(tmp_path / "out")})):
         with pytest.raises(Refused, match="'/elsewhere/src' in paths matches no") as raised:
