@@ -1,5 +1,7 @@
 """Text for a model: count its tokens, rank it, and cut it with a record of each cut."""
 
+from ._text.cutters import cutter_for
+from ._text.error_lines import find_error
 from ._text.json_text import cut_json
 from ._text.plain_text import Shortened, cut_around_errors, cut_end, cut_lines, cut_middle
 from ._text.ranking import count_terms, rank
@@ -9,6 +11,7 @@ from ._text.records import (
     CutKept,
     CutLocation,
     CutOmitted,
+    CutPosition,
     CutReport,
     CutSize,
     TruncationType,
@@ -26,6 +29,7 @@ __all__ = [
     "CutKept",
     "CutLocation",
     "CutOmitted",
+    "CutPosition",
     "CutReport",
     "CutSize",
     "Shortened",
@@ -38,7 +42,9 @@ __all__ = [
     "cut_json",
     "cut_lines",
     "cut_middle",
+    "cutter_for",
     "decode_text",
+    "find_error",
     "find_tokenizer",
     "locate",
     "rank",

@@ -1,8 +1,9 @@
 """Make a conversation fit its model, and account for every cut.
 
 The files beside this one hold the types, settings and wording. The work is in the folders, and each
-imports only from those before it: `thresholds` finds the budget, `conversation` reads and counts
-the messages, `cutting` shortens texts, `summarizing` asks a model, and `fitting` says what stays.
+imports only from those before it: `thresholds` finds the budget, `formats` reads each provider's
+messages, `conversation` counts them, `cutting` shortens texts, `summarizing` asks a model, and
+`fitting` says what stays.
 """
 
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from majordomus import Case, Module, Stage
 from majordomus.extend import ByteCache, MemoryCache
 
 from .message_types import FitInput, Fitted, ProjectInput, Projection
+from .recall_types import Recalled, RecallInput
 from .settings import ContextCall, ContextSettings
 from .threshold_types import ModelThresholds, Threshold, ThresholdInput, ThresholdMode
 
@@ -42,6 +44,12 @@ def _fit_session(stage: Stage) -> FitInput:
     from .samples import agent_session
 
     return FitInput(messages=agent_session(), max_tokens=4000)
+
+
+def _recall_session(stage: Stage) -> RecallInput:
+    from .samples import agent_session
+
+    return RecallInput(messages=agent_session(), record="trunc-msg3.0-L11-80", search="unit 45")
 
 
 def _render_threshold(result: Threshold) -> str:
@@ -137,11 +145,34 @@ def project(request: ProjectInput) -> Projection:
 def fit(request: FitInput, call: ContextCall) -> Fitted:
     """Bring a conversation within a token budget, and lose the least.
 
-    Old tool results shrink first, and keep their error lines. Then the oldest steps are dropped
-    or summarised. Recent results shrink last. System messages and the latest user message stay
-    whole, and every call keeps its results. Send the whole history each time: the start of the
-    output then rarely changes, so a provider's prompt cache stays useful.
+    Old tool results and images give way first, and results keep their errors. Then the oldest
+    steps become a note or a summary. What users said goes last. System messages, pinned messages
+    and the latest user message stay whole, and every call keeps its results. Send the whole
+    history each time: the start of the output then rarely changes, so a provider's prompt cache
+    stays useful.
     """
-    from .fitting.applying import fit_messages
+    from .fitting.answering import fit_messages
 
     return fit_messages(request, call)
+
+
+@context.query(
+    http="POST",
+    cli=True,
+    mcp=True,
+    tags=_TAGS,
+    stability="behaviorally_verified",
+    cases={
+        "short": RecallInput(messages=_GREETING, record="trunc-msg0"),
+        "session": Case(setup=_recall_session),
+    },
+)
+def recall(request: RecallInput) -> Recalled:
+    """Give back what a record of `fit` or `project` cut, by lines or by a search.
+
+    It reads the full history that the caller sends, so nothing is stored and nothing expires.
+    With `name_markers`, each marker shows the `record` to ask for.
+    """
+    from .cutting.recalling import recall_cut
+
+    return recall_cut(request)

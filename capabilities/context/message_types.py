@@ -9,16 +9,33 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from majordomus import Header, Whole
-from majordomus.text import MIN_CHARS, CutReport
+from majordomus.text import MIN_CHARS, TOKENIZER, CutReport
 
-from .threshold_types import MOST_TOKENS, Margin, Threshold, ThresholdInput
+from .threshold_types import MOST_TOKENS, Margin, Threshold, ThresholdInput, TokenizerName
 
 Message = dict[str, Any]
 
-_HAS_ROLE = {"required": ["role"], "properties": {"role": {"type": "string"}}}
-_InputMessages = Annotated[
-    list[Annotated[Message, Meta(extra_json_schema=_HAS_ROLE)]],
-    Meta(description="OpenAI chat messages. Unknown fields pass through."),
+
+class MessageFormat(enum.Enum):
+    """The API whose messages these are."""
+
+    OPENAI_CHAT = "openai-chat"
+    ANTHROPIC = "anthropic"
+    OPENAI_RESPONSES = "openai-responses"
+
+
+_ROLE = {"properties": {"role": {"type": "string"}}}
+InputMessages = Annotated[
+    list[Annotated[Message, Meta(extra_json_schema=_ROLE)]],
+    Meta(description="The messages, or for Responses its `input`. Unknown fields pass through."),
+]
+Format = Annotated[MessageFormat, Meta(description="The messages' format, in and out.")]
+_System = Annotated[
+    str | list[dict[str, Any]] | None,
+    Meta(description="Anthropic's `system`, or the `instructions` of Responses."),
+]
+_NameMarkers = Annotated[
+    bool, Meta(description="Each marker names its record, for a model that can call `recall`.")
 ]
 _OutputMessages = Annotated[list[Message], Whole, Meta(description="The messages to send.")]
 _OptIn = Annotated[
@@ -57,10 +74,13 @@ class ProjectionLimits(msgspec.Struct, kw_only=True):
 class ProjectInput(msgspec.Struct, kw_only=True):
     """A conversation, and the limits for each of its messages."""
 
-    messages: _InputMessages
+    messages: InputMessages
     limits: Annotated[ProjectionLimits, Meta(description="Limits to override.")] = msgspec.field(
         default_factory=ProjectionLimits
     )
+    format: Format = MessageFormat.OPENAI_CHAT
+    system: _System = None
+    name_markers: _NameMarkers = False
     x_projection_metadata: _OptIn = None
 
 
@@ -68,6 +88,12 @@ class Projection(msgspec.Struct, kw_only=True):
     """The same messages, each within its limits."""
 
     messages: _OutputMessages
+    system: (
+        Annotated[
+            str | list[dict[str, Any]], Whole, Meta(description="The input's, within its limit.")
+        ]
+        | UnsetType
+    ) = UNSET
     meta: _Records | UnsetType = msgspec.field(name="_meta", default=UNSET)
 
 
@@ -76,6 +102,13 @@ class FitStrategy(enum.Enum):
 
     TRUNCATE = "truncate"
     SUMMARIZE = "summarize"
+
+
+class FitLimit(enum.Enum):
+    """A number of tokens that a conversation is held against."""
+
+    TRIGGER = "trigger"
+    WINDOW = "window"
 
 
 class FitAction(enum.Enum):
@@ -101,7 +134,7 @@ class FitFallbackReason(enum.Enum):
 class FitInput(ThresholdInput, kw_only=True):
     """A conversation, and its model's threshold or a plain budget."""
 
-    messages: _InputMessages
+    messages: InputMessages
     tools: Annotated[
         list[dict[str, Any]] | None, Meta(description="The request's tools. They count.")
     ] = None
@@ -116,6 +149,22 @@ class FitInput(ThresholdInput, kw_only=True):
         FitStrategy.TRUNCATE
     )
     margin: Margin = None
+    format: Format = MessageFormat.OPENAI_CHAT
+    system: _System = None
+    pin: Annotated[
+        list[Annotated[int, Meta(ge=0)]],
+        Meta(description="The indexes of messages that must stay whole, from 0."),
+    ] = msgspec.field(default_factory=list)
+    tokenizer: TokenizerName = None
+    name_markers: _NameMarkers = False
+    refuse_above: Annotated[
+        FitLimit,
+        Meta(description="With `window`, what must stay may pass the trigger, up to the window."),
+    ] = FitLimit.TRIGGER
+    always_count: Annotated[
+        bool,
+        Meta(description="If false, a request whose size proves that it fits is not counted."),
+    ] = True
     x_projection_metadata: _OptIn = None
 
 
@@ -140,9 +189,13 @@ class Fitted(msgspec.Struct, kw_only=True):
     messages: _OutputMessages
     tokens_before: Annotated[int, Meta(description="The input's count, with tools and margin.")]
     tokens_after: Annotated[int, Meta(description="The output's. At most the trigger.")]
-    estimated: Annotated[bool, Meta(description="The model's tokenizer may not be o200k_base.")]
+    estimated: Annotated[bool, Meta(description="The provider may count otherwise.")]
     margin: Annotated[float, Meta(description="The share that was added to both counts.")]
     threshold: Annotated[Threshold, Meta(description="Its `trigger_tokens` is the budget.")]
     steps: Annotated[list[FitStep], Meta(description="What was done; empty if nothing was.")]
     fallback: Annotated[FitFallback | None, Meta(description="Set if a summary failed.")]
+    tokenizer: Annotated[str, Meta(description="The vocabulary of the counts.")] = TOKENIZER
+    warning: (
+        Annotated[str, Meta(description="Set if the cuts rest on the fallback window.")] | UnsetType
+    ) = UNSET
     meta: _Records | UnsetType = msgspec.field(name="_meta", default=UNSET)

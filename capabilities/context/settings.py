@@ -10,7 +10,15 @@ from msgspec import Meta
 from majordomus import CallContext, Secret
 from majordomus.extend import ByteCache
 
-from .threshold_types import MOST_TOKENS, ContextTokens, Margin, Mode, OutputTokens, Percentage
+from .threshold_types import (
+    MOST_TOKENS,
+    ContextTokens,
+    Margin,
+    Mode,
+    OutputTokens,
+    Percentage,
+    TokenizerName,
+)
 
 
 class ModelSettings(msgspec.Struct, kw_only=True):
@@ -21,6 +29,7 @@ class ModelSettings(msgspec.Struct, kw_only=True):
     context_tokens: ContextTokens = None
     max_output_tokens: OutputTokens = None
     margin: Margin = None
+    tokenizer: TokenizerName = None
 
 
 class SummarizerSettings(msgspec.Struct, kw_only=True):
@@ -68,8 +77,11 @@ class ContextSettings(msgspec.Struct, kw_only=True):
         int, Meta(ge=1, le=MOST_TOKENS, description="The window of an unknown model.")
     ] = 128_000
     margin: Annotated[
-        float, Meta(ge=0, le=10, description="Added to counts for models with another tokenizer.")
+        float, Meta(ge=0, le=10, description="Added for a model whose vocabulary is unknown.")
     ] = 0.15
+    template_margin: Annotated[
+        float, Meta(ge=0, le=10, description="Added where only the chat template is unknown.")
+    ] = 0.03
     models: Annotated[dict[str, ModelSettings], Meta(description="Entries by model name.")] = {}
     summarizer: Annotated[SummarizerSettings, Meta(description="For `summarize`.")] = msgspec.field(
         default_factory=SummarizerSettings

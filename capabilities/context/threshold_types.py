@@ -56,6 +56,10 @@ Margin = Annotated[
     Annotated[float, Meta(ge=0, le=10)] | None,
     Meta(description="The share to add to a count for another tokenizer: 0.15 adds 15%."),
 ]
+TokenizerName = Annotated[
+    str | None,
+    Meta(description="The vocabulary to count in; by default that of the model's family."),
+]
 
 
 class ThresholdInput(msgspec.Struct, kw_only=True):

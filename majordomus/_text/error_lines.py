@@ -1,6 +1,8 @@
 """Finding the lines of a log that report an error."""
 
+import re
 from bisect import bisect, insort
+from collections.abc import Iterator
 
 Span = tuple[int, int]
 
@@ -11,6 +13,14 @@ SIGNS = (
     *("Out of memory", "CrashLoopBackOff", "command not found", "No such file"),
     *("error:", "fatal", "Error", "Fail", "error", "exception", "fail", "denied", "timed out"),
 )
+_PYTHON_TRACE = "Traceback (most recent call last)"
+# A frame of Java, JavaScript, .NET or Rust, of Ruby, and the head of Go's.
+_TRACE_SIGNS = (_PYTHON_TRACE, "\tat ", "   at ", "\tfrom ", " [running]:")
+_FRAME = re.compile(
+    r"[ \t]+(?:at |from |\.\.\. \d|\d+: )|Caused by: |stack backtrace:"
+    r"|\r?\ngoroutine |goroutine \d|[\w./*()-]+\(.*\)\r?\n\t|\t/|created by "
+)
+_MOST_TRACES = 50
 MAX_LINE_CHARS = 320
 _MIN_LINE_CHARS = 20
 _NO_DIGITS = str.maketrans("", "", "0123456789")
@@ -19,11 +29,18 @@ _NO_DIGITS = str.maketrans("", "", "0123456789")
 def error_spans(text: str, room: int, marker: int) -> list[Span]:
     """The best error lines that fit in `room`, in order; each costs its length and a marker.
 
+    Stack traces come first, each whole, and one that does not fit so counts as single lines.
     Of lines that differ only in their digits the first is taken, so that one error that repeats
     leaves room for the others. Of a very long line, only the part around the sign is taken.
     """
     spans: list[Span] = []
     seen = set()
+    for start, end in _stack_traces(text):
+        shape = without_digits(text[start:end])
+        if end - start + marker <= room and shape not in seen and not _overlaps(spans, start, end):
+            insort(spans, (start, end))
+            room -= end - start + marker
+        seen.add(shape)
     for sign in SIGNS:
         found = text.find(sign)
         while found >= 0 and room >= marker + _MIN_LINE_CHARS:
@@ -36,6 +53,61 @@ def error_spans(text: str, room: int, marker: int) -> list[Span]:
                 seen.add(shape)
             found = text.find(sign, end - sign.startswith("\n"))
     return spans
+
+
+def find_error(text: str) -> str | None:
+    """The line of a log that most surely reports an error, if any does."""
+    if text.lstrip().startswith(("{", "[{", '["')):
+        return None  # in JSON, `"error": null` is the common case
+    for sign in SIGNS:
+        if (found := text.find(sign)) >= 0:
+            start, end = _line_around(text, found + sign.startswith("\n"))
+            return text[start:end].strip()
+    return None
+
+
+def _stack_traces(text: str) -> Iterator[Span]:
+    """Each trace with the line that names its error, the last first: that one ended the run."""
+    for sign in _TRACE_SIGNS:
+        found = len(text)
+        for _ in range(_MOST_TRACES):
+            found = text.rfind(sign, 0, found)
+            if found < 0:
+                break
+            start, end = _trace_around(text, found, sign)
+            yield start, end
+            found = start
+
+
+def _trace_around(text: str, found: int, sign: str) -> Span:
+    start = _line_start(text, found + sign.startswith("\n"))
+    if sign == _PYTHON_TRACE:
+        # A logger or a container may put the same prefix before each line, or before the first.
+        prefix = found - start
+        end = _line_end(text, found)
+        while end < len(text) and _is_indented(text, end, prefix):
+            end = _line_end(text, end)
+        return start, _line_end(text, end)
+    end = _line_end(text, start)
+    while end < len(text) and _FRAME.match(text, end):
+        end = _line_end(text, end)
+    while start and _FRAME.match(text, start):
+        start = _line_start(text, start - 1)
+    return start, end
+
+
+def _is_indented(text: str, line: int, prefix: int) -> bool:
+    return text.startswith("  ", line) or text.startswith(
+        "  ", line + prefix, _line_end(text, line)
+    )
+
+
+def _line_start(text: str, position: int) -> int:
+    return text.rfind("\n", 0, position) + 1
+
+
+def _line_end(text: str, position: int) -> int:
+    return text.find("\n", position) + 1 or len(text)
 
 
 def without_digits(text: str) -> str:

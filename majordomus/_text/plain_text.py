@@ -4,12 +4,15 @@ Each cutter returns the new text and its cuts. A limit includes the marker. A te
 its limits, or that a cut would not make shorter, comes back as it is, with no cuts.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 
 from .error_lines import Span, error_spans
 from .records import Cut, CutKept, CutOmitted, CutPosition, CutSize, TruncationType
 
 Shortened = tuple[str, list[Cut]]
+# The marker for a gap, from its text and the numbers of its first and last line.
+LinesMarker = Callable[[str, int, int], str]
 
 _ERROR_SHARE = 0.7
 _HEAD_SHARE = 0.6
@@ -40,7 +43,7 @@ def cut_middle(text: str, max_chars: int) -> Shortened:
     if len(text) <= max_chars:
         return text, []
     head, tail = _halves(text, max_chars)
-    return _keep(text, [(0, head), (len(text) - tail, len(text))], by_lines=False)
+    return keep_spans(text, [(0, head), (len(text) - tail, len(text))], by_lines=False)
 
 
 def cut_lines(
@@ -61,7 +64,7 @@ def cut_lines(
         if head + tail < max_lines:
             spans = [(0, head_ends[head - 1]), (tail_starts[tail - 1], len(text))]
             if size <= max_chars:
-                return _keep(text, spans, by_lines=True)
+                return keep_spans(text, spans, by_lines=True)
         if tail == 1 or (head > 1 and head * tail_lines > tail * head_lines):
             head -= 1
         else:
@@ -79,7 +82,7 @@ def cut_around_errors(text: str, max_chars: int) -> Shortened:
         return text, []
     marker = len(_lines_marker(len(text))) + 1
     room = max(0, max_chars - marker)
-    errors = _merge(error_spans(text, int(room * _ERROR_SHARE), marker), marker)
+    errors = merge_spans(error_spans(text, int(room * _ERROR_SHARE), marker), marker)
     room -= sum(end - start + marker for start, end in errors)
     head_end = _reach(errors, int(room * _HEAD_SHARE), marker)
     mirrored = [(len(text) - end, len(text) - start) for start, end in reversed(errors)]
@@ -96,8 +99,8 @@ def cut_around_errors(text: str, max_chars: int) -> Shortened:
     )
     if by_lines:
         head_end, tail_start = line_head_end, line_tail_start
-    spans = _merge([(0, head_end), *errors, (tail_start, len(text))], marker)
-    return _keep(text, spans, by_lines) if len(spans) > 1 else cut_middle(text, max_chars)
+    spans = merge_spans([(0, head_end), *errors, (tail_start, len(text))], marker)
+    return keep_spans(text, spans, by_lines) if len(spans) > 1 else cut_middle(text, max_chars)
 
 
 def count_lines(text: str) -> int:
@@ -143,7 +146,7 @@ def _cut_wide_lines(text: str, max_chars: int, max_lines: int) -> Shortened:
     head, tail = _halves(text, max_chars)
     head_end = min(head, _head_ends(text, max_lines // 2)[-1])
     tail_start = max(len(text) - tail, _tail_starts(text, max_lines // 2)[-1])
-    return _keep(text, [(0, head_end), (tail_start, len(text))], by_lines=False)
+    return keep_spans(text, [(0, head_end), (tail_start, len(text))], by_lines=False)
 
 
 def _at_line_end(text: str, position: int) -> bool:
@@ -159,7 +162,7 @@ def _reach(paid: list[Span], room: int, marker: int) -> int:
     return room
 
 
-def _merge(spans: list[Span], marker: int) -> list[Span]:
+def merge_spans(spans: list[Span], marker: int) -> list[Span]:
     """Join spans whose gap is no longer than a marker."""
     merged: list[Span] = []
     for start, end in sorted(spans):
@@ -170,7 +173,9 @@ def _merge(spans: list[Span], marker: int) -> list[Span]:
     return merged
 
 
-def _keep(text: str, spans: list[Span], by_lines: bool) -> Shortened:
+def keep_spans(
+    text: str, spans: list[Span], by_lines: bool = True, marker: LinesMarker | None = None
+) -> Shortened:
     """Keep the spans, the first from the start and the last to the end, and mark the gaps."""
     head = text[: spans[0][1]]
     pieces = [head]
@@ -179,7 +184,7 @@ def _keep(text: str, spans: list[Span], by_lines: bool) -> Shortened:
     for (_, gap_start), (gap_end, end) in pairwise(spans):
         tail = text[gap_end:end]
         if by_lines:
-            cut = _lines_cut(head, text[gap_start:gap_end], tail, line)
+            cut = _lines_cut(head, text[gap_start:gap_end], tail, line, marker)
             line += cut.original_size.lines or 0
             pieces += [cut.marker, "\n", tail]
         else:
@@ -191,7 +196,7 @@ def _keep(text: str, spans: list[Span], by_lines: bool) -> Shortened:
     return (shortened, cuts) if len(shortened) < len(text) else (text, [])
 
 
-def _lines_cut(head: str, gap: str, tail: str, first_line: int) -> Cut:
+def _lines_cut(head: str, gap: str, tail: str, first_line: int, marker: LinesMarker | None) -> Cut:
     before, omitted, after = count_lines(head), count_lines(gap), count_lines(tail)
     start = first_line + before
     position = CutPosition(start_line=start, end_line=start + omitted - 1)
@@ -200,7 +205,7 @@ def _lines_cut(head: str, gap: str, tail: str, first_line: int) -> Cut:
         CutSize(lines=before + omitted + after, chars=len(head) + len(gap) + len(tail)),
         CutKept(head=CutSize(before, len(head)), tail=CutSize(after, len(tail))),
         CutOmitted(lines=omitted, chars=len(gap), position=position),
-        _lines_marker(omitted),
+        marker(gap, start, start + omitted - 1) if marker else _lines_marker(omitted),
     )
 
 

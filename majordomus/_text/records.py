@@ -44,13 +44,16 @@ class CutLocation(msgspec.Struct, frozen=True):
         UNSET
     )
     role: Annotated[str, Meta(description="That message's role.")] | UnsetType = UNSET
-    field: Annotated[str, Meta(description="`content` or `arguments`.")] | UnsetType = UNSET
+    field: Annotated[str, Meta(description="As in `content` or `arguments`.")] | UnsetType = UNSET
     tool_call_id: Annotated[str, Meta(description="The tool call's id.")] | UnsetType = UNSET
     tool_call_index: Annotated[int, Meta(description="The tool call, from 0.")] | UnsetType = UNSET
     part_index: Annotated[int, Meta(description="The content part, from 0.")] | UnsetType = UNSET
     path: (
         Annotated[str, Meta(description="A place in JSON, as in `items[0].name`; empty: the root.")]
         | UnsetType
+    ) = UNSET
+    inner_index: (
+        Annotated[int, Meta(description="The part within that content part, from 0.")] | UnsetType
     ) = UNSET
 
 
@@ -139,6 +142,8 @@ class Cut(msgspec.Struct, frozen=True):
     marker: str
     location: CutLocation = CutLocation()
     resume: CutResume | UnsetType = UNSET
+    # An id that its marker already shows.
+    id: str = ""
 
 
 def locate(cuts: Iterable[Cut], location: CutLocation) -> list[Cut]:
@@ -161,7 +166,8 @@ def report(cuts: Iterable[Cut]) -> CutReport:
         index = cut.location.message_index
         stem = f"trunc-{slug}" if index is UNSET else f"trunc-msg{index}-{slug}"
         numbers[stem] = numbers.get(stem, 0) + 1
-        truncations.append(Truncation(id=f"{stem}-{numbers[stem]}", **msgspec.structs.asdict(cut)))
+        fields = msgspec.structs.asdict(cut) | {"id": cut.id or f"{stem}-{numbers[stem]}"}
+        truncations.append(Truncation(**fields))
         if cut.type in _TEXT_SLUGS:
             original += cut.original_size.chars or 0
             omitted += cut.omitted.chars or 0

@@ -1,77 +1,109 @@
-"""What a request costs in `o200k_base` tokens. Where providers differ, the count errs high."""
+"""What a request costs in tokens. Where providers differ, the count errs high."""
 
-import json
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from majordomus.text import count_tokens
-
-from ..message_types import Message
-from .messages import MessageText, content_texts, is_text_part
+from ..formats.adapter import as_text
+from ..formats.entries import Entry, Part, Role, values_besides
+from ..formats.media import Media, find_media, inline_media, is_base64
+from .images import USUAL_IMAGE_TOKENS, image_tokens
 
 # OpenAI's chat format: three tokens frame a message, one names its role, three open the answer.
-_MESSAGE_TOKENS = 4
-_ANSWER_TOKENS = 3
+MESSAGE_TOKENS = 4
+ANSWER_TOKENS = 3
 _TOOL_TOKENS = 8
-# GPT-4o's costs: 85 tokens, and at high detail 170 more for each of at most eight tiles.
-_SMALL_IMAGE_TOKENS = 85
-_IMAGE_TOKENS = 1445
-_IMAGE_TYPES = ("image_url", "image", "input_image")
-# A document or a recording costs by its pages or seconds, for which its size is the only sign.
-_MEDIA_TYPES = ("input_audio", "file")
-_MEDIA_CHARS_PER_TOKEN = 50
+# Media cost by their pages or seconds, for which the length of their base64 is the only sign.
+_CHARS_PER_TOKEN = {"audio": 1000, "video": 200, "file": 200, "text": 5}
+# Encrypted reasoning costs what its plain text did.
+_SEALED_CHARS_PER_TOKEN = 5
+_SEALED_KEYS = ("signature", "encrypted_content", "data")
 
 
 class Cost(NamedTuple):
-    """A message's tokens, and the part of them that each text of its content has."""
+    """`guessed` is the share of `tokens` that no rule gave."""
 
     tokens: int
-    texts: list[tuple[MessageText, int]]
+    guessed: int = 0
 
 
-def count_message(message: Message) -> Cost:
-    texts = [(text, count_tokens(text.value)) for text in content_texts(message)]
-    tokens = _MESSAGE_TOKENS + sum(count for _, count in texts)
-    for key, value in message.items():
-        if key == "content" and isinstance(value, list):
-            tokens += sum(_count_value(part) for part in value if not is_text_part(part))
-        elif key != "role" and not (key == "content" and isinstance(value, str)):
-            tokens += _count_value(value)
-    return Cost(tokens, texts)
+class EntryCost(NamedTuple):
+    """An entry's cost, and the tokens of each of its parts."""
+
+    tokens: int
+    guessed: int
+    parts: list[int]
 
 
-def count_frame(tools: list[dict[str, Any]] | None) -> int:
-    """What a request costs besides its messages."""
-    schemas = (json.dumps(tool, ensure_ascii=False, separators=(",", ":")) for tool in tools or ())
-    return _ANSWER_TOKENS + sum(count_tokens(schema) + _TOOL_TOKENS for schema in schemas)
+class TokenCounter:
+    """Counts for one call, and each distinct text only once."""
+
+    def __init__(self, count: Callable[[str], int], model: str | None = None) -> None:
+        self._count = count
+        self._model = (model or "").lower()
+        self._known: dict[str, int] = {"": 0}
+
+    def text(self, text: str) -> int:
+        tokens = self._known.get(text)
+        if tokens is None:
+            tokens = self._known[text] = self._count(text)
+        return tokens
+
+    def entry(self, entry: Entry) -> EntryCost:
+        parts = [self._part(part) for part in entry.parts]
+        tokens, guessed = map(sum, zip(self._values(entry.rest), *parts, strict=True))
+        return EntryCost(MESSAGE_TOKENS + tokens, guessed, [part.tokens for part in parts])
+
+    def tools(self, tools: list[dict[str, Any]] | None) -> int:
+        schemas = ({k: v for k, v in tool.items() if k != "cache_control"} for tool in tools or ())
+        return sum(self.text(as_text(schema)) + _TOOL_TOKENS for schema in schemas)
+
+    def system(self, system: Any) -> int:
+        """The instructions that a format keeps outside its messages."""
+        if not system:
+            return 0
+        entry = Entry(0, Role.SYSTEM, "system")
+        entry.read_content(system, ())
+        return self.entry(entry).tokens
+
+    def _part(self, part: Part) -> Cost:
+        if isinstance(part.value, str):
+            return Cost(self.text(part.value))
+        return self._values([part.value])
+
+    def _values(self, values: Iterable[Any]) -> Cost:
+        """Calls, names and unknown fields: their values, and a token around each."""
+        tokens = guessed = 0
+        pending = list(values)
+        while pending:
+            item = pending.pop()
+            if isinstance(item, list):
+                pending += item
+            elif media := inline_media(item) if isinstance(item, str) else find_media(item):
+                cost = self._media(media)
+                tokens, guessed = tokens + cost.tokens, guessed + cost.guessed
+            elif isinstance(item, dict):
+                sealed = [key for key in _SEALED_KEYS if _is_sealed(item.get(key))]
+                guess = sum(len(item[key]) for key in sealed) // _SEALED_CHARS_PER_TOKEN
+                tokens, guessed = tokens + guess, guessed + guess
+                pending += values_besides(item, *sealed)
+            elif item is not None:
+                tokens += 1 + self.text(str(item))
+        return Cost(tokens, guessed)
+
+    def _media(self, media: Media) -> Cost:
+        if media.kind == "image":
+            tokens = image_tokens(media, self._model)
+            return Cost(tokens) if tokens else Cost(USUAL_IMAGE_TOKENS, USUAL_IMAGE_TOKENS)
+        guess = (len(media.data) - media.start) // _CHARS_PER_TOKEN[media.kind]
+        if media.kind != "text":
+            guess = max(USUAL_IMAGE_TOKENS, guess)
+        return Cost(guess, guess)
 
 
-def _count_value(value: Any) -> int:
-    """Calls, names, thinking blocks and unknown fields: their values, and a token around each."""
-    tokens = 0
-    pending = [value]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, list):
-            pending += item
-        elif isinstance(item, dict):
-            if media := _count_media(item):
-                tokens += media
-            else:
-                pending += item.values()
-        elif isinstance(item, str) and item.startswith("data:image/"):
-            tokens += _IMAGE_TOKENS
-        elif item is not None:
-            tokens += 1 + count_tokens(str(item))
-    return tokens
+def most_tokens(text: str) -> int:
+    """A token is at least a byte. Some vocabularies add one at the start."""
+    return 1 + (len(text) if text.isascii() else len(text.encode(errors="surrogatepass")))
 
 
-def _count_media(part: dict[str, Any]) -> int:
-    kind = part.get("type")
-    if kind in _IMAGE_TYPES:
-        image = part.get("image_url")
-        detail = image.get("detail") if isinstance(image, dict) else part.get("detail")
-        return _SMALL_IMAGE_TOKENS if detail == "low" else _IMAGE_TOKENS
-    if kind in _MEDIA_TYPES and isinstance(source := part.get(kind), dict):
-        chars = sum(len(item) for item in source.values() if isinstance(item, str))
-        return max(_IMAGE_TOKENS, chars // _MEDIA_CHARS_PER_TOKEN)
-    return 0
+def _is_sealed(value: Any) -> bool:
+    return isinstance(value, str) and is_base64(value)

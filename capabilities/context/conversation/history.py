@@ -1,89 +1,118 @@
-"""A conversation as steps, with what each message costs and how far it can shrink."""
+"""A conversation as steps, with what each entry costs and which of its parts can shrink."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..message_types import Message
-from .counting import Cost
-from .messages import RESULT_ROLES, SYSTEM_ROLES, role_of, tool_calls
-
-# A cut text needs room for its marker.
-LEAST_TOKENS = 10
+from ..formats.entries import Entry, Part, PartKind, Role
+from .counting import EntryCost
+from .names import recalled_results
 
 
 class Piece(NamedTuple):
-    """A text that may shrink: its message, its place among that message's texts, its cost."""
+    """A part that may shrink: its entry, its place among that entry's parts, and its cost."""
 
-    message: int
-    text: int
+    entry: int
+    part: int
     tokens: int
+    kind: PartKind
 
 
 @dataclass
 class History:
-    """`steps` holds message indexes. A step stays or goes as a whole."""
+    """A step is one answer of the model, with the results and the user's words that follow it.
 
-    roles: list[str]
+    So roles that alternate still do, whichever steps go. All indexes are those of `entries`.
+    """
+
+    entries: list[Entry]
     tokens: list[int]
     pieces: list[list[Piece]]
-    steps: list[list[int]]
-    # For each message, the first message of its step.
-    step_starts: dict[int, int]
-    first_user: int | None
+    steps: list[range]
+    # The entries that stay whole, whatever their role.
+    pinned: set[int]
+    # For a result's text, the next entry that has the same.
+    repeated_by: dict[Piece, int]
+    recalled: set[int]
+    # What a bare marker costs, and so the least that a piece can.
+    marker_tokens: int
 
-    def is_system(self, index: int) -> bool:
-        return self.roles[index] in SYSTEM_ROLES
+    def role(self, index: int) -> Role:
+        return self.entries[index].role
 
-    def is_result(self, index: int) -> bool:
-        return self.roles[index] in RESULT_ROLES
+    def part(self, piece: Piece) -> Part:
+        return self.entries[piece.entry].parts[piece.part]
 
-    def keep_whole(self, piece: Piece) -> None:
-        self.pieces[piece.message].remove(piece)
-
-
-def read_history(messages: list[Message], costs: list[Cost]) -> History:
-    roles = [role_of(message) for message in messages]
-    pieces = []
-    for index, cost in enumerate(costs):
-        texts = cost.texts if roles[index] in (*RESULT_ROLES, "assistant") else []
-        found = (Piece(index, at, tokens) for at, (_, tokens) in enumerate(texts))
-        pieces.append([piece for piece in found if piece.tokens > LEAST_TOKENS])
-    first_user = roles.index("user") if "user" in roles else None
-    steps = _steps(messages)
-    starts = {index: step[0] for step in steps for index in step}
-    return History(roles, [cost.tokens for cost in costs], pieces, steps, starts, first_user)
+    def users(self) -> list[int]:
+        return [index for index, entry in enumerate(self.entries) if entry.role is Role.USER]
 
 
-def _steps(messages: list[Message]) -> list[list[int]]:
-    """A step ends at a user message, or at the last result of a group of calls."""
-    steps: list[list[int]] = []
+def read_history(
+    entries: list[Entry], costs: list[EntryCost], pins: set[int], marker_tokens: int
+) -> History:
+    """`pins` holds indexes of messages. Bound thinking is left out of the costs: it always goes."""
+    pinned = {at for at, entry in enumerate(entries) if entry.pinned or entry.message in pins}
+    tokens, pieces = [], []
+    for index, (entry, cost) in enumerate(zip(entries, costs, strict=True)):
+        own = [Piece(index, at, cost.parts[at], part.kind) for at, part in enumerate(entry.parts)]
+        bound = sum(piece.tokens for piece in own if piece.kind is PartKind.BOUND)
+        tokens.append(cost.tokens - bound + (marker_tokens if only_thinks(entry) else 0))
+        may_shrink = [] if index in pinned else own
+        pieces.append([p for p in may_shrink if p.tokens > marker_tokens and _shrinks(entry, p)])
+    repeats = _repeats(entries, pieces)
+    recalled = recalled_results(entries)
+    return History(
+        entries, tokens, pieces, _steps(entries), pinned, repeats, recalled, marker_tokens
+    )
+
+
+def only_thinks(entry: Entry) -> bool:
+    """Whether the entry would be empty without its bound thinking."""
+    kinds = {part.kind for part in entry.parts}
+    return kinds == {PartKind.BOUND} and not entry.rest
+
+
+def _shrinks(entry: Entry, piece: Piece) -> bool:
+    if entry.role is Role.USER:
+        return piece.kind is PartKind.MEDIA
+    return entry.role in (Role.ASSISTANT, Role.RESULT) and piece.kind is not PartKind.BOUND
+
+
+def _repeats(entries: list[Entry], pieces: list[list[Piece]]) -> dict[Piece, int]:
+    repeated_by = {}
+    latest: dict[str, Piece] = {}
+    for entry, own in zip(entries, pieces, strict=True):
+        for piece in own:
+            if entry.role is Role.RESULT and piece.kind is PartKind.TEXT:
+                text = entry.parts[piece.part].value
+                if text in latest:
+                    repeated_by[latest[text]] = piece.entry
+                latest[text] = piece
+    return repeated_by
+
+
+def _steps(entries: list[Entry]) -> list[range]:
+    starts: list[int] = []
     # An id may come again in a later turn. A result belongs to the latest call that has it.
-    callers: dict[str, list[int]] = {}
-    latest_caller: list[int] | None = None
-    previous = "user"
-    for index, message in enumerate(messages):
-        role = role_of(message)
-        if role in RESULT_ROLES:
-            call_id = message.get("tool_call_id")
-            step = callers.get(call_id) if isinstance(call_id, str) else None
-            if step := step or latest_caller:
-                step.append(index)
-            else:
-                steps.append([index])
-        elif previous in SYSTEM_ROLES or (previous == "assistant" and role == "user"):
-            steps[-1].append(index)
-        else:
-            steps.append([index])
-        if role == "assistant":
-            latest_caller = steps[-1]
-            for _, call in tool_calls(message):
-                if isinstance(call.get("id"), str):
-                    callers[call["id"]] = latest_caller
-        elif role == "user":
-            latest_caller = latest_caller if previous == "assistant" else None
-        previous = role
-    # A closing reminder is no step of its own, or the newest calls would count as old.
-    if len(steps) > 1 and role_of(messages[steps[-1][-1]]) in SYSTEM_ROLES:
-        closing = steps.pop()
-        steps[-1] += closing
-    return steps
+    callers: dict[str, int] = {}
+    # The role before, not counting system messages: they stay whichever steps go.
+    previous = None
+    for index, entry in enumerate(entries):
+        answered = [callers[call_id] for call_id in entry.answers if call_id in callers]
+        if answered:
+            while starts[-1] > min(answered):
+                starts.pop()
+        elif not starts or _opens_step(entry, previous):
+            starts.append(index)
+        callers |= {call.id: index for call in entry.calls if call.id}
+        if entry.role is not Role.SYSTEM:
+            previous = entry.role
+    ends = [*starts[1:], len(entries)]
+    return [range(start, end) for start, end in zip(starts, ends, strict=False)]
+
+
+def _opens_step(entry: Entry, previous: Role | None) -> bool:
+    if entry.role is Role.SYSTEM or previous is None or entry.continues:
+        return False
+    if entry.role in (Role.USER, Role.RESULT):
+        return previous not in (Role.ASSISTANT, Role.RESULT)
+    return True

@@ -1,62 +1,80 @@
 """`context.project`: each message within fixed limits."""
 
-from msgspec import UNSET, UnsetType
+from typing import Any
 
-from majordomus.text import Cut, Shortened, cut_end, cut_json, cut_lines, cut_middle, locate, report
+from msgspec import UNSET
+from msgspec.structs import replace
 
-from ..conversation.messages import (
-    RESULT_ROLES,
-    SYSTEM_ROLES,
-    MessageText,
-    argument_texts,
-    check_messages,
-    content_texts,
-    location_of,
-    role_of,
-    with_texts,
-)
-from ..message_types import ProjectInput, Projection, ProjectionLimits, ProjectionMeta
+from majordomus.text import Cut, Shortened, cut_end, cut_json, cut_lines, cut_middle, locate
+
+from ..conversation.names import recalled_results
+from ..formats.choosing import ADAPTERS
+from ..formats.editing import edited
+from ..formats.entries import Entry, Part, PartKind, Role
+from ..message_types import ProjectInput, Projection, ProjectionLimits
+from .changes import Changes, records
+from .markers import with_names
 
 
 def project_messages(request: ProjectInput) -> Projection:
-    check_messages(request.messages)
-    messages = []
-    cuts: list[Cut] = []
-    for index, message in enumerate(request.messages):
-        changed = []
-        for text in content_texts(message) + argument_texts(message):
-            value, made = _cut(text, role_of(message), request.limits)
-            if made:
-                changed.append(text._replace(value=value))
-                cuts += locate(made, location_of(index, message, text))
-        messages.append(with_texts(message, changed) if changed else message)
-    return Projection(messages=messages, meta=records(cuts, request.x_projection_metadata))
+    adapter = ADAPTERS[request.format]
+    entries = adapter.read(request.messages)
+    changes = Changes(adapter, request.messages, entries, request.name_markers)
+    spared = _just_recalled(entries)
+    for index, entry in enumerate(entries):
+        for at, part in enumerate(() if index in spared else entry.parts):
+            shortened = _cut(part, entry.role, request.limits)
+            if shortened[1]:
+                name = changes.name(index, at)
+                changes.replace(index, at, with_names(shortened, name) if name else shortened)
+    system, cuts = _project_system(request.system, request.limits)
+    if cuts or changes.cuts:
+        for index in range(len(entries)):
+            changes.remove_bound_thinking(index)
+    return Projection(
+        messages=list(adapter.edit(request.messages, changes.edits).values()),
+        system=UNSET if system is None else system,
+        meta=records(cuts + changes.ordered_cuts(), request.x_projection_metadata),
+    )
 
 
-def records(cuts: list[Cut], opt_in: str | None) -> ProjectionMeta | UnsetType:
-    return ProjectionMeta(report(cuts)) if opt_in else UNSET
+def _just_recalled(entries: list[Entry]) -> set[int]:
+    answers = (at for at, entry in enumerate(entries) if entry.role is Role.ASSISTANT)
+    newest = max(answers, default=0)
+    return {index for index in recalled_results(entries) if index > newest}
 
 
-def _cut(text: MessageText, role: str, limits: ProjectionLimits) -> Shortened:
-    whole: Shortened = (text.value, [])
-    if text.call is not None:
-        if limits.argument_chars is None:
-            return whole
-        return _cut_json(text.value, limits.argument_chars, limits) or whole
-    if role in RESULT_ROLES:
-        return _cut_json(text.value, limits.tool_chars, limits) or cut_lines(
-            text.value,
+def _project_system(system: Any, limits: ProjectionLimits) -> tuple[Any, list[Cut]]:
+    entry = Entry(0, Role.SYSTEM, "system")
+    entry.read_content(system, ("system",))
+    edits, cuts = {}, []
+    for part in entry.parts:
+        edits[part.path[1:]], made = _cut(part, entry.role, limits)
+        cuts += locate(made, replace(entry.location(part), message_index=UNSET))
+    return (edited(system, edits) if cuts else system), cuts
+
+
+def _cut(part: Part, role: Role, limits: ProjectionLimits) -> Shortened:
+    text = part.value
+    whole: Shortened = (text, [])
+    if part.kind is PartKind.ARGUMENTS and limits.argument_chars is not None:
+        return _cut_json(text, limits.argument_chars, limits) or whole
+    if part.kind is not PartKind.TEXT:
+        return whole
+    if role is Role.RESULT:
+        return _cut_json(text, limits.tool_chars, limits) or cut_lines(
+            text,
             max_chars=limits.tool_chars,
             max_lines=limits.tool_lines,
             head_lines=limits.head_lines,
             tail_lines=limits.tail_lines,
         )
-    if role == "assistant":
-        return cut_middle(text.value, limits.assistant_chars)
-    if role == "user" and limits.user_chars:
-        return cut_end(text.value, limits.user_chars)
-    if role in SYSTEM_ROLES and limits.system_chars:
-        return cut_end(text.value, limits.system_chars)
+    if role is Role.ASSISTANT:
+        return cut_middle(text, limits.assistant_chars)
+    if role is Role.USER and limits.user_chars:
+        return cut_end(text, limits.user_chars)
+    if role is Role.SYSTEM and limits.system_chars:
+        return cut_end(text, limits.system_chars)
     return whole
 
 

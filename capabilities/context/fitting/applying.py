@@ -1,225 +1,201 @@
-"""`context.fit`: count, plan, carry the plan out, and account for it."""
+"""Carrying a plan out on the messages, with a record of each change."""
 
-import logging
-from collections import defaultdict
-from math import ceil, floor
+from collections import Counter
 from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
-from majordomus import Refused
-from majordomus.text import Cut, CutKept, CutOmitted, CutSize, TruncationType, locate
-
-from ..conversation.counting import Cost, count_frame, count_message
-from ..conversation.history import History, Piece, read_history
-from ..conversation.messages import (
-    MessageText,
-    check_cuttable,
-    check_messages,
-    location_of,
-    with_texts,
+from majordomus.text import (
+    Cut,
+    CutKept,
+    CutOmitted,
+    CutPosition,
+    CutSize,
+    Shortened,
+    TruncationType,
 )
-from ..cutting.projecting import records
-from ..cutting.shrinking import ShrunkText, shrink
-from ..message_types import (
-    FitAction,
-    FitFallback,
-    FitInput,
-    FitStep,
-    FitStrategy,
-    Fitted,
-    Message,
-)
-from ..settings import ContextCall, ContextSettings
-from ..summarizing.summaries import Summary, summarize, summary_allowance
-from ..summarizing.summarizer import NoSummary
-from ..threshold_types import Threshold, ThresholdMode
-from ..thresholds.resolving import exact, is_estimate, resolve, resolve_margin
-from .planning import Plan, dropped_messages, make_plan
 
-_log = logging.getLogger("majordomus")
+from ..conversation.counting import EntryCost, TokenCounter
+from ..conversation.history import History, Piece
+from ..conversation.names import name_of_messages
+from ..cutting.changes import Changes
+from ..cutting.markers import CUT, REPEATED, replace_whole
+from ..cutting.shrinking import shrink
+from ..formats.editing import REMOVED
+from ..formats.entries import PartKind
+from ..message_types import FitAction, FitStep, Message
+from ..summarizing.summaries import Summary
+from .levels import Caps
+from .notes import Gap, can_host, find_gaps, write_notes
+from .planning import Plan, dropped_entries
 
 
-class _Changes(NamedTuple):
-    plan: Plan
-    shrunk: dict[Piece, ShrunkText]
-    dropped: list[int]
-    summary: Summary | None = None
+class Applied(NamedTuple):
+    messages: list[Message]
+    cuts: list[Cut]
+    steps: list[FitStep]
 
 
-def fit_messages(request: FitInput, call: ContextCall) -> Fitted:
-    check_messages(request.messages)
-    threshold = _threshold(request, call.settings)
-    margin = resolve_margin(request.margin, request.model, call.settings)
-    scale = 1 + exact(margin)
-    frame = count_frame(request.tools)
-    costs = [count_message(message) for message in request.messages]
-    tokens = frame + sum(cost.tokens for cost in costs)
+class Applier:
+    """Carries out one plan, once."""
 
-    messages, fallback = list(request.messages), None
-    steps: list[FitStep] = []
-    cuts: list[Cut] = []
-    if tokens * scale > threshold.trigger_tokens:
-        check_cuttable(request.messages)
-        history = read_history(request.messages, costs)
-        _refuse_if_hopeless(history, frame, margin, threshold)
-        budget = floor(threshold.trigger_tokens / scale) - frame
-        changes, fallback = _compress(request, costs, history, budget, call)
-        messages = _apply(request.messages, costs, changes)
-        steps = _steps_taken(costs, changes)
-        if request.x_projection_metadata:
-            cuts = _cuts(request.messages, costs, changes)
-    return Fitted(
-        messages=messages,
-        tokens_before=ceil(tokens * scale),
-        tokens_after=ceil((tokens - sum(step.tokens_saved for step in steps)) * scale),
-        estimated=is_estimate(request.model),
-        margin=margin,
-        threshold=threshold,
-        steps=steps,
-        fallback=fallback,
-        meta=records(cuts, request.x_projection_metadata),
-    )
+    def __init__(
+        self,
+        history: History,
+        costs: list[EntryCost],
+        plan: Plan,
+        changes: Changes,
+        counter: TokenCounter,
+    ) -> None:
+        self.history = history
+        self.costs = costs
+        self.plan = plan
+        self.changes = changes
+        self.counter = counter
+        self.dropped = dropped_entries(history, plan)
+        self.gaps = find_gaps(history, self.dropped, plan.last_step)
+        self._touched: dict[FitAction, set[int]] = {action: set() for action in FitAction}
 
-
-def _threshold(request: FitInput, settings: ContextSettings) -> Threshold:
-    if request.max_tokens is not None:
-        request = msgspec.structs.replace(
-            request,
-            mode=ThresholdMode.PERCENTAGE,
-            percentage=1.0,
-            context_tokens=request.max_tokens,
+    def apply(self, summary: Summary | None = None) -> Applied:
+        self._shrink(self.plan.old_caps, FitAction.SHRINK_OLD_RESULTS)
+        self._shrink(self.plan.recent_caps, FitAction.SHRINK_RECENT_RESULTS)
+        gone = set(self.dropped)
+        for index in range(len(self.history.entries)):
+            if index not in gone and self.changes.remove_bound_thinking(index):
+                self._touch(index, FitAction.SHRINK_OLD_RESULTS)
+        self._drop(summary)
+        remaining = self.changes.adapter.edit(self.changes.messages, self.changes.edits)
+        saved = self._savings(remaining)
+        grown = self._add_summary(remaining, summary) if summary else self._add_notes(remaining)
+        adding = FitAction.SUMMARIZE_STEPS if summary else FitAction.DROP_STEPS
+        saved[adding] -= sum(
+            self._cost(new) - self._cost([remaining[at]]) for at, new in grown.items()
         )
-    return resolve(request, settings)
+        messages = [new for at, message in remaining.items() for new in grown.get(at, [message])]
+        steps = [FitStep(action, len(self._touched[action]), saved[action]) for action in FitAction]
+        taken = [step for step in steps if step.messages or step.tokens_saved]
+        return Applied(messages, self.changes.ordered_cuts(), taken)
 
+    def _touch(self, index: int, action: FitAction) -> None:
+        self._touched[action].add(self.history.entries[index].message)
 
-def _refuse_if_hopeless(history: History, frame: int, margin: float, threshold: Threshold) -> None:
-    budget = threshold.trigger_tokens
-    system = sum(tokens for index, tokens in enumerate(history.tokens) if history.is_system(index))
-    users = [index for index, role in enumerate(history.roles) if role == "user"]
-    user = history.tokens[users[-1]] if users else 0
-    needed = ceil((system + user + frame) * (1 + exact(margin)))
-    if needed <= budget:
-        return
-    added = f", plus a margin of {margin:.0%}" if margin else ""
-    cause, remedy = _why_so_small(threshold, needed)
-    raise Refused(
-        f"what must stay whole takes {needed:,} tokens, and the budget is {budget:,}: "
-        f"system messages {system:,}, the latest user message {user:,}, "
-        f"tools and framing {frame:,}{added}{cause}",
-        field="messages",
-        remedy=f"{remedy}, or shorten those; context.project cuts "
-        "text when given limits.system_chars or limits.user_chars",
-        data={
-            "required_tokens": needed,
-            "trigger_tokens": budget,
-            "system_tokens": system,
-            "latest_user_tokens": user,
-            "tools_tokens": frame - count_frame(None),
-            "margin": margin,
-        },
-    )
+    def _shrink(self, caps: Caps, action: FitAction) -> None:
+        for piece in sorted(caps, key=lambda piece: piece[:2]):
+            self.changes.replace(piece.entry, piece.part, self._shortened(piece, caps[piece]))
+            self._touch(piece.entry, action)
 
+    def _shortened(self, piece: Piece, cap: int) -> Shortened:
+        part, count = self.history.part(piece), self.counter.text
+        name = self.changes.name(piece.entry, piece.part)
+        if piece.kind is PartKind.SEALED:
+            return replace_whole(part, None)
+        if piece.kind is PartKind.MEDIA:
+            return replace_whole(part, CUT)
+        is_repeated = piece in self.plan.repeated
+        if cap > self.history.marker_tokens and not is_repeated:
+            shrunk = shrink(part.value, piece.tokens, cap, count, name)
+            if shrunk:
+                return shrunk.text, shrunk.cuts
+        words = REPEATED if is_repeated else CUT
+        named = replace_whole(part, words, name)
+        return named if count(named[0]) <= cap else replace_whole(part, words)
 
-def _why_so_small(threshold: Threshold, needed: int) -> tuple[str, str]:
-    """The output limit's part in a refusal, if it has one, and the remedy."""
-    remedy = f"raise the budget to {needed:,} tokens"
-    window, output, mode = threshold.context_tokens, threshold.max_output_tokens, threshold.mode
-    if not output or mode is ThresholdMode.PERCENTAGE or needed <= window - output:
-        return "", remedy
-    cause = f"; the output limit reserves {output:,} of the window's {window:,} tokens"
-    share = exact(threshold.percentage) if mode is ThresholdMode.MIN else 1
-    if needed < min(window * share, threshold.max_input_tokens or window):
-        remedy = (
-            f"lower the output limit to {window - needed:,} or less (max_output_tokens; in a "
-            "chat request, max_tokens or max_completion_tokens)"
+    def _drop(self, summary: Summary | None) -> None:
+        covered, gone = set(summary.covers if summary else ()), set(self.dropped)
+        staying = {e.message for at, e in enumerate(self.history.entries) if at not in gone}
+        for index in self.dropped:
+            entry = self.history.entries[index]
+            in_part = entry.message in staying and entry.blocks
+            paths = [("content", at) for at in entry.blocks or ()] if in_part else [()]
+            self.changes.edits[entry.message].update(dict.fromkeys(paths, REMOVED))
+            kind, marker, action = TruncationType.MESSAGE_DROPPED, "", FitAction.DROP_STEPS
+            if summary and index in covered:
+                kind, marker = TruncationType.MESSAGE_SUMMARIZED, summary.marker
+                action = FitAction.SUMMARIZE_STEPS
+            tokens = self.costs[index].tokens
+            sizes = CutSize(tokens=tokens), CutKept(tokens=0), CutOmitted(tokens=tokens)
+            self.changes.cuts[index].append(Cut(kind, *sizes, marker, entry.location()))
+            self._touch(index, action)
+
+    def _savings(self, remaining: dict[int, Message]) -> Counter[FitAction]:
+        """What each action saved, from a count of the messages as they now are."""
+        before: Counter[int] = Counter()
+        for entry, cost in zip(self.history.entries, self.costs, strict=True):
+            before[entry.message] += cost.tokens
+        saved: Counter[FitAction] = Counter()
+        actions = {at: action for action, touched in self._touched.items() for at in touched}
+        for at, action in actions.items():
+            saved[action] += before[at] - self._cost([remaining[at]] if at in remaining else [])
+        return saved
+
+    def _cost(self, messages: list[Message]) -> int:
+        entries = self.changes.adapter.read(messages)
+        return sum(self.counter.entry(entry).tokens for entry in entries)
+
+    def _add_notes(self, remaining: dict[int, Message]) -> dict[int, list[Message]]:
+        gaps = {gap.host: gap for gap in self.gaps if self._message(gap.host) in remaining}
+        notes = write_notes(
+            self.history,
+            list(gaps.values()),
+            self.plan.note_tokens,
+            self.counter.text,
+            self.changes.named,
         )
-    return cause, remedy
+        grown, room = {}, self.plan.note_tokens
+        for host, note in notes.items():
+            old = remaining[self._message(host)]
+            new = self.changes.adapter.with_note(old, note)
+            added = self._cost(new) - self._cost([old])
+            if 0 < added <= room:
+                room -= added
+                grown[self._message(host)] = new
+                self._record_note(gaps[host], note, is_inside=new[-1] is not old)
+        return grown
 
+    def _record_note(self, gap: Gap, note: str, is_inside: bool) -> None:
+        """The note is the marker of the first entry that it stands for."""
+        first, cuts = gap.dropped[0], self.changes.cuts
+        name = name_of_messages(self._message(first), self._message(gap.dropped[-1]))
+        cuts[first] = [replace(cuts[first][0], marker=note, id=name if self.changes.named else "")]
+        if is_inside:
+            self._record_insertion(gap.host, note)
 
-def _compress(
-    request: FitInput, costs: list[Cost], history: History, budget: int, call: ContextCall
-) -> tuple[_Changes, FitFallback | None]:
-    if request.strategy is FitStrategy.TRUNCATE:
-        return _truncate(costs, history, budget, 0, call), None
-    changes = _truncate(costs, history, budget, summary_allowance(budget, call.settings), call)
-    if not changes.dropped:
-        return changes, None
-    try:
-        dropped = {index: request.messages[index] for index in changes.dropped}
-        summary = summarize(dropped, changes.plan.summary_tokens, call)
-    except NoSummary as failure:
-        _log.warning("context.fit: no summary, so steps were dropped: %s", failure.fallback.detail)
-        return _truncate(costs, history, budget, 0, call), failure.fallback
-    return changes._replace(summary=summary), None
+    def _record_insertion(self, host: int, text: str) -> None:
+        nothing = CutSize(chars=0)
+        omitted = CutOmitted(chars=0, position=CutPosition(start_char=0, end_char=0))
+        place = replace(self.history.entries[host].location(), field="content")
+        sizes = nothing, CutKept(head=nothing, tail=nothing), omitted
+        self.changes.cuts[host].insert(0, Cut(TruncationType.FREE_TEXT_CHARS, *sizes, text, place))
 
+    def _add_summary(
+        self, remaining: dict[int, Message], summary: Summary
+    ) -> dict[int, list[Message]]:
+        host = self.summary_host(summary.covers)
+        at = self._message(host or 0)
+        old = remaining[at]
+        new = self.changes.adapter.with_summary(old, summary.text, self.history.entries)
+        if new[-1] is not old:
+            self._record_insertion(host or 0, summary.text)
+        return {at: new}
 
-def _truncate(
-    costs: list[Cost], history: History, budget: int, summary_tokens: int, call: ContextCall
-) -> _Changes:
-    while True:
-        plan = make_plan(history, budget, summary_tokens)
-        caps = plan.old_caps | plan.recent_caps
-        shrunk = {}
-        for piece, cap in caps.items():
-            call.check_cancelled()
-            if result := shrink(_text(costs, piece).value, piece.tokens, cap):
-                shrunk[piece] = result
-            else:
-                # A few costly characters may be shorter than any marker. Plan again around them.
-                history.keep_whole(piece)
-        if len(shrunk) == len(caps):
-            return _Changes(plan, shrunk, dropped_messages(history, plan))
+    def summary_host(self, covers: list[int]) -> int | None:
+        """The entry before which a summary of these entries stands. None: there is no place."""
+        history, gone = self.history, set(self.dropped)
+        steps = history.steps[: self.plan.last_step + 1]
+        hosts = [step.start for step in steps if self._stays_as_host(step.start, gone)]
+        if hosts:
+            return next((host for host in hosts if host > covers[-1]), hosts[-1])
+        if self.changes.adapter.opens_with_user:
+            return None
+        return next((at for at in range(covers[0], steps[-1].stop) if at not in gone), None)
 
+    def _stays_as_host(self, index: int, gone: set[int]) -> bool:
+        is_removed = any(
+            piece.kind is PartKind.SEALED and not self.history.part(piece).path
+            for piece in self.history.pieces[index]
+            if piece in self.plan.old_caps or piece in self.plan.recent_caps
+        )
+        return index not in gone and not is_removed and can_host(self.history, index)
 
-def _text(costs: list[Cost], piece: Piece) -> MessageText:
-    return costs[piece.message].texts[piece.text][0]
-
-
-def _apply(messages: list[Message], costs: list[Cost], changes: _Changes) -> list[Message]:
-    texts = defaultdict(list)
-    for piece, shrunk in changes.shrunk.items():
-        texts[piece.message].append(_text(costs, piece)._replace(value=shrunk.text))
-    dropped = set(changes.dropped)
-    fitted = []
-    for index, message in enumerate(messages):
-        if changes.summary and index == changes.summary.covers[0]:
-            fitted.append(changes.summary.message)
-        if index not in dropped:
-            fitted.append(with_texts(message, texts[index]) if index in texts else message)
-    return fitted
-
-
-def _steps_taken(costs: list[Cost], changes: _Changes) -> list[FitStep]:
-    def shrinking(action: FitAction, pieces: dict[Piece, int]) -> FitStep:
-        saved = sum(piece.tokens - changes.shrunk[piece].tokens for piece in pieces)
-        return FitStep(action, len({piece.message for piece in pieces}), saved)
-
-    def removing(action: FitAction, indexes: set[int], added: int = 0) -> FitStep:
-        return FitStep(action, len(indexes), sum(costs[index].tokens for index in indexes) - added)
-
-    covered = set(changes.summary.covers if changes.summary else ())
-    summary_tokens = count_message(changes.summary.message).tokens if changes.summary else 0
-    steps = [
-        shrinking(FitAction.SHRINK_OLD_RESULTS, changes.plan.old_caps),
-        removing(FitAction.DROP_STEPS, set(changes.dropped) - covered),
-        removing(FitAction.SUMMARIZE_STEPS, covered, summary_tokens),
-        shrinking(FitAction.SHRINK_RECENT_RESULTS, changes.plan.recent_caps),
-    ]
-    return [step for step in steps if step.messages]
-
-
-def _cuts(messages: list[Message], costs: list[Cost], changes: _Changes) -> list[Cut]:
-    cuts: dict[int, list[Cut]] = defaultdict(list)
-    for piece in sorted(changes.shrunk):
-        place = location_of(piece.message, messages[piece.message], _text(costs, piece))
-        cuts[piece.message] += locate(changes.shrunk[piece].cuts, place)
-    covered = set(changes.summary.covers if changes.summary else ())
-    for index in changes.dropped:
-        kind, marker = TruncationType.MESSAGE_DROPPED, ""
-        if changes.summary and index in covered:
-            kind, marker = TruncationType.MESSAGE_SUMMARIZED, changes.summary.marker
-        tokens = costs[index].tokens
-        sizes = CutSize(tokens=tokens), CutKept(tokens=0), CutOmitted(tokens=tokens)
-        cuts[index].append(Cut(kind, *sizes, marker, location_of(index, messages[index])))
-    return [cut for index in sorted(cuts) for cut in cuts[index]]
+    def _message(self, index: int) -> int:
+        return self.history.entries[index].message

@@ -6,228 +6,250 @@ added whole until the next one. The same history always overflows at the same st
 a stable start with no state. Only the last overflow's plan is carried out on the texts.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from ..conversation.history import LEAST_TOKENS, History, Piece
+from ..conversation.history import History, Piece
+from ..formats.entries import PartKind, Role
+from .levels import Caps, Level, Sizer
+from .moments import Moment, moments, user_steps
+from .newest import shrink_newest
 
 # The share of the room that is full after an overflow. More fills the budget better; less
 # makes overflows rarer.
 _REFILL = 0.6
-# An old result keeps this many tokens, or less where the budget is small.
-_OLD_RESULT_TOKENS = 400
-_OLD_RESULTS_IN_BUDGET = 10
-_LEAST_OLD_RESULT_TOKENS = 100
-# A marker and a few words. A text of the newest step gets less only to save that step.
-_BRIEF_TOKENS = 32
+# The share of the room that the users' older messages get where they cannot all stay.
+_USERS_SHARE = 1 / 3
+# A turn costs at least this, which bounds how far back a plan has to look.
+_LEAST_TURN_TOKENS = 4
+_NOTES_IN_ROOM = 10
+_LEAST_ROOM_FOR_NOTES = 1000
+_MOST_NOTE_TOKENS = 4000
+_NOTE_TOKENS_PER_CALL = 70
 
 
 @dataclass
 class Plan:
     """What becomes of the steps up to `last_step`. Later steps stay whole."""
 
-    last_step: int
-    first_user_stays: bool
-    # The messages that stay, besides system messages and the first and latest user message.
-    kept: list[int] = field(default_factory=list)
-    # The most tokens that each shrinking text may have.
-    old_caps: dict[Piece, int] = field(default_factory=dict)
-    recent_caps: dict[Piece, int] = field(default_factory=dict)
+    last_step: int = -1
+    # The entries that stay, besides system messages.
+    kept: set[int] = field(default_factory=set)
+    # The most tokens that each shrinking piece may have.
+    old_caps: Caps = field(default_factory=dict)
+    recent_caps: Caps = field(default_factory=dict)
+    # The results that give way to a later copy.
+    repeated: set[Piece] = field(default_factory=set)
+    # What is set aside to tell of the steps that go.
+    note_tokens: int = 0
     summary_tokens: int = 0
-    latest_user: int | None = None
 
 
-class _Moment(NamedTuple):
-    """The history as it was at the end of one step."""
-
-    step: int
-    latest_user: int | None
-    first_user_stays: bool
-    # The budget without the messages that must stay.
-    room: int
-    # What the other messages of the earlier steps cost once their results have shrunk.
-    older_tokens: int
-    # The least that this step's calls, results and answers to the latest user message can cost.
-    least_tokens: int
-
-
-def make_plan(history: History, budget: int, summary_tokens: int = 0) -> Plan:
-    """The plan of the last overflow, for a history whose messages cost more than `budget`."""
-    planner = _Planner(history, budget, summary_tokens)
-    plan = Plan(last_step=-1, first_user_stays=True)
-    used = 0
-    for moment in planner.moments():
-        used += sum(history.tokens[index] for index in history.steps[moment.step])
-        if used > budget or (moment.first_user_stays and not plan.first_user_stays):
-            plan = planner.plan(moment)
-            used = budget - moment.room + planner.cost(plan)
+def make_plan(
+    history: History, budget: int, summary_tokens: int, check: Callable[[], None]
+) -> Plan:
+    """The plan of the last overflow."""
+    turns = user_steps(history)
+    plan, used, system, calls = Plan(), 0, 0, 0
+    was_crowded = False
+    whole: frozenset[int] = frozenset()
+    for moment in moments(history, budget):
+        step = history.steps[moment.step]
+        used += sum(history.tokens[index] for index in step)
+        system += sum(history.tokens[i] for i in step if history.role(i) is Role.SYSTEM)
+        # What had to make way for one large step returns once that step is no longer the newest.
+        returns = was_crowded or any(
+            index < history.steps[plan.last_step].stop and index not in plan.kept
+            for index in (moment.whole - whole if plan.last_step >= 0 else ())
+        )
+        if used > budget or returns:
+            check()
+            planner = _Planner(history, budget, moment, turns)
+            plan = planner.plan(summary_tokens, calls)
+            used = system + _cost(history, plan)
+            was_crowded = planner.lost_users and planner.is_crowded()
+        whole = moment.whole
+        calls += sum(len(history.entries[index].calls) for index in step)
     if plan.last_step < len(history.steps) - 1:
         # What shrank as the newest step stays as it was cut, but is no longer recent.
         plan.old_caps, plan.recent_caps = plan.old_caps | plan.recent_caps, {}
     return plan
 
 
-def dropped_messages(history: History, plan: Plan) -> list[int]:
-    staying = {*plan.kept, plan.latest_user, history.first_user if plan.first_user_stays else None}
-    planned = (index for step in history.steps[: plan.last_step + 1] for index in step)
-    return sorted(i for i in planned if i not in staying and not history.is_system(i))
+def dropped_entries(history: History, plan: Plan) -> list[int]:
+    planned = range(history.steps[plan.last_step].stop if plan.last_step >= 0 else 0)
+    return [i for i in planned if i not in plan.kept and history.role(i) is not Role.SYSTEM]
+
+
+def _cost(history: History, plan: Plan) -> int:
+    saved = sum(piece.tokens - cap for piece, cap in (plan.old_caps | plan.recent_caps).items())
+    kept = sum(history.tokens[index] for index in plan.kept)
+    return kept - saved + plan.note_tokens + plan.summary_tokens
 
 
 class _Planner:
-    def __init__(self, history: History, budget: int, summary_tokens: int) -> None:
+    """Plans one overflow. Room goes to the users' words, the newest step, then older steps."""
+
+    def __init__(self, history: History, budget: int, moment: Moment, turns: list[int]) -> None:
         self.history = history
-        self.budget = budget
-        self.summary_tokens = summary_tokens
-        share = max(_LEAST_OLD_RESULT_TOKENS, budget // _OLD_RESULTS_IN_BUDGET)
-        self.floor = min(_OLD_RESULT_TOKENS, share)
-        self.large = [
-            [piece for piece in pieces if piece.tokens > self.floor and history.is_result(index)]
-            for index, pieces in enumerate(history.pieces)
-        ]
-        self.shrunk = [
-            tokens - sum(piece.tokens - self.floor for piece in large)
-            for tokens, large in zip(history.tokens, self.large, strict=True)
-        ]
+        self.moment = moment
+        self.sizer = Sizer(history, budget, moment.step, moment.whole)
+        reach = max(0, moment.turns - max(0, moment.room) // _LEAST_TURN_TOKENS - 2)
+        self.turns = [step for step in turns[reach : moment.turns] if step not in moment.held]
+        self.newest = self.sizer.cost(moment.step, Level.WHOLE)
+        self.aim = int(moment.room * _REFILL)
+        self.levels = dict.fromkeys(moment.held, Level.BARE)
+        self.lost_users = False
+        self.result = Plan(moment.step)
 
-    def moments(self) -> list[_Moment]:
-        history = self.history
-        moments = []
-        system = first = latest = older = 0
-        latest_user = None
-        for step, indexes in enumerate(history.steps):
-            for index in indexes:
-                if history.is_system(index):
-                    system += history.tokens[index]
-                elif index == history.first_user:
-                    latest_user, first = index, history.tokens[index]
-                elif history.roles[index] == "user":
-                    older += latest
-                    latest_user, latest = index, history.tokens[index]
-            room = self.budget - system - latest
-            movable = self._movable(step, latest_user)
-            least = sum(self._least(index) for index in movable if index > (latest_user or -1))
-            # An agent that loses its newest step repeats it, so that step beats the first message.
-            beside = least if least <= room else 0
-            stays = first + beside <= room or latest_user == history.first_user
-            moments.append(_Moment(step, latest_user, stays, room - first * stays, older, least))
-            older += sum(self.shrunk[index] for index in movable)
-        return moments
-
-    def plan(self, moment: _Moment) -> Plan:
-        plan = Plan(moment.step, moment.first_user_stays, latest_user=moment.latest_user)
-        recent = self._movable(moment.step, moment.latest_user)
-        tokens = sum(self.history.tokens[index] for index in recent)
-        if not (moment.first_user_stays and self._keep_every_step(plan, moment, recent, tokens)):
-            self._drop_steps(plan, moment, recent, tokens)
-        if not plan.first_user_stays:
-            self._open_with_user(plan)
+    def plan(self, summary_tokens: int, calls: int) -> Plan:
+        if not self._keep_every_step():
+            self._drop_steps(summary_tokens, calls)
+        plan = self.result
+        plan.kept |= {index for index in self.moment.whole if index >= 0}
+        plan.kept.update(index for step in self.levels for index in self.sizer.entries(step))
+        self._open_with_user()
+        repeated = filter(self.sizer.is_repeated, plan.old_caps)
+        plan.repeated = set(repeated)
         return plan
 
-    def cost(self, plan: Plan) -> int:
-        caps = plan.old_caps | plan.recent_caps
-        saved = sum(piece.tokens - cap for piece, cap in caps.items())
-        return sum(self.history.tokens[index] for index in plan.kept) - saved + plan.summary_tokens
+    def is_crowded(self) -> bool:
+        return self.moment.reserved is None or self.moment.reserved * 4 > self.moment.room
 
-    def _keep_every_step(self, plan: Plan, moment: _Moment, recent: list[int], tokens: int) -> bool:
+    def _keep_every_step(self) -> bool:
         """Plan by shrinking alone, if that is enough."""
-        room, older = moment.room, moment.older_tokens
-        if tokens + older <= room:
-            self._keep_older(plan, max(older, int(room * _REFILL) - tokens))
-        elif tokens > room and older * 2 <= room:
-            # No dropping would keep the recent step whole, and the older ones leave it enough.
+        room, step = self.moment.room, self.moment.step
+        older = self._total(range(step), Level.TRIMMED, room)
+        if older is None:
+            return False
+        if self.newest + older <= room:
+            spare = self.aim - self.newest - older
+        elif self.newest > room and older * 2 <= room:
+            # No dropping would keep the newest step whole, and the older ones leave it enough.
             aim = int((room - older) * _REFILL)
-            caps = self._shrink_recent(recent, tokens, aim, room - older, _BRIEF_TOKENS)
-            if not caps:
+            caps = shrink_newest(self.sizer, step, aim, room - older, hard=False)
+            if caps is None:
                 return False
-            plan.recent_caps = caps
-            self._keep_older(plan, older)
+            self.result.recent_caps, spare = caps, 0
         else:
             return False
-        plan.kept += recent
+        self.levels = dict.fromkeys(range(step), Level.TRIMMED)
+        self._cap_older(spare)
+        self.levels[step] = Level.WHOLE
         return True
 
-    def _drop_steps(self, plan: Plan, moment: _Moment, recent: list[int], tokens: int) -> None:
-        if self._has_room_for_summary(moment, tokens):
-            plan.summary_tokens = self.summary_tokens
-        room = moment.room - plan.summary_tokens
-        aim = int(moment.room * _REFILL) - plan.summary_tokens
-        if tokens <= room:
-            plan.kept += recent
-            self._keep_older(plan, aim - tokens)
-        elif caps := (
-            self._shrink_recent(recent, tokens, aim, room, _BRIEF_TOKENS)
-            or self._shrink_recent(recent, tokens, aim, room, LEAST_TOKENS)
+    def _drop_steps(self, summary_tokens: int, calls: int) -> None:
+        moment, plan = self.moment, self.result
+        self._keep_users()
+        taken = sum(self.sizer.cost(step, level) for step, level in self.levels.items())
+        room = moment.room - taken
+        needed = self._need_of_newest(room)
+        if 0 < summary_tokens <= min(room - needed, moment.room // 2):
+            plan.summary_tokens = summary_tokens
+        elif moment.room >= _LEAST_ROOM_FOR_NOTES:
+            most = min(_MOST_NOTE_TOKENS, calls * _NOTE_TOKENS_PER_CALL)
+            plan.note_tokens = max(0, min(moment.room // _NOTES_IN_ROOM, most, room - needed))
+        room -= plan.summary_tokens + plan.note_tokens
+        spare = self.aim - (moment.room - room)
+        if moment.reserved is not None and self.newest > room:
+            caps = shrink_newest(self.sizer, moment.step, int(room * _REFILL), room, hard=True)
+            plan.recent_caps = caps or self.sizer.caps(moment.step, Level.BARE)
+            spare = 0
+        elif moment.reserved is not None:
+            spare -= self.newest
+        self._cap_older(self._keep_older(min(spare, moment.free)))
+        if moment.reserved is not None:
+            self.levels[moment.step] = Level.WHOLE
+
+    def _need_of_newest(self, room: int) -> int:
+        """What a note or a summary must leave to the newest step."""
+        if self.moment.reserved is None:
+            return 0
+        sizes = (self.newest, self.sizer.cost(self.moment.step, Level.MARKED))
+        reserved = self.moment.reserved
+        return next((size for size in sizes if reserved <= size <= room), reserved)
+
+    def _keep_users(self) -> None:
+        """Keep each user message, with as little as need be of the answer before it."""
+        moment = self.moment
+        held = sum(self.sizer.cost(step, Level.BARE) for step in moment.held)
+        steps, free = [*moment.held, *self.turns], moment.free + held
+        last_resort = free if moment.users_are_brief else 0
+        for level, most in (
+            (Level.BRIEF, min(self.aim // 2, moment.room - self.newest)),
+            (Level.MARKED, max(self.aim, last_resort)),
+            (Level.BARE, last_resort),
         ):
-            plan.kept += recent
-            plan.recent_caps = caps
-        else:
-            self._keep_older(plan, aim)
+            if self._total(steps, level, min(most, free)) is not None:
+                self.levels = dict.fromkeys(steps, level)
+                return
+        self.lost_users = bool(self.turns)
+        self._keep_some_users()
 
-    def _has_room_for_summary(self, moment: _Moment, recent_tokens: int) -> bool:
-        if moment.first_user_stays and not moment.older_tokens:
-            return False
-        displaces_recent = any(
-            moment.room - self.summary_tokens < tokens <= moment.room
-            for tokens in (recent_tokens, moment.least_tokens)
-        )
-        return self.summary_tokens * 2 <= moment.room and not displaces_recent
+    def _keep_some_users(self) -> None:
+        """A short order outlasts a long paste, and of equal messages the newer stays."""
+        moment, sizer = self.moment, self.sizer
+        free = moment.free
+        for step in moment.held:
+            for level in (Level.BRIEF, Level.MARKED):
+                more = sizer.cost(step, level) - sizer.cost(step, Level.BARE)
+                if more <= free:
+                    self.levels[step], free = level, free - more
+                    break
+        room = min(free, max(int(moment.room * _USERS_SHARE), self.aim - self.newest))
+        costs = {step: sizer.cost(step, Level.BRIEF) for step in self.turns}
+        for step in sorted(costs, key=lambda step: costs[step] * (moment.step - step)):
+            if costs[step] <= room:
+                self.levels[step] = Level.BRIEF
+                room -= costs[step]
 
-    def _least(self, index: int) -> int:
-        saved = sum(piece.tokens - LEAST_TOKENS for piece in self.history.pieces[index])
-        return self.history.tokens[index] - saved
-
-    def _movable(self, step: int, latest_user: int | None) -> list[int]:
-        fixed = (latest_user, self.history.first_user)
-        indexes = self.history.steps[step]
-        return [i for i in indexes if i not in fixed and not self.history.is_system(i)]
-
-    def _keep_older(self, plan: Plan, spare: int) -> None:
-        """Keep as many steps as fit when shrunk. What is left goes to the newest results."""
-        large: list[Piece] = []
-        for step in reversed(range(plan.last_step)):
-            indexes = self._movable(step, plan.latest_user)
-            tokens = sum(self.shrunk[index] for index in indexes)
-            if tokens > spare:
+    def _keep_older(self, spare: int) -> int:
+        """Keep the newest of the older steps, as many as fit when trimmed. Gives what is left."""
+        for step in reversed(range(self.moment.step)):
+            paid = self.sizer.cost(step, self.levels[step]) if step in self.levels else 0
+            more = self.sizer.cost(step, Level.TRIMMED) - paid
+            if more > spare:
                 break
-            spare -= tokens
-            plan.kept += indexes
-            large += [piece for index in reversed(indexes) for piece in self.large[index]]
-        for piece in large:
-            cap = min(piece.tokens, self.floor + spare)
-            spare -= cap - self.floor
-            if cap < piece.tokens:
-                plan.old_caps[piece] = cap
+            self.levels[step], spare = Level.TRIMMED, spare - more
+        return spare
 
-    def _shrink_recent(
-        self, recent: list[int], tokens: int, aim: int, room: int, least: int
-    ) -> dict[Piece, int] | None:
-        """Shrink the step's results, and its assistant's text only if that is not enough."""
-        pieces = [piece for index in recent for piece in self.history.pieces[index]]
-        results = [piece for piece in pieces if self.history.is_result(piece.message)]
-        for chosen in (results, pieces):
-            rest = tokens - sum(piece.tokens for piece in chosen)
-            if rest + sum(min(piece.tokens, least) for piece in chosen) <= room:
-                wanted = max(aim, min(room, rest + self.floor * len(chosen)))
-                return _share_out(chosen, wanted - rest)
-        return None
+    def _cap_older(self, spare: int) -> None:
+        """What is spare goes back to the newest results and media."""
+        for step in sorted(self.levels, reverse=True):
+            level = self.levels[step]
+            for piece, cap in reversed(self.sizer.caps(step, level).items()):
+                more = min(max(0, spare), piece.tokens - cap)
+                is_partial = piece.kind is PartKind.MEDIA and cap + more < piece.tokens
+                if level is not Level.TRIMMED or is_partial or self.sizer.is_repeated(piece):
+                    more = 0
+                spare -= more
+                if cap + more < piece.tokens:
+                    self.result.old_caps[piece] = cap + more
 
-    def _open_with_user(self, plan: Plan) -> None:
+    def _total(self, steps: range | list[int], level: Level, most: int) -> int | None:
+        """What the steps cost at this level, or None if that is more than `most`."""
+        total = 0
+        for step in reversed(steps):
+            total += self.sizer.cost(step, level)
+            if total > most:
+                return None
+        return total
+
+    def _open_with_user(self) -> None:
         """Some providers refuse a conversation that opens with the assistant."""
-        history = self.history
-        users = [index for index in plan.kept if history.roles[index] == "user"]
-        opening = min(users, default=plan.latest_user) or 0
-        kept = {i for i in plan.kept if i == opening or history.step_starts[i] > opening}
-        plan.kept = [index for index in plan.kept if index in kept]
-        plan.old_caps = {p: cap for p, cap in plan.old_caps.items() if p.message in kept}
-        plan.recent_caps = {p: cap for p, cap in plan.recent_caps.items() if p.message in kept}
+        history, plan = self.history, self.result
+        users = [index for index in plan.kept if history.role(index) is Role.USER]
+        if not users or len(self.levels) == self.moment.step + 1:
+            return
+        for step in self.levels:
+            indexes = history.steps[step]
+            if all(history.role(i) is Role.USER for i in history.pinned.intersection(indexes)):
+                if min(users) in indexes and self._splits_a_pair(min(users), indexes):
+                    continue
+                plan.kept.difference_update(index for index in indexes if index < min(users))
+        plan.old_caps = {p: cap for p, cap in plan.old_caps.items() if p.entry in plan.kept}
+        plan.recent_caps = {p: cap for p, cap in plan.recent_caps.items() if p.entry in plan.kept}
 
-
-def _share_out(pieces: list[Piece], tokens: int) -> dict[Piece, int]:
-    """Equal shares of `tokens`. A small text stays whole, and leaves the rest to the others."""
-    caps = {}
-    for done, piece in enumerate(sorted(pieces, key=lambda piece: piece.tokens)):
-        cap = min(piece.tokens, tokens // (len(pieces) - done))
-        tokens -= cap
-        if cap < piece.tokens:
-            caps[piece] = cap
-    return caps
+    def _splits_a_pair(self, user: int, step: range) -> bool:
+        """Whether a result comes after the user's message, in the step of its call."""
+        return any(self.history.entries[index].answers for index in range(user + 1, step.stop))

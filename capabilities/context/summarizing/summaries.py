@@ -3,14 +3,16 @@
 import hashlib
 import json
 import math
+from collections.abc import Callable
 from time import monotonic
 from typing import NamedTuple
 
 from majordomus.text import count_tokens
 
-from ..conversation.counting import count_message
-from ..conversation.messages import content_texts, tool_calls
+from ..conversation.counting import MESSAGE_TOKENS
+from ..cutting.recalling import transcript
 from ..cutting.shrinking import shrink
+from ..formats.entries import Entry
 from ..message_types import FitFallbackReason, Message
 from ..settings import ContextCall, ContextSettings
 from ..threshold_types import ThresholdInput
@@ -31,12 +33,14 @@ _SUMMARIES_IN_WINDOW = 8
 _CHUNK_SHARE = 0.45
 _MOST_ENTRY_TOKENS = 2000
 _BRIEF_ENTRY_TOKENS = 100
+# A message, with the field for reasoning that its neighbours may have.
+_FRAME_TOKENS = MESSAGE_TOKENS + 4
 
 
 class Summary(NamedTuple):
-    """The message that stands for the input messages in `covers`."""
+    """The text that stands for the entries in `covers`."""
 
-    message: Message
+    text: str
     covers: list[int]
     marker: str = _MARKER
 
@@ -46,8 +50,10 @@ def summary_allowance(budget: int, settings: ContextSettings) -> int:
     return min(settings.summarizer.summary_tokens, budget // _SUMMARIES_IN_BUDGET)
 
 
-def summarize(dropped: dict[int, Message], max_tokens: int, call: ContextCall) -> Summary:
-    """Summarise the messages in one message of at most `max_tokens`, or raise `NoSummary`."""
+def summarize(
+    lost: dict[int, Entry], max_tokens: int, count: Callable[[str], int], call: ContextCall
+) -> Summary:
+    """Summarise the entries in a message of at most `max_tokens`, or raise `NoSummary`."""
     settings = call.settings.summarizer
     if settings.url is None:
         raise NoSummary(
@@ -61,21 +67,26 @@ def summarize(dropped: dict[int, Message], max_tokens: int, call: ContextCall) -
         )
     asked = ThresholdInput(model=settings.model, context_tokens=settings.context_tokens)
     window = resolve(asked, call.settings).context_tokens
-    entries = {index: _entry(message) for index, message in dropped.items()}
+    entries = {index: transcript(entry) for index, entry in lost.items()}
     deadline = monotonic() + settings.timeout_seconds
+    most = max_tokens - _FRAME_TOKENS
+    room = most - count(f"{_MARKER}\n")
     try:
-        return _summarize_within(entries, max_tokens, window, deadline, call)
+        notes, covers = _summarize_within(entries, room, window, deadline, call)
     except WindowExceeded:
         # Its tokenizer may need far more tokens than ours, as for digits.
-        return _summarize_within(entries, max_tokens, window // 2, deadline, call)
+        notes, covers = _summarize_within(entries, room, window // 2, deadline, call)
+    # Tokens do not add up across a join, so the finished text is what must be counted.
+    while (excess := count(f"{_MARKER}\n{notes}") - most) > 0:
+        notes = notes[:-excess]
+    return Summary(f"{_MARKER}\n{notes}", covers)
 
 
 def _summarize_within(
-    entries: dict[int, str], max_tokens: int, window: int, deadline: float, call: ContextCall
-) -> Summary:
+    entries: dict[int, str], room: int, window: int, deadline: float, call: ContextCall
+) -> tuple[str, list[int]]:
     settings = call.settings.summarizer
     chunks = _chunks(entries, int(window * _CHUNK_SHARE), settings.max_chunks)
-    room = max_tokens - count_message(_message("")).tokens
     answer_tokens = min(room, window // _SUMMARIES_IN_WINDOW)
     notes = ""
     for done, chunk in enumerate(chunks):
@@ -88,36 +99,20 @@ def _summarize_within(
             written = _within(answer, answer_tokens).encode()
             call.state.put(key, written, ttl=math.inf)
         notes = written.decode()
-    # Tokens do not add up across a join, so the finished message is what must be counted.
-    while count_message(_message(notes)).tokens > max_tokens:
-        notes = notes[:-1]
-    return Summary(_message(notes), [index for chunk in chunks for index in chunk])
+    return notes, [index for chunk in chunks for index in chunk]
 
 
-def _message(notes: str) -> Message:
-    # As a user or system message, text from tool results would gain an authority it never had.
-    return {"role": "assistant", "content": f"{_MARKER}\n{notes}"}
-
-
-def _prompt(notes: str, transcript: str) -> list[Message]:
+def _prompt(notes: str, chunk: str) -> list[Message]:
     earlier = f"Notes so far:\n{notes}\n\n" if notes else ""
-    request = f"{earlier}Transcript:\n{transcript}\n\nWrite the notes for all of the above."
+    request = f"{earlier}Transcript:\n{chunk}\n\nWrite the notes for all of the above."
     return [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": request}]
-
-
-def _entry(message: Message) -> str:
-    lines = [text.value for text in content_texts(message)]
-    for _, call in tool_calls(message):
-        if isinstance(function := call.get("function"), dict):
-            lines.append(f"calls {function.get('name')}({function.get('arguments')})")
-    return f"{message['role']}: " + "\n".join(lines)
 
 
 def _within(text: str, max_tokens: int) -> str:
     tokens = count_tokens(text)
     if tokens <= max_tokens:
         return text
-    shrunk = shrink(text, tokens, max_tokens)
+    shrunk = shrink(text, tokens, max_tokens, count_tokens)
     return shrunk.text if shrunk else ""
 
 

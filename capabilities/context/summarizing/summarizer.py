@@ -4,6 +4,7 @@ A failure names its kind and its status only. The endpoint's own words may quote
 """
 
 import json
+import re
 from collections.abc import Callable
 from time import monotonic, sleep
 from typing import NamedTuple
@@ -17,6 +18,8 @@ _FIRST_PAUSE_SECONDS = 0.25
 _PAUSE_SLICE_SECONDS = 0.1
 _MOST_ANSWER_BYTES = 4_000_000
 _WORTH_RETRYING = (408, 429, 500, 502, 503, 504, 529)
+_REASONING_START = re.compile(r"\s*(<think(ing)?>|\[THINK\])")
+_REASONING_END = re.compile(r"</think(?:ing)?>|\[/THINK\]")
 _REMEDIES = {
     401: "check MAJORDOMUS_CONTEXT_SUMMARIZER_API_KEY",
     403: "check MAJORDOMUS_CONTEXT_SUMMARIZER_API_KEY",
@@ -42,8 +45,13 @@ class _HttpReply(NamedTuple):
     retry_after: float
 
 
+class _AnswerPart(msgspec.Struct):
+    type: str = "text"
+    text: str = ""
+
+
 class _Answer(msgspec.Struct):
-    content: str | None = None
+    content: str | list[_AnswerPart] | None = None
 
 
 class _Choice(msgspec.Struct):
@@ -124,12 +132,20 @@ def _text(body: bytes) -> str:
             FitFallbackReason.SUMMARIZER_ERROR,
             "the summarizer's answer is no chat completion; check context.summarizer.url",
         ) from None
-    if choices and (text := (choices[0].message.content or "").strip()):
+    if choices and (text := _without_reasoning(choices[0].message.content)):
         return text
     raise NoSummary(
         FitFallbackReason.SUMMARY_EMPTY,
         "the summarizer answered with no text; a reasoning model may have spent its tokens first",
     )
+
+
+def _without_reasoning(content: str | list[_AnswerPart] | None) -> str:
+    if isinstance(content, list):
+        content = "".join(part.text for part in content if part.type in ("text", "output_text"))
+    # A template may open the tag itself, and an answer may run out of tokens before it closes.
+    answer = _REASONING_END.split(content or "")[-1]
+    return "" if _REASONING_START.match(answer) else answer.strip()
 
 
 def _timeout(settings: SummarizerSettings) -> NoSummary:

@@ -17,6 +17,9 @@ _MAKERS = (
 # and a day, since a year and a month (`mistral-large-2402`) name a model with limits of its own.
 _MONTH_AND_DAY = r"(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01])"
 _SNAPSHOT = re.compile(rf"[-@]((20\d\d-?)?{_MONTH_AND_DAY}|latest)$")
+# How a router is to serve a model, as in `:floor` or `:thinking:online`. A tag with digits, such as
+# `:8b`, names another model.
+_VARIANT = re.compile(r"(:[a-z-]{1,20}){1,4}$")
 
 
 class ModelLimits(NamedTuple):
@@ -39,7 +42,15 @@ def catalogue_date() -> str:
 
 def find_limits(model: str) -> ModelLimits | None:
     """The limits of `provider/model`, `provider:model` or a bare name, in any letter case."""
-    name = model.lower()
+    return _find_spelling(model.lower()) or _find_spelling(base_name(model))
+
+
+def base_name(model: str) -> str:
+    """A name without its variant."""
+    return _VARIANT.sub("", model.lower())
+
+
+def _find_spelling(name: str) -> ModelLimits | None:
     bare = bare_name(name)
     index = _index()
     spellings = (name, name.replace(":", "/", 1), bare)

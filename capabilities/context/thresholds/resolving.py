@@ -1,9 +1,10 @@
 """The one place that decides when a conversation is compressed."""
 
-import re
 from fractions import Fraction
 from math import floor
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
+
+from majordomus.text import TOKENIZER, tokenizer_for_model
 
 from ..settings import ContextSettings, ModelSettings
 from ..threshold_types import (
@@ -15,14 +16,13 @@ from ..threshold_types import (
     ThresholdSource,
     ThresholdSources,
 )
-from .catalogue import ModelLimits, bare_name, catalogue_date, find_limits
+from .catalogue import ModelLimits, bare_name, base_name, catalogue_date, find_limits
 
 T = TypeVar("T")
 
 _DEFAULT_MODE = ThresholdMode.PERCENTAGE
 _DEFAULT_PERCENTAGE = 0.82
 _UNKNOWN_MODEL = ModelLimits(0, 0, 0)
-_USES_O200K = re.compile(r"(chatgpt-4o|gpt-4o|gpt-4\.[15]|gpt-5|gpt-oss|o[134])\b")
 
 
 def resolve(request: ThresholdInput, settings: ContextSettings) -> Threshold:
@@ -68,16 +68,26 @@ def resolve_configured(settings: ContextSettings) -> ModelThresholds:
     return ModelThresholds(found, catalogue_date())
 
 
-def is_estimate(model: str | None) -> bool:
-    """Whether the model is not known to use our tokenizer. With no model, the count is ours."""
-    return bool(model) and not _USES_O200K.match(bare_name(model or ""))
+class Counting(NamedTuple):
+    """How a model's tokens are counted."""
+
+    tokenizer: str
+    margin: float
+    estimated: bool
 
 
-def resolve_margin(asked: float | None, model: str | None, settings: ContextSettings) -> float:
-    """The input's margin, else the model's, else the module's if the count is an estimate."""
-    general = settings.margin if is_estimate(model) else None
-    found = _configured(asked, _entry(model, settings).margin, general)
-    return found[0] if found else 0.0
+def resolve_counting(
+    model: str | None, tokenizer: str | None, margin: float | None, settings: ContextSettings
+) -> Counting:
+    """The input beats the model's entry, which beats what the model's name tells."""
+    entry = _entry(model, settings)
+    family = tokenizer_for_model(bare_name(model)) if model else None
+    known = tokenizer or entry.tokenizer or family
+    # Our framing is that of OpenAI's current models. With no model, the count is simply ours.
+    estimated = bool(model) and not known == family == TOKENIZER
+    general = settings.template_margin if known else settings.margin
+    found = _configured(margin, entry.margin, general if estimated else None)
+    return Counting(known or TOKENIZER, found[0] if found else 0.0, estimated)
 
 
 def exact(share: float) -> Fraction:
@@ -91,7 +101,8 @@ def _entry(model: str | None, settings: ContextSettings) -> ModelSettings:
     if model in settings.models:
         return settings.models[model]
     entries = {name.lower(): entry for name, entry in settings.models.items()}
-    return entries.get(model.lower()) or entries.get(bare_name(model)) or ModelSettings()
+    names = (model.lower(), bare_name(model), base_name(model), bare_name(base_name(model)))
+    return next((entries[name] for name in names if name in entries), ModelSettings())
 
 
 def _configured(

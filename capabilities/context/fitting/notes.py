@@ -1,0 +1,103 @@
+"""Notes that tell the model which calls it made in the steps that went, and what came of them."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from majordomus.text import find_error
+
+from ..conversation.counting import MESSAGE_TOKENS
+from ..conversation.history import History
+from ..conversation.names import name_of_messages
+from ..formats.entries import Entry, Role, ToolCall
+
+_ARGUMENT_CHARS = 120
+_OUTCOME_CHARS = 100
+_NAME_CHARS = 64
+_MOST_NAMES = 8
+# A note may be a message of its own, and tokens do not quite add up where it joins a text.
+_NOTE_FRAME_TOKENS = MESSAGE_TOKENS + 2
+
+
+class Gap(NamedTuple):
+    """Entries that go, and the assistant's entry that follows them and can carry a note."""
+
+    dropped: list[int]
+    host: int
+
+
+def find_gaps(history: History, dropped: list[int], last_step: int) -> list[Gap]:
+    gaps, waiting, gone = [], [], set(dropped)
+    for step in history.steps[: last_step + 1]:
+        for index in step:
+            if index in gone:
+                waiting.append(index)
+            elif waiting and index == step.start and can_host(history, index):
+                gaps.append(Gap(waiting, index))
+                waiting = []
+    return gaps
+
+
+def can_host(history: History, index: int) -> bool:
+    return history.role(index) is Role.ASSISTANT and index not in history.pinned
+
+
+def write_notes(
+    history: History, gaps: list[Gap], tokens: int, count: Callable[[str], int], named: bool
+) -> dict[int, str]:
+    """A note for each host, within `tokens` in all. The newest calls get a line each."""
+    notes = {}
+    for gap in reversed(gaps):
+        note = _Note([history.entries[index] for index in gap.dropped], named)
+        cost = count(note.text()) + _NOTE_FRAME_TOKENS
+        if note.calls and cost <= tokens:
+            notes[gap.host] = note
+            tokens -= cost
+    for note in notes.values():
+        while len(note.lines) < len(note.calls):
+            line = _line(*note.calls[-1 - len(note.lines)])
+            tokens -= count(line) + 1
+            if tokens < 0:
+                break
+            note.lines.insert(0, line)
+        if tokens < 0:
+            break
+    return {host: note.text() for host, note in notes.items()}
+
+
+class _Note:
+    def __init__(self, entries: list[Entry], named: bool) -> None:
+        self.calls: list[tuple[ToolCall, list[Entry]]] = []
+        self.lines: list[str] = []
+        name = name_of_messages(entries[0].message, entries[-1].message)
+        self._name = f"; recall {name}" if named else ""
+        results: dict[str | None, list[Entry]] = {}
+        for entry in entries:
+            for call in entry.calls:
+                results[call.id] = []
+                self.calls.append((call, results[call.id]))
+            if entry.role is Role.RESULT:
+                results.get(next(iter(entry.answers), None), []).append(entry)
+
+    def text(self) -> str:
+        unlisted = self.calls[: len(self.calls) - len(self.lines)]
+        names = Counter(call.name[:_NAME_CHARS] for call, _ in unlisted)
+        tally = [f"{name} x{times}" for name, times in names.most_common(_MOST_NAMES)]
+        tally += ["others"] * (len(names) > _MOST_NAMES)
+        head = f"[Omitted tool calls{self._name}: {', '.join(tally)}".rstrip()
+        return "\n".join([head, *self.lines]) + "]"
+
+
+def _line(call: ToolCall, results: list[Entry]) -> str:
+    line = f"{call.name[:_NAME_CHARS]}({_brief(call.arguments, _ARGUMENT_CHARS)})"
+    if not results:
+        return line
+    text = "\n".join(results[-1].texts())
+    error = find_error(text) if len(text) > _OUTCOME_CHARS else None
+    outcome = _brief(error or text, _OUTCOME_CHARS) or "no text"
+    return f"{line} -> {'failed: ' * results[-1].failed}{outcome}"
+
+
+def _brief(text: str, chars: int) -> str:
+    line = " ".join(text[: chars * 4].split())
+    return line if len(line) <= chars else f"{line[:chars]}..."

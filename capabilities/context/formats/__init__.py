@@ -1,0 +1,1 @@
+"""The providers' formats, each shown to the planner as the same entries."""

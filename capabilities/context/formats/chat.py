@@ -1,0 +1,87 @@
+"""OpenAI's chat messages, and the fields that compatible servers add to them."""
+
+from typing import Any
+
+from majordomus import InvalidInput
+
+from ..message_types import Message
+from .adapter import Adapter, as_text, refuse_anthropic_calls, spoken_role
+from .entries import Entry, Part, PartKind, Role, ToolCall, string, type_of, values_besides
+
+# `function` is the role that results had before tool calls.
+_RESULT_ROLES = ("tool", "function")
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
+_SEALED_FIELDS = ("thinking_blocks", "reasoning_details")
+# A call's kind, with the key of its arguments.
+_CALL_KINDS = {"function": "arguments", "custom": "input"}
+
+
+class ChatAdapter(Adapter):
+    def read(self, messages: list[Message]) -> list[Entry]:
+        return [_read(index, message) for index, message in enumerate(messages)]
+
+    def check_cuttable(self, messages: list[Message]) -> None:
+        refuse_anthropic_calls(
+            messages,
+            ", or give calls as an assistant's tool_calls, and each result as a message with the "
+            "role tool and a tool_call_id",
+        )
+        for index, message in enumerate(messages):
+            content = message.get("content")
+            has_rows = isinstance(content, list) and not all(map(type_of, content))
+            if message["role"].lower() in _RESULT_ROLES and (isinstance(content, dict) or has_rows):
+                raise InvalidInput(
+                    f"the content of message {index} is neither text nor a list of content parts",
+                    field=f"messages[{index}].content",
+                    remedy="give a tool's result as JSON text, as from json.dumps or "
+                    "JSON.stringify",
+                )
+
+    def with_summary(self, message: Message, text: str, entries: list[Entry]) -> list[Message]:
+        # A server that returns its reasoning refuses an assistant's message without the field.
+        parts = (part for entry in entries for part in entry.parts)
+        fields = {str(part.path[0]): "-" for part in parts if part.kind is PartKind.REASONING}
+        return [{"role": "assistant", "content": text, **fields}, message]
+
+
+def _read(index: int, message: Message) -> Entry:
+    role, label = spoken_role(index, message, "system, developer, user, assistant or tool")
+    entry = Entry(index, Role.RESULT if label.lower() in _RESULT_ROLES else role, label)
+    entry.read_content(message.get("content"), ("content",))
+    if call_id := string(message.get("tool_call_id")):
+        entry.answers.append(call_id)
+    read = ["role", "content"]
+    for key, value in message.items():
+        if key == "tool_calls" and isinstance(value, list):
+            for at, call in enumerate(value):
+                _read_call(entry, call, at)
+        elif key in _REASONING_FIELDS and isinstance(value, str):
+            entry.parts.append(Part(PartKind.REASONING, (key,), value))
+            entry.rest.append("")
+        elif key in _SEALED_FIELDS and value:
+            entry.parts.append(Part(PartKind.SEALED, (key,), value))
+        else:
+            continue
+        read.append(key)
+    entry.rest += values_besides(message, *read)
+    if isinstance(older := message.get("function_call"), dict):
+        entry.calls.append(ToolCall(None, str(older.get("name")), as_text(older.get("arguments"))))
+    return entry
+
+
+def _read_call(entry: Entry, call: Any, at: int) -> None:
+    if not isinstance(call, dict):
+        entry.rest.append(call)
+        return
+    call_id = string(call.get("id"))
+    kind = next((kind for kind in _CALL_KINDS if isinstance(call.get(kind), dict)), "function")
+    key = _CALL_KINDS[kind]
+    body = call[kind] if isinstance(call.get(kind), dict) else {}
+    arguments = body.get(key, "")
+    entry.calls.append(ToolCall(call_id, str(body.get("name", "tool")), as_text(arguments)))
+    if key in body and isinstance(arguments, str):
+        path = ("tool_calls", at, kind, key)
+        entry.parts.append(Part(PartKind.ARGUMENTS, path, arguments, call_id))
+        entry.rest += [*values_besides(call, kind), *values_besides(body, key), ""]
+    else:
+        entry.rest.append(call)

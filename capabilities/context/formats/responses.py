@@ -1,0 +1,104 @@
+"""OpenAI Responses, where each call, result and stretch of reasoning is an item of its own."""
+
+from itertools import pairwise
+
+from ..message_types import Message
+from .adapter import Adapter, as_text, refuse_anthropic_calls, refuse_chat_calls, spoken_role
+from .editing import REMOVED, Edits
+from .entries import Entry, Part, PartKind, Role, ToolCall, string, type_of, values_besides
+
+# These stand for all that went before, or stay in force for all that follows.
+_STANDING = (
+    *("compaction", "compaction_trigger", "configuration_update", "additional_tools"),
+    *("mcp_list_tools", "reasoning_deadline"),
+)
+# The calls whose arguments are text, with their key.
+_ARGUMENT_KEYS = {"function_call": "arguments", "custom_tool_call": "input"}
+_STREAMS = ("stdout", "stderr")
+
+
+class ResponsesAdapter(Adapter):
+    text_type = "input_text"
+
+    def read(self, messages: list[Message]) -> list[Entry]:
+        entries = [_read(index, item) for index, item in enumerate(messages)]
+        for before, entry in pairwise(entries):
+            entry.continues = before.role is entry.role is Role.ASSISTANT
+        return entries
+
+    def check_cuttable(self, messages: list[Message]) -> None:
+        refuse_chat_calls(messages)
+        refuse_anthropic_calls(messages)
+
+    def edit(self, messages: list[Message], edits: dict[int, Edits]) -> dict[int, Message]:
+        """By its id, the provider would ask for the reasoning item that an item came with."""
+        remaining = super().edit(messages, edits)
+        orphaned = False
+        for index, item in enumerate(messages):
+            if type_of(item) == "reasoning":
+                orphaned = edits.get(index, {}).get(()) is REMOVED
+            elif orphaned and _read(index, item).role is not Role.ASSISTANT:
+                orphaned = False
+            elif orphaned and index in remaining and _may_lose_id(item):
+                remaining[index] = {k: v for k, v in remaining[index].items() if k != "id"}
+        return remaining
+
+    def with_note(self, message: Message, note: str) -> list[Message]:
+        return [{"role": "assistant", "content": note}, message]
+
+
+def _may_lose_id(item: Message) -> bool:
+    return "role" in item or type_of(item) in _ARGUMENT_KEYS
+
+
+def _read(index: int, item: Message) -> Entry:
+    kind = type_of(item) or ("item_reference" if item.keys() <= {"id", "type"} else "message")
+    if kind == "message":
+        entry = Entry(index, *spoken_role(index, item, "system, developer, user or assistant"))
+        entry.read_content(item.get("content"), ("content",))
+        entry.rest += values_besides(item, "type", "role", "content", "id", "status")
+        return entry
+    if kind in _STANDING:
+        return Entry(index, Role.SYSTEM, kind, rest=[item])
+    if kind == "reasoning":
+        return Entry(index, Role.ASSISTANT, kind, [Part(PartKind.SEALED, (), item)])
+    if kind.endswith(("_output", "_response")):
+        return _read_result(Entry(index, Role.RESULT, kind), item)
+    return _read_action(Entry(index, Role.ASSISTANT, kind), item)
+
+
+def _read_result(entry: Entry, item: Message) -> Entry:
+    ids = (string(item.get(key)) for key in ("call_id", "approval_request_id", "id"))
+    entry.answers += [call_id for call_id in ids if call_id][:1]
+    entry.failed = item.get("status") == "failed"
+    entry.rest += values_besides(item, "type", "output", "id", "status")
+    output = item.get("output")
+    if entry.label != "shell_call_output" or not isinstance(output, list):
+        entry.read_content(output, ("output",))
+        return entry
+    for at, chunk in enumerate(output):
+        if isinstance(chunk, dict):
+            for stream in _STREAMS:
+                entry.read_content(chunk.get(stream), ("output", at, stream))
+            entry.rest += values_besides(chunk, *_STREAMS)
+        else:
+            entry.rest.append(chunk)
+    return entry
+
+
+def _read_action(entry: Entry, item: Message) -> Entry:
+    """A call, or any other item that the model wrote."""
+    call_id = string(item.get("call_id")) or string(item.get("id"))
+    if "call" in entry.label or "call_id" in item or "name" in item:
+        keys = ("arguments", "input", "action", "operation")
+        arguments = next((as_text(item[key]) for key in keys if key in item), "")
+        entry.calls.append(ToolCall(call_id, string(item.get("name")) or entry.label, arguments))
+    if approval := string(item.get("approval_request_id")):
+        entry.answers.append(approval)
+    key = _ARGUMENT_KEYS.get(entry.label, "")
+    if isinstance(item.get(key), str):
+        entry.parts.append(Part(PartKind.ARGUMENTS, (key,), item[key], call_id))
+        entry.rest += values_besides(item, key, "id", "status")
+    else:
+        entry.rest.append(item)
+    return entry
