@@ -4,6 +4,9 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# Python's 700 would have a call that builds long lists go through them over and over.
+_YOUNG_OBJECTS = 20_000
+
 
 @contextmanager
 def long_lived() -> Iterator[None]:
@@ -14,4 +17,5 @@ def long_lived() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(_YOUNG_OBJECTS)
         gc.enable()

@@ -22,6 +22,7 @@ from .inputs import (
     PackProfilesInput,
     PackReadInput,
     PackSearchInput,
+    PackSelection,
     PackSettings,
     PackTreeInput,
     PackVerifyInput,
@@ -68,6 +69,12 @@ def _hide_credentials(call: PackCall, request: object) -> Generator[None, object
     return masked_result(result, call.capability.output.shape)
 
 
+def _preload(request: PackSelection, call: PackCall) -> None:
+    from .counting.last_run import preload_for_first_run
+
+    preload_for_first_run(request, call)
+
+
 def _empty_folder(stage: Stage) -> PackBuildInput:
     return PackBuildInput(out=str(stage.folder / "pack"))
 
@@ -101,6 +108,7 @@ def plan(request: PackPlanInput, call: PackCall) -> PackPlan:
     It reads the git index and its blobs, and writes nothing. A credential or a broken limit is a
     finding. A plan that could not be made has `measured: false` and a `reason`.
     """
+    _preload(request, call)
     from .sharding.planning import answer_plan
 
     return answer_plan(request, call)
@@ -118,6 +126,7 @@ def build(request: PackBuildInput, call: PackCall) -> PackBuild:
 
     Any finding refuses the build before a byte is written. An earlier pack is replaced whole.
     """
+    _preload(request, call)
     from .writing.building import build_pack
 
     return build_pack(request, call)
@@ -195,6 +204,7 @@ def tree(request: PackTreeInput, call: PackCall) -> PackTree:
 
     Start here to learn a repository's layout, or to see what to exclude.
     """
+    _preload(request, call)
     from .exploring.weighing import weigh_tree
 
     return weigh_tree(request, call)

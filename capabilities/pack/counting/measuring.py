@@ -15,6 +15,7 @@ from ..git.snapshot import Snapshot
 from ..leaks.scanner import Leak
 from ..source.opening import Source
 from .cache import cache_for
+from .last_run import LastRun
 from .workers import for_each
 
 _BATCH = 64
@@ -69,9 +70,15 @@ def measure_blobs(
     cache, kind = cache_for(call), f"blob:{source.tokenizer.fingerprint}"
     needed = {entry.oid: entry for entry in carried}
     entries = {entry.oid: entry for entry in excluded} | needed
+    last_run = LastRun(source.request, call)
+    last = last_run.recall(kind, Facts)
+    recalled = last | cache.get_many(kind, entries.keys() - last.keys(), Facts)
     # A remembered blob may be absent from this clone, and no answer may depend on the cache.
-    recalled = cache.get_many(kind, entries, Facts).items()
-    known = {oid: facts for oid, facts in recalled if snapshot.has_content(entries[oid])}
+    known = {
+        oid: recalled[oid]
+        for oid, entry in entries.items()
+        if oid in recalled and snapshot.has_content(entry)
+    }
     learnt: dict[str, Facts] = {}
     too_large: dict[str, Facts] = {}
 
@@ -104,7 +111,10 @@ def measure_blobs(
     finally:
         # After a timeout, the next call goes on from here.
         cache.put_many(kind, {oid: new for oid, new in learnt.items() if new != known.get(oid)})
-    return known | learnt | too_large
+    known |= learnt
+    if known != last:
+        last_run.remember(kind, known)
+    return known | too_large
 
 
 def measure_content(source: Source, content: bytes, known: Facts | None = None) -> Facts:

@@ -74,7 +74,8 @@ class Malformed(Exception):
 
 
 def fence_length(content: bytes) -> int:
-    if b"```" not in content:
+    # One byte is found far faster than three.
+    if b"`" not in content or b"```" not in content:
         return _SHORTEST_FENCE
     return max(map(len, re.findall(rb"```+", content))) + 1
 

@@ -35,6 +35,7 @@ _MEMBER = re.compile(
     rb"\[:(?P<name>[^\]]*):\]|(?P<low>\\.|.)(?:-(?P<high>\\.|.))?",
     re.DOTALL,
 )
+_NEVER_SPECIAL = f"{string.ascii_letters}{string.digits}._-".encode()
 _WILDCARD = re.compile(rb"[\\\[*?]")
 
 
@@ -42,6 +43,8 @@ class Glob(NamedTuple):
     regex: bytes
     negated: bool
     folders_only: bool
+    # What every path that it matches ends with.
+    ending: str
 
 
 class _MatchesNothing(Exception):
@@ -61,7 +64,8 @@ def parse_glob(line: str, *, ignore_case: bool = False) -> Glob | None:
         return None
     if not regex:
         return None
-    return Glob(regex if anchored else b"(?:.*/)?" + regex, negated, folders_only)
+    ending = b"" if ignore_case else pattern[len(pattern.rstrip(_NEVER_SPECIAL)) :]
+    return Glob(regex if anchored else b"(?:.*/)?" + regex, negated, folders_only, ending.decode())
 
 
 def _translate(pattern: bytes, anchored: bool, ignore_case: bool) -> Iterator[bytes]:

@@ -14,6 +14,7 @@ _MOST_PATTERNS = 20_000
 _MOST_CHARACTERS = 1_000_000
 _GLOBS_IN_A_SET = 512
 _SET_BYTES = 16 * 1024 * 1024
+_FEW_GLOBS = 100
 _WITHOUT_LAST_SPACES = re.compile(r"(?: *+(?:\\.?|[^\\ ]))*+", re.DOTALL)
 
 
@@ -23,6 +24,8 @@ class GlobSet:
     def __init__(self, globs: Sequence[Glob], *, ignore_case: bool = False) -> None:
         self.globs = globs
         self._ignore_case = ignore_case
+        # Most paths fail this test, which for a few globs is far quicker than a call of RE2.
+        self._endings = tuple(glob.ending for glob in globs) if len(globs) <= _FEW_GLOBS else ("",)
         options = re2_options()
         options.encoding = re2.Options.Encoding.LATIN1
         options.dot_nl = True
@@ -40,6 +43,8 @@ class GlobSet:
 
     def matching(self, path: str, *, is_folder: bool = False) -> list[int]:
         """The positions of the globs that match this very path, whatever its folders do."""
+        if not path.endswith(self._endings):
+            return []
         raw = encode_path(path).lower() if self._ignore_case else encode_path(path)
         found: list[int] = []
         for start, together in self._sets:

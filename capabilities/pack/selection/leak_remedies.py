@@ -40,7 +40,7 @@ class LeakRemedies:
     def _leave_out(self, path: str) -> str:
         pattern = re.sub(r"[\x00-\x1f\x7f`]", "?", self._pattern(path))
         # Without its first slash, a bare name would match in every folder.
-        if re.fullmatch(r"/[\w.][^?]*", pattern) and path not in self._inner_names:
+        if re.fullmatch(r"/[\w.][^?]*", pattern) and ("/" in path or path not in self._inner_names):
             pattern = pattern[1:]
         advice = f"Leave the file out with `--exclude {shlex.quote(pattern)}`"
         return f"{advice} (and take it out of `include`)" if self._include.admits(path) else advice

@@ -35,6 +35,7 @@ _PATTERN = rf"(?:{'|'.join(_PLAIN_PIECES)})|\s+(?=\s)|\s"
 # Their makers' tokenizers first bring a text into Unicode's composed form, and splintr does not.
 _COMPOSING = {"qwen3"}
 
+_RARE_WORD = "xqzjkwpfjx"
 # A shorter text is counted in less time than it takes to hand the GIL over and get it back.
 _WORTH_FREEING_THE_GIL = 1000
 
@@ -81,6 +82,9 @@ def _as_plain_text(engine: "splintr.AnyTokenizer") -> Encode:
     """The batch call frees the GIL and builds no list, but takes `<|endoftext|>` as special."""
     specials = "|".join(map(re.escape, engine.special_tokens()))
     spells_a_special = re.compile(specials).search
+
+    # At its first rare word, the engine builds a table. A short text would hold the GIL for that.
+    engine.encode_batch_flat([_RARE_WORD])
 
     def encode(text: str) -> Sequence[int]:
         if len(text) < _WORTH_FREEING_THE_GIL or spells_a_special(text):

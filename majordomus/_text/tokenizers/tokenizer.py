@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -47,6 +48,16 @@ class Tokenizer:
         """The same count from an independent engine, where there is one: tiktoken's, for
         `o200k_base`."""
         return (_REFERENCE if self.fingerprint == TOKENIZER else self).count(text)
+
+    def preload(self) -> None:
+        """Start to load it on another thread, for a caller with other work before it counts."""
+        if self._loaded is None:
+            with suppress(RuntimeError):  # no thread can be started
+                threading.Thread(target=self._try_to_load).start()
+
+    def _try_to_load(self) -> None:
+        with suppress(Refused):  # the first count will say so
+            self._load_once()
 
     def _load_once(self) -> tuple[Encode, int]:
         with self._lock:
