@@ -1,0 +1,177 @@
+"""For each language: its grammar's package, and the kinds of node that make its outline."""
+
+from dataclasses import dataclass, replace
+
+
+def _kinds(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+@dataclass(frozen=True)
+class Grammar:
+    package: str
+    # Definitions that hold code or data.
+    functions: frozenset[str]
+    # Definitions that hold definitions.
+    classes: frozenset[str]
+    # Nodes without a name of their own, in which definitions may stand.
+    scopes: frozenset[str]
+    # Nodes that put something before the one definition in them, such as `export`.
+    wrappers: frozenset[str] = frozenset()
+    # Nodes that are definitions when their value is a function or a class.
+    bindings: frozenset[str] = frozenset()
+    entry: str = "language"
+
+
+_JAVASCRIPT = Grammar(
+    "tree_sitter_javascript",
+    functions=_kinds(
+        "function_declaration generator_function_declaration method_definition "
+        "type_alias_declaration enum_declaration interface_declaration abstract_method_signature"
+    ),
+    classes=_kinds("class_declaration abstract_class_declaration internal_module module"),
+    scopes=_kinds(
+        "class class_body statement_block call_expression arguments parenthesized_expression "
+        "unary_expression function_expression arrow_function object if_statement return_statement"
+    ),
+    wrappers=_kinds(
+        "export_statement lexical_declaration variable_declaration expression_statement "
+        "ambient_declaration"
+    ),
+    bindings=_kinds(
+        "variable_declarator assignment_expression pair field_definition public_field_definition"
+    ),
+)
+_TYPESCRIPT = replace(
+    _JAVASCRIPT,
+    package="tree_sitter_typescript",
+    functions=_JAVASCRIPT.functions | {"function_signature"},
+    entry="language_typescript",
+)
+_C = Grammar(
+    "tree_sitter_c",
+    functions=_kinds("function_definition type_definition enum_specifier preproc_function_def"),
+    classes=_kinds("struct_specifier union_specifier class_specifier"),
+    scopes=_kinds(
+        "preproc_if preproc_ifdef preproc_else preproc_elif linkage_specification declaration_list "
+        "namespace_definition field_declaration_list"
+    ),
+    wrappers=_kinds("template_declaration"),
+    bindings=_kinds("declaration field_declaration"),
+)
+
+GRAMMARS = {
+    "python": Grammar(
+        "tree_sitter_python",
+        functions=_kinds("function_definition"),
+        classes=_kinds("class_definition"),
+        scopes=_kinds(
+            "block if_statement elif_clause else_clause try_statement except_clause with_statement"
+        ),
+        wrappers=_kinds("decorated_definition"),
+    ),
+    "javascript": _JAVASCRIPT,
+    "typescript": _TYPESCRIPT,
+    "tsx": replace(_TYPESCRIPT, entry="language_tsx"),
+    "go": Grammar(
+        "tree_sitter_go",
+        functions=_kinds("function_declaration method_declaration type_spec type_alias"),
+        classes=frozenset(),
+        scopes=frozenset(),
+        wrappers=_kinds("type_declaration"),
+    ),
+    "rust": Grammar(
+        "tree_sitter_rust",
+        functions=_kinds(
+            "function_item function_signature_item struct_item enum_item union_item type_item "
+            "macro_definition const_item static_item"
+        ),
+        classes=_kinds("impl_item trait_item mod_item"),
+        scopes=_kinds("declaration_list foreign_mod_item"),
+    ),
+    "java": Grammar(
+        "tree_sitter_java",
+        functions=_kinds("method_declaration constructor_declaration annotation_type_declaration"),
+        classes=_kinds("class_declaration interface_declaration enum_declaration record_declaration"),
+        scopes=_kinds("class_body interface_body enum_body enum_body_declarations"),
+    ),
+    "c": _C,
+    "cpp": replace(_C, package="tree_sitter_cpp"),
+    "csharp": Grammar(
+        "tree_sitter_c_sharp",
+        functions=_kinds(
+            "method_declaration constructor_declaration property_declaration enum_declaration "
+            "delegate_declaration local_function_statement"
+        ),
+        classes=_kinds(
+            "class_declaration interface_declaration struct_declaration record_declaration"
+        ),
+        scopes=_kinds(
+            "namespace_declaration file_scoped_namespace_declaration declaration_list "
+            "global_statement preproc_if preproc_else preproc_elif"
+        ),
+    ),
+    "ruby": Grammar(
+        "tree_sitter_ruby",
+        functions=_kinds("method singleton_method"),
+        classes=_kinds("class module"),
+        scopes=_kinds("body_statement singleton_class call argument_list do_block if then else"),
+    ),
+    "php": Grammar(
+        "tree_sitter_php",
+        functions=_kinds("function_definition method_declaration"),
+        classes=_kinds("class_declaration interface_declaration trait_declaration enum_declaration"),
+        scopes=_kinds(
+            "namespace_definition compound_statement declaration_list enum_declaration_list "
+            "if_statement"
+        ),
+        entry="language_php",
+    ),
+    "kotlin": Grammar(
+        "tree_sitter_kotlin",
+        functions=_kinds("function_declaration"),
+        classes=_kinds("class_declaration object_declaration"),
+        scopes=_kinds("class_body enum_class_body companion_object"),
+    ),
+    "swift": Grammar(
+        "tree_sitter_swift",
+        functions=_kinds(
+            "function_declaration init_declaration protocol_function_declaration "
+            "typealias_declaration"
+        ),
+        classes=_kinds("class_declaration protocol_declaration"),
+        scopes=_kinds("class_body enum_class_body protocol_body"),
+    ),
+}
+
+MARKDOWN = "markdown"
+
+_EXTENSIONS = {
+    "python": "py pyi pyw",
+    "javascript": "js jsx mjs cjs",
+    "typescript": "ts mts cts",
+    "tsx": "tsx",
+    "go": "go",
+    "rust": "rs",
+    "java": "java",
+    "c": "c",
+    # A header may be either, and the grammar of C++ reads nearly all of C.
+    "cpp": "h cc cpp cxx hh hpp hxx",
+    "csharp": "cs",
+    "ruby": "rb rake",
+    "php": "php",
+    "kotlin": "kt kts",
+    "swift": "swift",
+    MARKDOWN: "md markdown mdx",
+}
+_LANGUAGES = {each: name for name, endings in _EXTENSIONS.items() for each in endings.split()}
+
+
+def extension_of(path: str) -> str:
+    stem, _, extension = path.rpartition("/")[2].rpartition(".")
+    return extension.lower() if stem else ""
+
+
+def language_of(path: str) -> str | None:
+    """The language that a file is outlined in, if any."""
+    return _LANGUAGES.get(extension_of(path))
