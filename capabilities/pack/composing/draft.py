@@ -1,0 +1,224 @@
+"""A selection while it is made. It takes what fits its room, by the cost of each piece alone."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+
+from ..indexing.corpus import Corpus, IndexedFile
+from ..indexing.documents import Document
+from ..indexing.outlines import Outlines
+from ..outlining.definitions import Definition
+from ..outlining.outline import Passage
+from ..paths.names import show
+from ..select_types import PartForm, SelectedPart
+from .frames import Frame
+
+# No text has more terms than this for each token, so a file with more is turned down unread.
+MOST_TERMS_A_TOKEN = 2
+_MOST_SYMBOLS_TOLD = 3
+_MOST_WITHHELD_TOLD = 10
+# The most of the room that their names may take.
+_WITHHELD = 0.02
+
+
+class Materials:
+    """What the drafts of one call share."""
+
+    def __init__(self, corpus: Corpus, frame: Frame) -> None:
+        self.corpus = corpus
+        self.frame = frame
+        self.outlines = Outlines(corpus)
+        self.count: Callable[[str], int] = cache(corpus.source.tokenizer.count)
+        self.mask: Callable[[str], str] = cache(corpus.source.scanner.mask)
+
+
+@dataclass
+class _Shown:
+    file: IndexedFile
+    document: Document
+    cost: int = 0
+    # Why it is shown whole, if it is.
+    whole: str | None = None
+    # Passages with their reasons, the best first.
+    passages: dict[Passage, str] = field(default_factory=dict)
+    lines: set[int] = field(default_factory=set)
+    outline: list[Definition] = field(default_factory=list)
+    outline_reason: str = ""
+
+
+class Draft:
+    """Each `add_…` says whether the piece is now in. `keep` is room that it must leave free."""
+
+    def __init__(self, materials: Materials, room: int, lead: str) -> None:
+        self._materials = materials
+        self._count = materials.count
+        self._frame = materials.frame
+        self._lead = lead
+        self._shown: dict[str, _Shown] = {}
+        self._before: list[str] = []
+        self._after: list[str] = []
+        # The files whose changes a review's diff shows in full.
+        self.in_diff: set[str] = set()
+        self.room = room
+        self.left = room - self._count(self._frame.selection(lead, ""))
+        self._name_withheld()
+
+    @property
+    def files(self) -> list[IndexedFile]:
+        return [shown.file for shown in self._shown.values()]
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self._shown or self._before)
+
+    def shows(self, path: str) -> bool:
+        return path in self._shown
+
+    def shows_whole(self, path: str) -> bool:
+        return self.shows(path) and self._shown[path].whole is not None
+
+    def shows_line(self, path: str, line: int) -> bool:
+        return self.shows_whole(path) or (self.shows(path) and line in self._shown[path].lines)
+
+    def add_whole(self, file: IndexedFile, reason: str, keep: int = 0) -> bool:
+        """It takes the place of what was shown of the file."""
+        if self.shows_whole(file.path):
+            return True
+        room = self.left - keep + (self._shown[file.path].cost if self.shows(file.path) else 0)
+        shown = self._open(file) if file.digest.length < MOST_TERMS_A_TOKEN * room else None
+        if shown is None:
+            return False
+        reason = next(iter(shown.passages.values()), reason)
+        written = self._frame.part(_whole(shown, reason), "", shown.document.text)
+        if not self._pay(shown, self._count(written) - shown.cost, keep):
+            return False
+        shown.whole, shown.passages, shown.outline = reason, {}, []
+        return True
+
+    def add_passage(self, file: IndexedFile, passage: Passage, reason: str, keep: int = 0) -> bool:
+        shown = self._open(file)
+        if shown is None:
+            return False
+        numbers = range(passage.start, passage.end + 1)
+        if shown.whole is not None or shown.lines.issuperset(numbers):
+            return True
+        lines = shown.document.lines
+        cost = self._count("".join(lines[n - 1] for n in numbers if n not in shown.lines))
+        if shown.lines.isdisjoint(range(passage.start - 1, passage.end + 2)):
+            part = SelectedPart(show(file.path), PartForm.LINES, passage.start, passage.end, reason)
+            cost += self._count(self._frame.part(part, _symbols([passage]), ""))
+        if not self._pay(shown, cost, keep):
+            return False
+        shown.passages[passage] = reason
+        shown.lines.update(numbers)
+        return True
+
+    def add_start(self, file: IndexedFile, passage: Passage, reason: str, keep: int = 0) -> bool:
+        """As many of the passage's first lines as fit."""
+        end, step = passage.start - 1, passage.end - passage.start + 1
+        while step and end < passage.end:
+            start = Passage(passage.start, min(end + step, passage.end), passage.owner)
+            if self.add_passage(file, start, reason, keep):
+                end = start.end
+            step //= 2
+        return end >= passage.start
+
+    def add_outline(
+        self, file: IndexedFile, definitions: list[Definition], reason: str, keep: int = 0
+    ) -> bool:
+        shown = self._open(file)
+        if shown is None or shown.whole is not None or shown.outline or not definitions:
+            return False
+        part = SelectedPart(show(file.path), PartForm.OUTLINE, 1, 1, reason)
+        if not self._pay(shown, self._count(self._frame.part(part, "", _outline(definitions))), keep):
+            return False
+        shown.outline, shown.outline_reason = definitions, reason
+        return True
+
+    def add_aside(
+        self, tag: str, title: str, pieces: list[str], most: int, *, first: bool = False
+    ) -> list[str]:
+        """Those of the pieces that fit in `most` tokens, which it gives back."""
+        cost, taken = self._count(self._frame.aside(tag, title, "")), []
+        for piece in pieces:
+            if cost + self._count(piece) <= min(most, self.left):
+                cost += self._count(piece)
+                taken.append(piece)
+        if taken:
+            text = self._frame.aside(tag, title, "".join(taken))
+            (self._before if first else self._after).append(text)
+            self.left -= cost
+        return taken
+
+    def write(self) -> tuple[str, list[SelectedPart]]:
+        blocks, parts = [], []
+        for shown in self._shown.values():
+            own = list(_parts(shown))
+            parts += [part for part, _, _ in own]
+            written = "".join(self._frame.part(*each) for each in own)
+            blocks.append(self._frame.file(show(shown.file.path), shown.document.note, written))
+        body = "".join([*self._before, *blocks, *self._after])
+        return (self._frame.selection(self._lead, body) if self.left >= 0 else ""), parts
+
+    def _name_withheld(self) -> None:
+        """A reader who cannot see a file should know that it exists."""
+        paths = sorted(self._materials.corpus.withheld)
+        names = [show(self._materials.mask(path)) + "\n" for path in paths[:_MOST_WITHHELD_TOLD]]
+        title = f"Withheld, for holding a credential ({len(paths)})"
+        self.add_aside("withheld", title, names, int(self.room * _WITHHELD))
+
+    def _open(self, file: IndexedFile) -> _Shown | None:
+        if file.path in self._shown:
+            return self._shown[file.path]
+        document = self._materials.corpus.open(file)
+        return None if document is None else _Shown(file, document)
+
+    def _pay(self, shown: _Shown, cost: int, keep: int) -> bool:
+        path = shown.file.path
+        heading = self._frame.file(show(path), shown.document.note, "")
+        due = cost + (0 if self.shows(path) else self._count(heading))
+        if due > self.left - keep:
+            return False
+        self.left -= due
+        shown.cost += cost
+        self._shown[path] = shown
+        return True
+
+
+def _whole(shown: _Shown, reason: str) -> SelectedPart:
+    lines = len(shown.document.lines)
+    return SelectedPart(show(shown.file.path), PartForm.WHOLE, min(1, lines), lines, reason)
+
+
+def _parts(shown: _Shown) -> Iterator[tuple[SelectedPart, str, str]]:
+    """Each part of a file, with the symbols for its caption and its content."""
+    name, lines = show(shown.file.path), shown.document.lines
+    if shown.whole is not None:
+        yield _whole(shown, shown.whole), "", shown.document.text
+    starts = sorted(n for n in shown.lines if n - 1 not in shown.lines)
+    ends = sorted(n for n in shown.lines if n + 1 not in shown.lines)
+    for start, end in zip(starts, ends, strict=True):
+        best_first = [each for each in shown.passages if start <= each.start <= end]
+        form = PartForm.WHOLE if (start, end) == (1, len(lines)) else PartForm.LINES
+        part = SelectedPart(name, form, start, end, shown.passages[best_first[0]])
+        symbols = "" if form is PartForm.WHOLE else _symbols(best_first)
+        yield part, symbols, "".join(lines[start - 1 : end])
+    if rest := [each for each in shown.outline if each.line not in shown.lines]:
+        start, end = rest[0].line, max(each.end for each in rest)
+        part = SelectedPart(name, PartForm.OUTLINE, start, end, shown.outline_reason)
+        yield part, "", _outline(rest)
+
+
+def _symbols(passages: list[Passage]) -> str:
+    """Those of the best passages, without repeating a class's name."""
+    owners = list(dict.fromkeys(each.owner for each in passages if each.owner))
+    told = sorted(owners[:_MOST_SYMBOLS_TOLD], key=lambda each: each.start)
+    names = []
+    for before, each in zip([None, *told], told, strict=False):
+        is_known = before is not None and each.names[:-1] in (before.names, before.names[:-1])
+        names.append(each.names[-1] if is_known else ".".join(each.names[-2:]))
+    return ", ".join(names) + (" and more" if len(owners) > len(told) else "")
+
+
+def _outline(definitions: list[Definition]) -> str:
+    return "".join(f"{each.line}: {'  ' * each.depth}{each.signature}\n" for each in definitions)

@@ -1,0 +1,154 @@
+"""Without a question: everything if it fits; else the README, central source, outlines and a map."""
+
+from functools import cached_property
+
+from ..indexing.corpus import IndexedFile
+from ..indexing.roles import Role
+from ..outlining.definitions import Definition
+from ..ranking.centrality import CentralFile, rank_by_centrality
+from .draft import MOST_TERMS_A_TOKEN, Draft, Materials
+from .mapping import RepositoryMap
+
+_MANIFESTS = (
+    *("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "build.gradle.kts"),
+    *("build.gradle", "composer.json", "Package.swift", "Gemfile", "setup.py", "CMakeLists.txt"),
+)
+# Shares of the room.
+_README = 0.2
+_MANIFEST = 0.04
+_MAP = 0.1
+_OUTLINES = 0.35
+_ONE_FILE = 0.15
+_ONE_OUTLINE = 0.04
+_NEARLY_FULL = 0.01
+
+_USUAL_CHARS_A_TOKEN = 4
+_LEAST_OUTLINE_CHARS = 400
+_MANY_IMPORTERS = 3
+# After this many files that do not fit, the next that does is no longer central.
+_MOST_MISSES = 40
+
+
+class Overview:
+    def __init__(self, materials: Materials) -> None:
+        self._materials = materials
+
+    @cached_property
+    def _central(self) -> list[CentralFile]:
+        return rank_by_centrality(self._materials.corpus.files)
+
+    @cached_property
+    def order(self) -> list[IndexedFile]:
+        return [each.file for each in self._central]
+
+    @cached_property
+    def _map(self) -> RepositoryMap:
+        return RepositoryMap(self._materials, self.order)
+
+    def compose(self, room: int) -> Draft:
+        readme = self._readme()
+        lead = "The files of a repository, whole." if self.order else "There is no file to show."
+        everything = Draft(self._materials, room, lead)
+        if add_all(everything, [*readme, *self.order], "everything fits"):
+            return everything
+        lead = "An overview of a repository. An outline gives each definition's line number."
+        draft = Draft(self._materials, room, lead)
+        for_map = self._map.cost(int(room * _MAP))
+        for file in readme:
+            self._add_opening(draft, file, "the README", draft.left - int(room * _README))
+        for file in self.order:
+            keep = max(draft.left - int(room * _MANIFEST), for_map)
+            if file.path in _MANIFESTS and draft.add_whole(file, "the project's manifest", keep):
+                break
+        source = [each for each in self._central if each.file.role is Role.SOURCE]
+        trial = Draft(self._materials, draft.left - for_map, "")
+        if not add_all(trial, [each.file for each in source], "source"):
+            self._add_whole(draft, source, for_map + int(room * _OUTLINES), int(room * _ONE_FILE))
+            self._add_outlines(draft, source, for_map)
+        self.fill(draft, for_map)
+        self._map.add_to(draft, draft.left)
+        return draft
+
+    def fill(self, draft: Draft, keep: int) -> None:
+        """Spend what is left: on whole files, and then on the start of those that are too long."""
+        self._add_whole(draft, self._central, keep, draft.room)
+        cut = (each for each in self._central if not draft.shows_whole(each.file.path))
+        for each in cut:
+            if _is_full(draft, keep) or self._is_stuck(draft, each, keep):
+                return
+
+    def _is_stuck(self, draft: Draft, central: CentralFile, keep: int) -> bool:
+        """Add the file's opening. If a small one does not fit, the room is used up."""
+        before = draft.left
+        self._add_opening(draft, central.file, _reason(central), keep)
+        return draft.left == before and before - keep < _LEAST_OUTLINE_CHARS
+
+    def _readme(self) -> list[IndexedFile]:
+        """The one at the top of what is selected, if there is one."""
+        top = min((file.path.count("/") for file in self.order), default=0)
+        found = [
+            file
+            for file in self.order
+            if file.path.count("/") == top and file.path.lower().split("/")[-1].startswith("readme")
+        ]
+        return sorted(found, key=lambda file: (len(file.path), file.path))[:1]
+
+    def _add_whole(self, draft: Draft, files: list[CentralFile], keep: int, most: int) -> None:
+        misses = 0
+        for each in files:
+            if misses > _MOST_MISSES or _is_full(draft, keep):
+                return
+            if each.file.digest.length:
+                room_kept = max(keep, draft.left - most)
+                misses += not draft.add_whole(each.file, _reason(each), room_kept)
+
+    def _add_outlines(self, draft: Draft, files: list[CentralFile], keep: int) -> None:
+        most = max(int(draft.room * _ONE_OUTLINE) * _USUAL_CHARS_A_TOKEN, _LEAST_OUTLINE_CHARS)
+        misses = 0
+        for each in files:
+            if misses > _MOST_MISSES or _is_full(draft, keep):
+                return
+            if not draft.shows(each.file.path):
+                outline = _abridged(self._materials.outlines.of(each.file).definitions, most)
+                if outline:
+                    misses += not draft.add_outline(each.file, outline, _reason(each), keep)
+
+    def _add_opening(self, draft: Draft, file: IndexedFile, reason: str, keep: int) -> None:
+        if draft.add_whole(file, reason, keep):
+            return
+        for passage in self._materials.outlines.of(file).passages:
+            if not draft.add_passage(file, passage, reason, keep):
+                draft.add_start(file, passage, reason, keep)
+                return
+
+
+def add_all(draft: Draft, files: list[IndexedFile], reason: str) -> bool:
+    """Whether all of them went in whole. If they are plainly too much, none is read."""
+    if sum(file.digest.length for file in files) > MOST_TERMS_A_TOKEN * draft.room:
+        return False
+    return all(draft.add_whole(file, reason) for file in files)
+
+
+def _is_full(draft: Draft, keep: int) -> bool:
+    return draft.left - keep < draft.room * _NEARLY_FULL
+
+
+def _reason(central: CentralFile) -> str:
+    is_central = central.importers >= _MANY_IMPORTERS
+    return "central source, often imported" if is_central else central.file.role.value
+
+
+def _abridged(definitions: list[Definition], most_chars: int) -> list[Definition]:
+    """Public before private, outer before inner, and long before short."""
+
+    def order(each: Definition) -> tuple[bool, int, int]:
+        is_private = any(name.startswith(("_", "#")) for name in each.names)
+        return is_private or "private " in each.signature, each.depth, each.start - each.end
+
+    kept = []
+    for each in sorted(definitions, key=order):
+        most_chars -= len(f"{each.line}: {each.signature}\n")
+        if most_chars < 0:
+            break
+        kept.append(each)
+    return sorted(kept, key=lambda each: each.line)

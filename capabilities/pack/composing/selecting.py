@@ -1,0 +1,60 @@
+"""`pack.select` from its request to its answer."""
+
+from ..inputs import PackCall, PackSelection
+from ..indexing.corpus import index_files
+from ..outputs import PackFinding
+from ..select_types import PackSelected, PackSelectInput
+from ..selection.review import find_base
+from ..selection.rules import SelectionRules
+from ..source.opening import Source, open_source
+from .answer import Answer
+from .draft import Materials
+from .fitting import Composer, fit
+from .frames import FRAMES
+from .notes import no_change, no_match, nothing_selected, source_warnings
+from .overview import Overview
+from .patches import safe_patches
+from .review import Review
+
+
+def select_text(request: PackSelectInput, call: PackCall) -> PackSelected:
+    with open_source(_selection(request, call), call) as source:
+        rules = SelectionRules(source, None)
+        selection = rules.select()
+        corpus = index_files(source, selection.candidates)
+        materials = Materials(corpus, FRAMES[request.format])
+        composer, notes = _composer(request, source, materials)
+        notes += source_warnings(corpus, rules, selection, staged=request.staged)
+        return fit(composer, materials, request.budget, notes)
+
+
+def _selection(request: PackSelectInput, call: PackCall) -> PackSelection:
+    may_read_edits = call.caller.local or call.settings.remote_inputs
+    return PackSelection(
+        repo=request.repo,
+        profile=request.profile,
+        paths=request.paths,
+        exclude=request.exclude,
+        include=request.include,
+        ref=request.ref,
+        since=request.since,
+        tokenizer=request.tokenizer,
+        untracked=may_read_edits and not request.staged and request.ref is None,
+    )
+
+
+def _composer(
+    request: PackSelectInput, source: Source, materials: Materials
+) -> tuple[Composer, list[PackFinding]]:
+    """A review, an answer or an overview, and what to say if it has nothing to show."""
+    question = (request.question or "").strip()
+    if (base := find_base(source)) is not None:
+        patches = safe_patches(materials.corpus, SelectionRules(source, base.entries).select())
+        asked = Answer(materials, question, request.budget) if question else None
+        return Review(materials, base, patches, asked), [] if patches else [no_change(base)]
+    if not materials.corpus.files:
+        return Overview(materials), [nothing_selected()]
+    if not question:
+        return Overview(materials), []
+    answer = Answer(materials, question, request.budget)
+    return answer, [] if answer.matching else [no_match()]

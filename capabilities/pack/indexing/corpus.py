@@ -1,0 +1,129 @@
+"""The files that a call may show, each with its digest. Only a blob that is new gets read."""
+
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from ..counting.cache import cache_for
+from ..counting.workers import for_each
+from ..git.repository import GitEntry
+from ..leaks.scanner import Leak
+from ..leaks.secret_files import names_secrets
+from ..outlining.grammars import extension_of
+from ..selection.waivers import LeakJudge
+from ..source.opening import Source
+from .digests import VERSION, Digest, digest_document
+from .documents import NOTEBOOK, Document, read_document
+from .roles import Role, role_of
+
+
+class IndexedFile(Struct, frozen=True, gc=False):
+    path: str
+    entry: GitEntry
+    digest: Digest
+    role: Role
+
+
+@dataclass
+class Corpus:
+    source: Source
+    judge: LeakJudge
+    files: list[IndexedFile] = field(default_factory=list)
+    withheld: set[str] = field(default_factory=set)
+    too_large: list[str] = field(default_factory=list)
+    _documents: dict[str, Document | None] = field(default_factory=dict)
+
+    def open(self, file: IndexedFile) -> Document | None:
+        """None if it must be withheld after all: no remembered scan is trusted for what goes out."""
+        if file.path not in self._documents:
+            document, leaks = read_scanned(self.source, file.entry)
+            if self.judge.withholds(file.path, leaks):
+                document = None
+                self.withheld.add(file.path)
+            self._documents[file.path] = document
+        return self._documents[file.path]
+
+    def withhold(self, paths: set[str]) -> None:
+        self.withheld |= paths
+        self.files = [file for file in self.files if file.path not in paths]
+
+
+def index_files(source: Source, entries: list[GitEntry]) -> Corpus:
+    corpus = Corpus(source, LeakJudge(source))
+    judge, most = corpus.judge, source.snapshot.max_file_bytes
+    secret = _secret_names(source, judge, entries)
+    corpus.withheld |= secret
+    entries = [entry for entry in entries if entry.path not in secret]
+    for entry, digest in zip(entries, _digests(source, entries), strict=True):
+        if digest.size > most:
+            corpus.too_large.append(entry.path)
+        elif digest.leaks and judge.withholds(entry.path, digest.leaks):
+            corpus.withheld.add(entry.path)
+        elif digest.is_text:
+            if digest.leaks or names_secrets(entry.path):
+                digest = _digest(source, entry, waived=True)
+            role = role_of(entry.path, digest.size, digest.generated)
+            corpus.files.append(IndexedFile(entry.path, entry, digest, role))
+    return corpus
+
+
+def read_scanned(source: Source, entry: GitEntry) -> tuple[Document | None, tuple[Leak, ...]]:
+    """A blob's document, and the leaks that would block it."""
+    content = source.snapshot.content(entry)
+    document = read_document(entry.path, content)
+    if document is None:
+        return None, ()
+    leaks = source.scanner.scan(content)
+    if document.note is not None:
+        leaks += source.scanner.scan(document.text.encode())
+    return document, tuple(leak for leak in leaks if leak.blocks)
+
+
+def _secret_names(source: Source, judge: LeakJudge, entries: list[GitEntry]) -> set[str]:
+    """The files that their names alone withhold. They are never read."""
+    paths = [entry.path for entry in entries]
+    listing = "\n".join(paths)
+    if source.scanner.mask(listing) == listing:
+        paths = list(filter(names_secrets, paths))
+    return {path for path in paths if judge.withholds(path, ())}
+
+
+def _digests(source: Source, entries: list[GitEntry]) -> list[Digest]:
+    cache = cache_for(source.call)
+    kind = f"digest{VERSION}:{source.scanner.fingerprint}"
+    names = [_record_name(entry) for entry in entries]
+    known = cache.get_many(kind, names, Digest)
+    missing = {name: entry for name, entry in zip(names, entries, strict=True) if name not in known}
+    learnt: dict[str, Digest] = {}
+
+    def learn(name: str) -> None:
+        entry = missing[name]
+        size = source.snapshot.size(entry)
+        if size > source.snapshot.max_file_bytes or names_secrets(entry.path):
+            known[name] = Digest(size, is_text=True)
+        else:
+            learnt[name] = _digest(source, entry)
+
+    try:
+        for_each(list(missing), learn, source.call, "indexing")
+    finally:
+        # After a timeout, the next call goes on from here.
+        cache.put_many(kind, learnt)
+    known |= learnt
+    return [known[name] for name in names]
+
+
+def _record_name(entry: GitEntry) -> str:
+    """One blob may be a notebook under one name, and a file of secrets under another."""
+    if names_secrets(entry.path):
+        return f"{entry.oid}:secrets"
+    return f"{entry.oid}:{NOTEBOOK}" if extension_of(entry.path) == NOTEBOOK else entry.oid
+
+
+def _digest(source: Source, entry: GitEntry, *, waived: bool = False) -> Digest:
+    """The terms of a file that leaks are taken only under a waiver, and those are never kept."""
+    size = source.snapshot.size(entry)
+    document, leaks = read_scanned(source, entry)
+    if document is None or (leaks and not waived):
+        return Digest(size, document is not None, leaks)
+    return digest_document(document, size)

@@ -1,0 +1,54 @@
+"""The definitions and passages of the few files that a call opens. A server remembers them."""
+
+from msgspec import Struct
+
+from majordomus.text import count_terms
+
+from ..counting.cache import RecordCache
+from ..outlining.definitions import Definition
+from ..outlining.outline import Passage, cut_passages, find_definitions
+from .corpus import Corpus, IndexedFile
+
+
+class Outlines:
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+        # In memory only, since these records hold names and signatures.
+        self._cache = RecordCache([corpus.source.call.state])
+        self._parsed: dict[str, Parsed] = {}
+
+    def of(self, file: IndexedFile) -> "Parsed":
+        if file.path not in self._parsed:
+            self._corpus.source.call.check_cancelled()
+            self._parsed[file.path] = self._parse(file)
+        return self._parsed[file.path]
+
+    def terms(self, file: IndexedFile) -> list[dict[str, int]]:
+        """Those of each passage."""
+        document = self._corpus.open(file)
+        if document is None:
+            return []
+        name = f"{file.entry.oid}:{document.language}:{document.note}"
+        terms = self._cache.get_many("passage-terms", [name], list[dict[str, int]]).get(name)
+        if terms is None:
+            texts = (document.lines[each.start - 1 : each.end] for each in self.of(file).passages)
+            terms = [dict(count_terms("".join(lines))) for lines in texts]
+            self._cache.put_many("passage-terms", {name: terms})
+        return terms
+
+    def _parse(self, file: IndexedFile) -> "Parsed":
+        document = self._corpus.open(file)
+        if document is None:
+            return Parsed([], [])
+        name = f"{file.entry.oid}:{document.language}:{document.note}"
+        parsed = self._cache.get_many("outline", [name], Parsed).get(name)
+        if parsed is None:
+            definitions = find_definitions(document.text, document.language)
+            parsed = Parsed(definitions, cut_passages(document.lines, definitions))
+            self._cache.put_many("outline", {name: parsed})
+        return parsed
+
+
+class Parsed(Struct, frozen=True, array_like=True):
+    definitions: list[Definition]
+    passages: list[Passage]

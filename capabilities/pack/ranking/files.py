@@ -1,0 +1,197 @@
+"""The first round: every file against the question, from the index alone."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+
+from majordomus.text import count_terms
+
+from ..indexing.corpus import IndexedFile
+from ..indexing.digests import key_of, plain_name, unpack_keys
+from ..indexing.roles import WEIGHTS, Role
+from .question import Place, Question
+
+# BM25's usual constants.
+_SATURATION = 1.2
+_LENGTH_PENALTY = 0.75
+
+# Each sign counts this much beside the best match of the content, which counts 1.
+_NAME_OF_FILE = 0.4
+_DEFINES = 0.4
+_PLACE = 0.6
+_MODULE = 0.2
+_TESTED = 0.2
+
+_FOLDER_SHARE = 0.4
+_MOST_DEFINED = 1.5
+_DOUBTFUL_PLACE = 0.3
+_BEST_TESTS = 5
+_INDEX_FILES = {"__init__", "index", "mod", "lib", "main"}
+
+
+@dataclass
+class RankedFile:
+    file: IndexedFile
+    score: float
+    # That of its role, which the score includes.
+    weight: float
+    places: list[Place]
+
+
+@dataclass(frozen=True)
+class FileRanking:
+    """The files that match, the best first, and what the second round needs of the whole."""
+
+    files: list[RankedFile]
+    # The question's weight of each term, times its rarity.
+    terms: dict[str, float]
+    # Each name's weight, less where many files define it.
+    names: dict[str, float]
+
+
+def rank_files(files: list[IndexedFile], question: Question) -> FileRanking:
+    content, terms = _content_scores(files, question)
+    named = _path_scores(files, terms)
+    defines, names = _definitions(files, question)
+    tested = _tested(files, content)
+    places = _resolve(files, question.places)
+    modules = tuple(f"/{module}" for module in question.modules)
+    ranked = []
+    for at, file in enumerate(files):
+        own = places.get(file.path, [])
+        evidence = content[at] + _NAME_OF_FILE * named[at] + _DEFINES * defines[at]
+        if not evidence and not own:
+            continue
+        weight = 1.0 if file.role in question.roles else WEIGHTS[file.role]
+        if own:
+            evidence += _PLACE * max(place.weight for place in own)
+            if any(place.weight == 1 and place.line is None for place in own):
+                weight = math.sqrt(weight)
+        if tested and file.role is Role.SOURCE:
+            evidence += _TESTED * tested.get(stem_of(file.path), 0)
+        if modules and f"/{file.path.rpartition('.')[0]}".endswith(modules):
+            evidence += _MODULE
+        ranked.append(RankedFile(file, evidence * weight, weight, own))
+    ranked.sort(key=lambda each: -each.score)
+    return FileRanking(ranked, terms, names)
+
+
+def damping(relative_length: float) -> float:
+    """In BM25, a term that occurs `n` times counts `n / (n + damping)` of its weight."""
+    return _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * relative_length)
+
+
+@lru_cache(maxsize=65_536)
+def stem_of(path: str) -> str:
+    """The plain name that other files import it by."""
+    folder, _, name = path.rpartition("/")
+    stem = name.lstrip(".").partition(".")[0]
+    return plain_name(folder.rpartition("/")[2] if stem in _INDEX_FILES and folder else stem)
+
+
+def _content_scores(
+    files: list[IndexedFile], question: Question
+) -> tuple[list[float], dict[str, float]]:
+    """BM25 for each file, and each term's weight in it."""
+    keys = {key_of(term): term for term in question.terms}
+    wanted = set(keys)
+    counts = [file.digest.count(wanted) for file in files]
+    having = Counter(chain.from_iterable(counts))
+    weights = {
+        key: question.terms[term] * math.log((len(files) + 1) / (having[key] + 0.5))
+        for key, term in keys.items()
+    }
+    # The length of source is the measure, however many small files of other kinds there are.
+    source = [file for file in files if file.role is Role.SOURCE] or files
+    usual = max(sum(file.digest.length for file in source) / max(len(source), 1), 1)
+    scores = [0.0] * len(files)
+    for at, found in enumerate(counts):
+        if found:
+            damp = damping(files[at].digest.length / usual)
+            scores[at] = math.fsum([weights[key] * n / (n + damp) for key, n in found.items()])
+    return _scaled(scores), {keys[key]: weight for key, weight in weights.items()}
+
+
+def _path_scores(files: list[IndexedFile], terms: dict[str, float]) -> list[float]:
+    asked = set(terms)
+    scores = [0.0] * len(files)
+    for at, file in enumerate(files):
+        own, above = _terms_of_path(file.path)
+        if not asked.isdisjoint(own):
+            scores[at] += sum(terms.get(term, 0) for term in own) / math.sqrt(len(own))
+        if not asked.isdisjoint(above):
+            scores[at] += _FOLDER_SHARE * sum(terms.get(t, 0) for t in above if t not in own)
+    return _scaled(scores)
+
+
+@lru_cache(maxsize=65_536)
+def _terms_of_path(path: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Those of the file's name, and those of its folders."""
+    folder, _, name = path.rpartition("/")
+    return terms_of_name(name.rpartition(".")[0] or name), terms_of_name(folder)
+
+
+@lru_cache(maxsize=65_536)
+def terms_of_name(name: str) -> tuple[str, ...]:
+    return tuple(count_terms(name))
+
+
+def _definitions(
+    files: list[IndexedFile], question: Question
+) -> tuple[list[float], dict[str, float]]:
+    """For each file, how much it defines of what the question names; and each name's weight."""
+    keys = {key_of(name): name for name in question.names}
+    wanted = set(keys)
+    defined = {
+        at: [keys[key] for key in found]
+        for at, file in enumerate(files)
+        if file.digest.defined and (found := wanted.intersection(unpack_keys(file.digest.defined)))
+    }
+    definers = Counter(n for at in defined if files[at].role is Role.SOURCE for n in defined[at])
+    names = {n: weight / math.sqrt(definers[n] or 1) for n, weight in question.names.items()}
+    scores = [0.0] * len(files)
+    for at, own in defined.items():
+        scores[at] = min(math.fsum(map(names.__getitem__, own)), _MOST_DEFINED)
+    return scores, names
+
+
+def _tested(files: list[IndexedFile], scores: list[float]) -> dict[str, float]:
+    """Tests use the words of users. The best of them point to the source of the same name."""
+    tests = [(s, f.path) for f, s in zip(files, scores, strict=True) if s and f.role is Role.TEST]
+    stems: dict[str, float] = {}
+    for score, path in sorted(tests, reverse=True)[:_BEST_TESTS]:
+        stem = stem_of(path).removeprefix("unit").removeprefix("test")
+        stem = stem.removesuffix("tests").removesuffix("test").removesuffix("spec")
+        stems.setdefault(stem, score)
+    return stems
+
+
+def _resolve(files: list[IndexedFile], places: list[Place]) -> dict[str, list[Place]]:
+    """Each place goes to the files whose paths end most like it. Several share its weight."""
+    by_name = defaultdict(list)
+    for file in files if places else ():
+        by_name[file.path.rpartition("/")[2]].append(file.path)
+    found = defaultdict(list)
+    for place in dict.fromkeys(places):
+        steps = place.path.split("/")
+        shared = {path: _shared_ending(steps, path.split("/")) for path in by_name[steps[-1]]}
+        most = max(shared.values(), default=0)
+        best = [place.path] if place.path in shared else [p for p in shared if shared[p] == most]
+        for path in best:
+            # `/usr/lib/python3/json/decoder.py` is hardly this repository's `app/decoder.py`.
+            is_doubtful = most == 1 and len(steps) > 1 and "/" in path
+            weight = place.weight / len(best) * (_DOUBTFUL_PLACE if is_doubtful else 1)
+            found[path].append(Place(path, place.line, place.function, weight))
+    return found
+
+
+def _shared_ending(one: list[str], other: list[str]) -> int:
+    pairs = zip(reversed(one), reversed(other), strict=False)
+    return next((n for n, (a, b) in enumerate(pairs) if a != b), min(len(one), len(other)))
+
+
+def _scaled(scores: list[float]) -> list[float]:
+    best = max(scores, default=0) or 1
+    return [score / best for score in scores]

@@ -1,0 +1,84 @@
+"""What `pack.select` takes and answers."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from majordomus import Positional
+from majordomus.extend import Piped
+
+from .inputs import PackProfilesInput, Positive
+from .outputs import Count, Exact, PackFinding
+
+
+class SelectFormat(StrEnum):
+    MARKDOWN = "markdown"
+    XML = "xml"
+
+
+class PartForm(StrEnum):
+    """All of a file, some of its lines in full, or the signatures of its definitions."""
+
+    WHOLE = "whole"
+    LINES = "lines"
+    OUTLINE = "outline"
+
+
+class PackSelectInput(PackProfilesInput, kw_only=True):
+    question: Annotated[
+        Annotated[str, Meta(max_length=200_000)] | None,
+        Positional,
+        Meta(description="Prose, names, paths or a traceback. Without one, you get an overview."),
+    ] = None
+    budget: Annotated[Positive, Meta(description="The most tokens in the text.")] = 16_000
+    format: Annotated[SelectFormat, Meta(description="How the text frames its parts.")] = (
+        SelectFormat.MARKDOWN
+    )
+    staged: Annotated[bool, Meta(description="Read the index in place of the working tree.")] = False
+    paths: Annotated[
+        list[str] | None,
+        Piped,
+        Meta(description="Only these. A file or folder is literal; the rest are patterns."),
+    ] = None
+    exclude: Annotated[
+        list[str], Meta(description="Gitignore patterns of files to leave out.")
+    ] = []
+    include: Annotated[
+        list[str], Meta(description="Gitignore patterns that re-admit derived or excluded files.")
+    ] = []
+    profile: Annotated[
+        str | None, Meta(description="The profile to apply; without it, the default profile.")
+    ] = None
+    ref: Annotated[
+        str | None, Meta(description="A commit to read: on HEAD, a branch or a tag.")
+    ] = None
+    since: Annotated[
+        str | None,
+        Meta(description="Review what changed since the merge base with this ref, and its uses."),
+    ] = None
+    tokenizer: Annotated[
+        str | None, Meta(description="The vocabulary that counts tokens; `o200k_base` without it.")
+    ] = None
+
+
+class SelectedPart(Struct):
+    path: Annotated[str, Meta(description="The file.")]
+    form: Annotated[PartForm, Meta(description="How much of it is shown.")]
+    start_line: Annotated[Count, Meta(description="The first line, counted from 1.")]
+    end_line: Annotated[Count, Meta(description="The last line.")]
+    reason: Annotated[str, Meta(description="Why it is there.")]
+
+
+class PackSelected(Struct, kw_only=True):
+    text: Annotated[str, Exact, Meta(description="What goes to the model.")]
+    tokens: Annotated[Count, Meta(description="The exact count of `text`.")]
+    parts: Annotated[list[SelectedPart], Meta(description="What `text` shows, in its order.")]
+    omitted: Annotated[
+        list[str], Meta(description="The best of the files of which nothing is shown.")
+    ]
+    omitted_count: Annotated[Count, Meta(description="How many such files there are.")]
+    withheld: Annotated[list[str], Meta(description="Files left out for holding a credential.")]
+    warnings: Annotated[list[PackFinding], Meta(description="What else to know.")]
