@@ -7,6 +7,9 @@ imports only from those before it:
 - `source` opens the repository and the profile, and `selection` chooses the files.
 - `counting` counts and scans them, and `sharding` cuts the shards.
 - `writing` puts a pack on disk and verifies it, and `exploring` answers without writing.
+
+`select` goes its own way after `counting`: `outlining` finds a file's definitions, `indexing` keeps
+each file's terms, `ranking` orders files and passages, and `composing` fits them into a budget.
 """
 
 from collections.abc import Generator, Iterator
@@ -36,6 +39,7 @@ from .outputs import (
     PackTree,
     PackVerification,
 )
+from .select_types import PackSelected, PackSelectInput
 
 pack = Module(
     "pack",
@@ -83,6 +87,31 @@ def _written_pack(stage: Stage) -> PackVerifyInput:
     request = _empty_folder(stage)
     stage.registry.call("pack.build", request)
     return PackVerifyInput(dir=request.out)
+
+
+@pack.query(
+    http="POST",
+    cli=True,
+    mcp=True,
+    tags=_TAGS,
+    stability="behaviorally_verified",
+    cases={
+        "question": PackSelectInput(question="how are errors reported?", budget=4000),
+        "overview": PackSelectInput(budget=4000),
+    },
+    render=display.selected_text,
+    summarize=display.selected_summary,
+)
+def select(request: PackSelectInput, call: PackCall) -> PackSelected:
+    """Get the code that matters to a question, within a token budget. Start here.
+
+    It gives the best functions and sections in full, outlines of their neighbours, and a map. Ask
+    in prose, or with names, paths or a traceback. Without a question it gives an overview, and with
+    `since` a review of the changes. Read further with `pack.read`.
+    """
+    from .composing.selecting import select_text
+
+    return select_text(request, call)
 
 
 @pack.query(

@@ -1,6 +1,7 @@
 """Results as a person reads them in a terminal."""
 
 import sys
+from collections import Counter
 
 from .outputs import (
     FolderWeight,
@@ -15,6 +16,7 @@ from .outputs import (
     ShardLimits,
     ShardPlan,
 )
+from .select_types import PackSelected
 
 _EXIT_FINDINGS = 10
 _EXIT_NOT_MEASURED = 12
@@ -88,10 +90,35 @@ def verification(result: PackVerification) -> str:
 def text(result: PackText) -> str | bytes:
     for warning in result.warnings:  # standard output is the text alone
         print(f"warning: {warning.message}. {warning.remedy}", file=sys.stderr)
+    return _exactly(result.text)
+
+
+def selected_text(result: PackSelected) -> str | bytes:
+    return _exactly(result.text)
+
+
+def selected_summary(result: PackSelected) -> str:
+    forms = Counter(str(form) for form, _ in {(part.form, part.path) for part in result.parts})
+    shown = {"whole": forms["whole"], "in part": forms["lines"], "outlined": forms["outline"]}
+    counts = ", ".join(f"{count:,} {how}" for how, count in shown.items() if count)
+    files = plural(len({part.path for part in result.parts}), "file")
+    line = f"{plural(result.tokens, 'token')}" + (f" from {files} ({counts})" if counts else "")
+    lines = [
+        line + (f"; {result.omitted_count:,} more did not fit" if result.omitted_count else "")
+    ]
+    if result.withheld:
+        more = len(result.withheld) - _MOST_WARNINGS
+        names = ", ".join(result.withheld[:_MOST_WARNINGS]) + f" and {more:,} more" * (more > 0)
+        lines.append(f"Withheld, for holding a credential: {names}")
+    lines += (f"warning: {each.message}. {each.remedy}" for each in result.warnings)
+    return "\n".join(lines)
+
+
+def _exactly(text: str) -> str | bytes:
     # A pipe gets the exact bytes. A terminal must not obey a file's escape sequences.
     if sys.stdout.isatty():
-        return result.text.replace("\r\n", "\n").removesuffix("\n")
-    return result.text.encode()
+        return text.replace("\r\n", "\n").removesuffix("\n")
+    return text.encode()
 
 
 def matches(result: PackMatches) -> str:

@@ -32,7 +32,10 @@ class Code(StrEnum):
     STRAY = "pack.stray"
     TAMPERED = "pack.tampered"
 
+    BUDGET_TOO_SMALL = "pack.budget_too_small"
     INDEX_ABRIDGED = "pack.index_abridged"
+    LISTS_ABRIDGED = "pack.lists_abridged"
+    NO_MATCH = "pack.no_match"
     NOT_CARRIED = "pack.not_carried"
     STALE = "pack.stale"
     UNMATCHED_PATTERN = "pack.unmatched_pattern"

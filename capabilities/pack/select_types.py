@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import StrEnum
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from majordomus import Positional
 from majordomus.extend import Piped
@@ -37,18 +37,20 @@ class PackSelectInput(PackProfilesInput, kw_only=True):
     format: Annotated[SelectFormat, Meta(description="How the text frames its parts.")] = (
         SelectFormat.MARKDOWN
     )
-    staged: Annotated[bool, Meta(description="Read the index in place of the working tree.")] = False
+    staged: Annotated[bool, Meta(description="Read the index in place of the working tree.")] = (
+        False
+    )
     paths: Annotated[
         list[str] | None,
         Piped,
         Meta(description="Only these. A file or folder is literal; the rest are patterns."),
     ] = None
-    exclude: Annotated[
-        list[str], Meta(description="Gitignore patterns of files to leave out.")
-    ] = []
+    exclude: Annotated[list[str], Meta(description="Gitignore patterns of files to leave out.")] = (
+        field(default_factory=list)
+    )
     include: Annotated[
         list[str], Meta(description="Gitignore patterns that re-admit derived or excluded files.")
-    ] = []
+    ] = field(default_factory=list)
     profile: Annotated[
         str | None, Meta(description="The profile to apply; without it, the default profile.")
     ] = None

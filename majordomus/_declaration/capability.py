@@ -90,6 +90,7 @@ class Options(TypedDict, total=False):
     cache: Cache
     timeout: float
     render: Callable[[Any], str | bytes]
+    summarize: Callable[[Any], str]
     exit_status: Callable[[Any], int]
     view: Mapping[str, Any] | Sequence[Mapping[str, Any]]
 

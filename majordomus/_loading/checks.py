@@ -71,7 +71,7 @@ def option_faults(capability: Capability[Any, Any], keywords: Iterable[str]) -> 
             yield unknown("keyword", name, known)
         elif name in _OPTION_TYPES and not isinstance(value, _OPTION_TYPES[name][0]):
             yield f"{name}= takes {_OPTION_TYPES[name][1]}"
-        elif name in ("render", "exit_status") and not callable(value):
+        elif name in ("render", "summarize", "exit_status") and not callable(value):
             yield f"{name}= takes a function of the result"
     if capability.stability not in get_args(Stability):
         yield unknown("stability", capability.stability, get_args(Stability))

@@ -1,7 +1,8 @@
 """A capability as a click command: flags to an invocation, and its reply to standard output."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -77,13 +78,16 @@ class _CapabilityCommand(click.Command):
         )
         with output_diverted(), registry, ProgressBar() as invocation.events:
             reply = registry.invoke(invocation)
-        output, status = self._present(reply, given)
+        with self._showing(given["verbose"]):
+            output, status = self._present(reply, given)
+            summarize = None if given["json"] else capability.options.get("summarize")
+            summary = summarize(reply.value) if summarize else None
         if isinstance(output, File):
             deliver(output, given.get("output"))
-            return status
-        print_result(output)
-        if reply.notice:
-            print_note(reply.notice)
+        else:
+            print_result(output)
+        for note in filter(None, (summary, reply.notice)):
+            print_note(note)
         return status
 
     def _input(self, given: dict[str, Any], most: int) -> dict[str, Any]:
@@ -121,30 +125,35 @@ class _CapabilityCommand(click.Command):
     def _present(self, reply: Reply, given: dict[str, Any]) -> tuple[str | bytes | File, int]:
         options = self._capability.options
         is_file = isinstance(reply.value, File) and "output" in given
+        # A budget may have cut the very findings that make the status.
+        whole = reply.value if reply.meta is None else reply.uncut
+        status = int(options["exit_status"](whole)) if "exit_status" in options else 0
+        if is_file and (given["output"] or not (given["json"] or "render" in options)):
+            return reply.value, status
+        # Indented JSON would be over the budget that the compact one meets.
+        if given["json"] or (given["result_budget"] and "render" not in options):
+            return reply.body + b"\n", status
+        if "render" in options:
+            shown = options["render"](reply.value)
+            # A summary of a cut result would give its counts as the whole result's.
+            is_summary = isinstance(shown, str)
+            return reply.body + b"\n" if is_summary and reply.meta else shown, status
+        return _plain(reply.body), status
+
+    @contextmanager
+    def _showing(self, verbose: bool) -> Iterator[None]:
+        """Around the declaration's own functions of the result, which may fail."""
         try:
-            # A budget may have cut the very findings that make the status.
-            whole = reply.value if reply.meta is None else reply.uncut
-            status = int(options["exit_status"](whole)) if "exit_status" in options else 0
-            if is_file and (given["output"] or not (given["json"] or "render" in options)):
-                return reply.value, status
-            # Indented JSON would be over the budget that the compact one meets.
-            if given["json"] or (given["result_budget"] and "render" not in options):
-                return reply.body + b"\n", status
-            if "render" in options:
-                shown = options["render"](reply.value)
-                # A summary of a cut result would give its counts as the whole result's.
-                is_summary = isinstance(shown, str)
-                return reply.body + b"\n" if is_summary and reply.meta else shown, status
+            yield
         except CapabilityError:
             raise
         except Exception as error:
-            if given["verbose"]:
+            if verbose:
                 sys.excepthook(type(error), error, error.__traceback__)
             raise InternalError(
                 f"{self._capability.id} ran, but showing its result failed: {type(error).__name__}",
                 remedy="--verbose shows the traceback, and --json the result",
             ) from error
-        return _plain(reply.body), status
 
 
 def _plain(body: bytes) -> str | bytes:

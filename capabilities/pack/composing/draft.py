@@ -130,7 +130,9 @@ class Draft:
         if shown is None or shown.whole is not None or shown.outline or not definitions:
             return False
         part = SelectedPart(show(file.path), PartForm.OUTLINE, 1, 1, reason)
-        if not self._pay(shown, self._count(self._frame.part(part, "", _outline(definitions))), keep):
+        if not self._pay(
+            shown, self._count(self._frame.part(part, "", _outline(definitions))), keep
+        ):
             return False
         shown.outline, shown.outline_reason = definitions, reason
         return True

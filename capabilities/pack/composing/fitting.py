@@ -1,4 +1,4 @@
-"""Composing again until the exact count meets the budget, and the whole answer the result budget."""
+"""Composing again until the text meets its budget, and the whole answer the result budget."""
 
 from typing import Protocol
 

@@ -1,5 +1,7 @@
 """The warnings of a selection."""
 
+from msgspec.structs import replace
+
 from ..display import plural
 from ..findings import Code
 from ..indexing.corpus import Corpus
@@ -7,20 +9,21 @@ from ..outputs import PackFinding
 from ..paths.names import show
 from ..selection.review import Base
 from ..selection.rules import FileSelection, SelectionRules
-from ..selection.warnings import not_carried, pattern_warnings, unstaged_warnings
+from ..selection.warnings import selection_warnings
 
 # Each of these says why a selection shows no file.
 EXPLANATIONS = (Code.EMPTY, Code.NO_MATCH)
 
 
 def source_warnings(
-    corpus: Corpus, rules: SelectionRules, selection: FileSelection, *, staged: bool
+    corpus: Corpus, rules: SelectionRules, selection: FileSelection
 ) -> list[PackFinding]:
-    warnings = [*pattern_warnings(rules), *not_carried(rules, selection.dropped)]
-    if staged:
-        for each in unstaged_warnings(corpus.source, selection.candidates):
-            remedy = "`git add` them, or leave `staged` out."
-            warnings.append(PackFinding(each.code, each.message, remedy, each.path))
+    # The other capabilities' remedies name `unstaged`, which `select` does not take.
+    remedy = "`git add` is needed first: this call reads the index."
+    warnings = [
+        replace(each, remedy=remedy) if "`unstaged`" in each.remedy else each
+        for each in selection_warnings(corpus.source, rules, selection)
+    ]
     if corpus.too_large:
         first, others = show(corpus.too_large[0]), len(corpus.too_large) - 1
         message = f"{first}{f' and {others:,} more' if others else ''}: too large to be read"
@@ -51,5 +54,7 @@ def too_small(budget: int, is_result_budget: bool) -> PackFinding:
 
 
 def abridged(withheld: int, warnings: int) -> PackFinding:
-    message = f"in all there are {plural(withheld, 'withheld file')} and {plural(warnings, 'warning')}"
+    message = (
+        f"in all there are {plural(withheld, 'withheld file')} and {plural(warnings, 'warning')}"
+    )
     return PackFinding(Code.LISTS_ABRIDGED, message, "Raise the result budget to see each.")

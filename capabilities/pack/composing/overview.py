@@ -1,4 +1,4 @@
-"""Without a question: everything if it fits; else the README, central source, outlines and a map."""
+"""Without a question: all, if it fits; else the README, central source, outlines and a map."""
 
 from functools import cached_property
 

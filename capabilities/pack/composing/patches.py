@@ -5,7 +5,7 @@ from ..indexing.corpus import Corpus, read_scanned
 from ..indexing.documents import read_document
 from ..indexing.roles import WEIGHTS, role_of
 from ..paths.names import show
-from ..selection.changes import Change
+from ..selection.changes import FileChange
 from ..selection.review import FileDiff, hunks_between, make_diff
 from ..selection.rules import FileSelection
 
@@ -41,7 +41,7 @@ def _is_shown_decoded(corpus: Corpus, sides: list[GitEntry]) -> bool:
     return document is not None and document.note is not None
 
 
-def _decoded_patch(corpus: Corpus, change: Change, path: str) -> FileDiff | None:
+def _decoded_patch(corpus: Corpus, change: FileChange, path: str) -> FileDiff | None:
     """None if either side leaks."""
     texts, names, note = [], [], None
     for prefix, entry in (("a", change.old), ("b", change.new)):

@@ -1,7 +1,7 @@
 """`pack.select` from its request to its answer."""
 
-from ..inputs import PackCall, PackSelection
 from ..indexing.corpus import index_files
+from ..inputs import PackCall, PackSelection
 from ..outputs import PackFinding
 from ..select_types import PackSelected, PackSelectInput
 from ..selection.review import find_base
@@ -24,7 +24,7 @@ def select_text(request: PackSelectInput, call: PackCall) -> PackSelected:
         corpus = index_files(source, selection.candidates)
         materials = Materials(corpus, FRAMES[request.format])
         composer, notes = _composer(request, source, materials)
-        notes += source_warnings(corpus, rules, selection, staged=request.staged)
+        notes += source_warnings(corpus, rules, selection)
         return fit(composer, materials, request.budget, notes)
 
 

@@ -34,7 +34,7 @@ class Corpus:
     _documents: dict[str, Document | None] = field(default_factory=dict)
 
     def open(self, file: IndexedFile) -> Document | None:
-        """None if it must be withheld after all: no remembered scan is trusted for what goes out."""
+        """None if it is withheld after all: what goes out is always scanned afresh."""
         if file.path not in self._documents:
             document, leaks = read_scanned(self.source, file.entry)
             if self.judge.withholds(file.path, leaks):

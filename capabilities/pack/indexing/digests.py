@@ -32,7 +32,8 @@ _DEFINED = re.compile(
 )
 _IMPORTED = re.compile(
     r"\n[ \t]*+(?:(?:import|from|use|pub use|using|require(?:_relative)?|#include|\} from) (.*)"
-    r"|(?:export|const|var) .{0,200}?(?:from |require\()(['\"].*)|(?<=\t)(?:\w+ )?(\"[\w./-]+\")(?=\n))"
+    r"|(?:export|const|var) .{0,200}?(?:from |require\()(['\"].*)"
+    r"|(?<=\t)(?:\w+ )?(\"[\w./-]+\")(?=\n))"
 )
 _WORD = re.compile(r"\w[\w-]*")
 

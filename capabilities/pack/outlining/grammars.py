@@ -92,7 +92,9 @@ GRAMMARS = {
     "java": Grammar(
         "tree_sitter_java",
         functions=_kinds("method_declaration constructor_declaration annotation_type_declaration"),
-        classes=_kinds("class_declaration interface_declaration enum_declaration record_declaration"),
+        classes=_kinds(
+            "class_declaration interface_declaration enum_declaration record_declaration"
+        ),
         scopes=_kinds("class_body interface_body enum_body enum_body_declarations"),
     ),
     "c": _C,
@@ -120,7 +122,9 @@ GRAMMARS = {
     "php": Grammar(
         "tree_sitter_php",
         functions=_kinds("function_definition method_declaration"),
-        classes=_kinds("class_declaration interface_declaration trait_declaration enum_declaration"),
+        classes=_kinds(
+            "class_declaration interface_declaration trait_declaration enum_declaration"
+        ),
         scopes=_kinds(
             "namespace_definition compound_statement declaration_list enum_declaration_list "
             "if_statement"

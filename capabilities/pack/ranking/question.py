@@ -34,7 +34,7 @@ _PATH = re.compile(
 # In most languages but Python, a frame gives the function first.
 _FUNCTION_BEFORE = re.compile(r"\bat (?:async |new )?([\w.$<>]+) ?\($", re.ASCII)
 _ASKS_FOR = {
-    Role.TEST: r"\b(?:the|which|what|any) tests?\b|\btested\b|\btests? (?:for|of)\b|的测试|のテスト",
+    Role.TEST: r"\b(?:the|which|what|any) tests?\b|\btested\b|\btests? (?:for|of)\b|测试|テスト",
     Role.DOCUMENTATION: r"\bdoc(?:s|umentation|umented)\b|\breadme\b|文档|ドキュメント",
     Role.HISTORY: r"\bchangelog\b|\brelease notes\b|\bwhich (?:version|release)\b",
     Role.EXAMPLE: r"\bexamples?\b|示例",

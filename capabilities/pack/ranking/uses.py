@@ -35,7 +35,9 @@ def rank_uses(
             continue
         mention = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?!\w)")
         for passage in outlines.of(file).passages:
-            used = sorted(set(mention.findall("".join(document.lines[passage.start - 1 : passage.end]))))
+            used = sorted(
+                set(mention.findall("".join(document.lines[passage.start - 1 : passage.end])))
+            )
             if used:
                 # Outside any definition, it is most often an import.
                 score = _weight(file) * (1 if passage.owner else 0.3)

@@ -123,13 +123,13 @@ def _patch(change: FileChange, before: bytes | None, after: bytes | None) -> tup
     hunks = b""
     if (old and before is None) or (new and after is None):
         header.append(f"Binary files {old_name} and {new_name} differ")
-    elif hunks := _hunks(before or b"", after or b""):
+    elif hunks := hunks_between(before or b"", after or b""):
         header.append(f"--- {old_name if old else '/dev/null'}")
         header.append(f"+++ {new_name if new else '/dev/null'}")
     return second.path, "".join(line + "\n" for line in header).encode() + hunks
 
 
-def _hunks(before: bytes, after: bytes) -> bytes:
+def hunks_between(before: bytes, after: bytes) -> bytes:
     # A diff of two buffers obeys no configuration and no attribute.
     patch = pygit2.Patch.create_from(before, after, flag=pygit2.enums.DiffOption.FORCE_TEXT).data
     start = patch.find(b"\n@@ ")
