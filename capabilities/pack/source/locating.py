@@ -77,7 +77,9 @@ def _named(name: str, places: dict[str, str], call: PackCall) -> str:
     call.caller.require_repo(name)
     if name not in places:
         known = [each for each in sorted(places) if call.caller.may_use_repo(each)]
-        raise NotFound(unknown("repository", name, known), field="repo")
+        is_folder = "/" in name and call.origin == "cli"
+        remedy = "give a folder with -C, and a URL with its https://" if is_folder else None
+        raise NotFound(unknown("repository", name, known), field="repo", remedy=remedy)
     place = places[name]
     if name in call.settings.repos and os.path.isabs(place) and not os.path.isdir(place):
         detail = f"the folder of the repository {name!r} does not exist"

@@ -141,10 +141,11 @@ def test_every_capability_warns_of_an_unstaged_edit(repo, tmp_path, monkeypatch,
 def test_every_capability_names_text_in_another_encoding(repo, tmp_path, monkeypatch, verb, given):
     monkeypatch.chdir(tmp_path)
     repo.add({"a.cs": "x = 'é'".encode("utf-16"), "b.c": "x = 'é'".encode("cp1252"), "c": "x"})
-    repo.add({"data": b"\0\xff", "old.lock": b"\xe9"})
+    repo.add({"data": b"\0\xff", "old.lock": b"\xe9", "d.rc": "#define X".encode("utf-16-le")})
     assert [each.message for each in repo.call(verb, **given).warnings] == [
         "a.cs is not carried (binary: UTF-16 with BOM)",
         "b.c is not carried (binary: not UTF-8)",
+        "d.rc is not carried (binary: UTF-16 without BOM)",
     ]
 
 
