@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..formats.adapter import Adapter
 from ..formats.entries import Entry, Part, PartKind, Role
 from .counting import EntryCost
 from .names import recalled_results
@@ -47,7 +48,11 @@ class History:
 
 
 def read_history(
-    entries: list[Entry], costs: list[EntryCost], pins: set[int], marker_tokens: int
+    adapter: Adapter,
+    entries: list[Entry],
+    costs: list[EntryCost],
+    pins: set[int],
+    marker_tokens: int,
 ) -> History:
     """`pins` holds indexes of messages. Bound thinking is left out of the costs: it always goes."""
     pinned = {at for at, entry in enumerate(entries) if entry.pinned or entry.message in pins}
@@ -57,7 +62,9 @@ def read_history(
         bound = sum(piece.tokens for piece in own if piece.kind is PartKind.BOUND)
         tokens.append(cost.tokens - bound + (marker_tokens if only_thinks(entry) else 0))
         may_shrink = [] if index in pinned else own
-        pieces.append([p for p in may_shrink if p.tokens > marker_tokens and _shrinks(entry, p)])
+        pieces.append(
+            [p for p in may_shrink if p.tokens > marker_tokens and _shrinks(adapter, entry, p)]
+        )
     repeats = _repeats(entries, pieces)
     recalled = recalled_results(entries)
     return History(
@@ -71,7 +78,9 @@ def only_thinks(entry: Entry) -> bool:
     return kinds == {PartKind.BOUND} and not entry.rest
 
 
-def _shrinks(entry: Entry, piece: Piece) -> bool:
+def _shrinks(adapter: Adapter, entry: Entry, piece: Piece) -> bool:
+    if piece.kind is PartKind.ARGUMENTS:
+        return adapter.may_cut_arguments(entry.parts[piece.part].value)
     if entry.role is Role.USER:
         return piece.kind is PartKind.MEDIA
     return entry.role in (Role.ASSISTANT, Role.RESULT) and piece.kind is not PartKind.BOUND

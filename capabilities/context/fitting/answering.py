@@ -94,7 +94,7 @@ def _cut(
     """Fill in what a conversation over its trigger needs. Gives the guessed tokens it took back."""
     ADAPTERS[request.format].check_cuttable(request.messages)
     marker = max(map(counter.text, bare_markers())) + NAME_TOKENS * request.name_markers
-    history = read_history(entries, costs, set(request.pin), marker)
+    history = read_history(ADAPTERS[request.format], entries, costs, set(request.pin), marker)
     guesses = [
         min(cost.guessed, tokens) for cost, tokens in zip(costs, history.tokens, strict=True)
     ]

@@ -67,7 +67,7 @@ def make_plan(
             planner = _Planner(history, budget, moment, turns)
             plan = planner.plan(summary_tokens, calls)
             used = system + _cost(history, plan)
-            was_crowded = planner.lost_users and planner.is_crowded()
+            was_crowded = planner.is_crowded()
         whole = moment.whole
         calls += sum(len(history.entries[index].calls) for index in step)
     if plan.last_step < len(history.steps) - 1:
@@ -114,7 +114,10 @@ class _Planner:
         return plan
 
     def is_crowded(self) -> bool:
-        return self.moment.reserved is None or self.moment.reserved * 4 > self.moment.room
+        """Whether the newest step cost what should not stay lost: a user's words, or arguments."""
+        if any(piece.kind is PartKind.ARGUMENTS for piece in self.result.recent_caps):
+            return True
+        return self.lost_users and (self.moment.reserved or 0) * 4 > self.moment.room
 
     def _keep_every_step(self) -> bool:
         """Plan by shrinking alone, if that is enough."""

@@ -33,6 +33,10 @@ class Adapter(ABC):
     def check_cuttable(self, messages: list[Message]) -> None:
         """Refuse another format, whose calls a cut would part from their results."""
 
+    def may_cut_arguments(self, arguments: str) -> bool:
+        """Whether they may give way, where else their step would go."""
+        return True
+
     def replacement(self, message: Message, part: Part, text: str) -> Any:
         """What stands at the part's path once it is cut to `text`. An empty text removes it."""
         old = value_at(message, part.path)

@@ -14,6 +14,8 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning")
 _SEALED_FIELDS = ("thinking_blocks", "reasoning_details")
 # A call's kind, with the key of its arguments.
 _CALL_KINDS = {"function": "arguments", "custom": "input"}
+_LONG_CHARS = 200
+_TEXT_SHARE = 0.9
 
 
 class ChatAdapter(Adapter):
@@ -36,6 +38,13 @@ class ChatAdapter(Adapter):
                     remedy="give a tool's result as JSON text, as from json.dumps or "
                     "JSON.stringify",
                 )
+
+    def may_cut_arguments(self, arguments: str) -> bool:
+        """Callers of this format rely on whole arguments, so only a long text in them gives way."""
+        if not arguments.lstrip().startswith("{"):
+            return True
+        strings = map(len, arguments.replace("\\\\", "..").replace('\\"', "..").split('"')[1::2])
+        return sum(chars for chars in strings if chars > _LONG_CHARS) > len(arguments) * _TEXT_SHARE
 
     def with_summary(self, message: Message, text: str, entries: list[Entry]) -> list[Message]:
         # A server that returns its reasoning refuses an assistant's message without the field.

@@ -70,10 +70,13 @@ def check_records(original, result):
     places = [(record["location"]["message_index"], record["type"]) for record in records]
     gone = {index for index, kind in places if kind == "message_dropped"}
     cut = {index for index, _ in places}
+    locations = [record["location"] for record in records]
+    cut_calls = {place["message_index"] for place in locations if "tool_call_index" in place}
     survivors = [(index, message) for index, message in enumerate(original) if index not in gone]
     for (index, before), after in zip(survivors, result["messages"], strict=True):
         assert (before != after) == (index in cut)
-        assert before | {"content": None} == after | {"content": None}
+        free = dict.fromkeys(["content", *(["tool_calls"] if index in cut_calls else [])])
+        assert before | free == after | free
         if before["role"] == "tool" and is_json(before["content"]):
             assert is_json(after["content"])
 
