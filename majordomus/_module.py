@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, cast
 
 from ._declaration.capability import Capability, Declarations, Options
+from ._errors import RegistryError
 
 if TYPE_CHECKING:
     from ._decorators import Decorator
 
 _Generator = TypeVar("_Generator", bound=Callable[..., Any])
+_Verifier = TypeVar("_Verifier", bound=Callable[..., Any])
 
 
 class Module(Declarations):
@@ -34,6 +36,7 @@ class Module(Declarations):
         self.repos = repos
         self.capabilities = []
         self.opener = None
+        self.verifier = None
         self.middlewares = []
         self.home = sys._getframe(1).f_globals.get("__name__", "")
 
@@ -65,6 +68,17 @@ class Module(Declarations):
         """
         self.middlewares.append(middleware)
         return middleware
+
+    def authenticator(self, verify: _Verifier) -> _Verifier:
+        """Declare a function that gives a bearer token's `Caller`, or None if it does not know it.
+
+        It may be async, and may take the module's settings as a second argument. With one, a
+        server asks every caller for a token.
+        """
+        if self.verifier is not None:
+            raise RegistryError([f"the module {self.id!r} has two authenticators; keep one"])
+        self.verifier = verify
+        return verify
 
     def _decorator(self, kind: Literal["query", "command"]) -> Decorator:
         def decorator(handler: Callable[..., Any] | None = None, **options: Unpack[Options]) -> Any:

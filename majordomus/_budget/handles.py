@@ -68,7 +68,7 @@ class KeptResults:
         return self._settings.dir is not None or self._store.shared
 
     def keep(self, caller: Caller, capability_id: str, body: bytes) -> str | NoHandle:
-        label = _Label(_FORMAT_VERSION, capability_id, caller.name, caller.local, caller.repos)
+        label = _Label(_FORMAT_VERSION, capability_id, _owner(caller), caller.local, caller.repos)
         kept = b"%b\n%b" % (msgspec.json.encode(label), body)
         if len(kept) > self._settings.max_bytes:
             return NoHandle.TOO_LARGE
@@ -101,11 +101,16 @@ class KeptResults:
 
     def _may_read(self, caller: Caller, label: _Label) -> bool:
         capability = self._capabilities.get(label.capability)
-        if capability is None or (label.caller, label.local) != (caller.name, caller.local):
+        if capability is None or (label.caller, label.local) != (_owner(caller), caller.local):
             return False
         if label.repos is None:
             return caller.repos is None and caller.may_use(capability)
         return all(map(caller.may_use_repo, label.repos)) and caller.may_use(capability)
+
+
+def _owner(caller: Caller) -> str:
+    """In one field, so that a release that knows no issuers takes no user for a static token."""
+    return caller.name if caller.issuer is None else f"{caller.issuer}\0{caller.name}"
 
 
 def _from_own_file(file: Path) -> bytes | None:

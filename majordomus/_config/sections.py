@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import Meta
 
-from .._types.marks import Secret
+from .auth import Auth
 
 Positive = Annotated[int, Meta(ge=1)]
 _MEGABYTE = 1024 * 1024
@@ -21,37 +21,6 @@ class Limits(msgspec.Struct, frozen=True):
     threads: Positive = 16
     calls_per_minute: Positive = 60_000
     question_seconds: Positive = 900
-
-
-class Token(msgspec.Struct, frozen=True):
-    """A right has no bounds only if its key is absent. One that is left empty gives nothing."""
-
-    name: str
-    sha256: str
-    capabilities: tuple[str, ...] | UnsetType = UNSET
-    tags: tuple[str, ...] | UnsetType = UNSET
-    repos: tuple[str, ...] | UnsetType = UNSET
-    calls_per_minute: Positive | None = None
-    local: bool = False
-
-    def __post_init__(self) -> None:
-        if len(self.sha256) != 64 or self.sha256.lower().strip("0123456789abcdef"):
-            raise ValueError("sha256 is not 64 hex digits; `majordomus auth token NAME` makes one")
-
-
-class Auth(msgspec.Struct, frozen=True):
-    token: Annotated[str | None, Secret] = None
-    state_key: Annotated[str | None, Secret] = None
-    # Left empty, it admits nobody: revoking the last token must not open the service.
-    tokens: tuple[Token, ...] | UnsetType = UNSET
-
-    def __post_init__(self) -> None:
-        for attribute in ("name", "sha256"):
-            values = [getattr(token, attribute).lower() for token in self.tokens or ()]
-            if len(set(values)) < len(values):
-                raise ValueError(f"two tokens have the same {attribute}; give each its own")
-        if self.token is not None and not self.token.strip():
-            raise ValueError("auth.token is empty; give it a value, or unset it")
 
 
 class StoreSettings(msgspec.Struct, frozen=True):

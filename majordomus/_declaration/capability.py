@@ -104,6 +104,7 @@ class Declarations:
     repos: Callable[[Any], Iterable[str]] | None
     capabilities: list[Capability[Any, Any]]
     opener: Callable[..., Any] | None
+    verifier: Callable[..., Any] | None
     middlewares: list[Callable[..., Any]]
     # A child process that measures or compares the transports imports the module by this name.
     home: str

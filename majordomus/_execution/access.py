@@ -1,18 +1,22 @@
-"""Who a token is, what it may use, and how often."""
+"""Who a token is, and how often it may call."""
 
 import math
-from typing import Any
+from collections.abc import Awaitable, Callable
 
 from msgspec import UNSET
 
 from .._call.caller import ANONYMOUS, Caller
-from .._config.sections import Auth, Limits
-from .._declaration.capability import Capability
-from .._errors import Forbidden, RateLimited, Unauthenticated
+from .._config.auth import Auth
+from .._config.sections import Limits
+from .._errors import RateLimited, Unauthenticated
+from .._loading.service import Service
 from .._stores.interfaces import Store
 
 _WINDOW_SECONDS = 60
 _MASTER = Caller("auth.token")
+
+# It gives None for a token that is not of its kind.
+Verifier = Callable[[str], Awaitable[Caller | None]]
 
 
 def token_digest(token: str) -> str:
@@ -23,36 +27,54 @@ def token_digest(token: str) -> str:
 
 
 class Access:
-    def __init__(self, auth: Auth, limits: Limits) -> None:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._auth: Auth = service.settings["auth"]
+        self._limits: Limits = service.settings["limits"]
         self._callers: dict[str, Caller] = {}
         self._rates: dict[str, int] = {}
+        auth, usual_rate = self._auth, self._limits.calls_per_minute
         for token in auth.tokens or ():
             given = token.capabilities, token.tags, token.repos
-            rights = [None if right is UNSET else right for right in given]
-            self._callers[token.sha256.lower()] = Caller(token.name, token.local, *rights)
+            capabilities, tags, repos = (None if right is UNSET else right for right in given)
+            caller = Caller(token.name, token.local, capabilities, tags, repos, token.scopes)
+            self._callers[token.sha256.lower()] = caller
             if token.calls_per_minute or not token.local:
-                self._rates[token.name] = token.calls_per_minute or limits.calls_per_minute
+                self._rates[token.name] = token.calls_per_minute or usual_rate
         if auth.token is not None:
             self._callers[token_digest(auth.token.strip())] = _MASTER
-            self._rates[_MASTER.name] = limits.calls_per_minute
-        self.requires_token = auth.token is not None or auth.tokens is not UNSET
+            self._rates[_MASTER.name] = usual_rate
+        self._verifying = [each for each in service.modules.values() if each.verifier]
+        self._verifiers: list[Verifier] | None = None if auth.oidc or self._verifying else []
+        has_tokens = auth.token is not None or auth.tokens is not UNSET
+        self.requires_token = has_tokens or self._verifiers is None
 
-    def identify(self, token: str | None) -> Caller:
+    async def identify(self, token: str | None) -> Caller:
+        """The static tokens come first, then the issuer, then each module's authenticator."""
         if not self.requires_token:
             return ANONYMOUS
         if token and (caller := self._callers.get(token_digest(token))):
             return caller
+        if token and (caller := await self._verify(token)):
+            return caller
+        source = self._auth.oidc.issuer if self._auth.oidc else "the service's operator"
         raise Unauthenticated(
             "the token is not valid" if token else "this service needs a token",
-            remedy="send `Authorization: Bearer TOKEN`, with a token from the service's operator",
+            remedy=f"send `Authorization: Bearer TOKEN`, with a token from {source}",
         )
 
     def is_limited(self, caller: Caller) -> bool:
-        return caller.name in self._rates
+        return caller.name in self._rates if caller.issuer is None else not caller.local
 
     def spend(self, caller: Caller, store: Store) -> None:
-        most = self._rates[caller.name]
-        calls, seconds_left = store.count(f"rate:{caller.name}", _WINDOW_SECONDS)
+        if caller.issuer is None:
+            key, most = f"rate:{caller.name}", self._rates[caller.name]
+        else:
+            oidc = self._auth.oidc
+            own = oidc.calls_per_minute if oidc and oidc.issuer == caller.issuer else None
+            key = f"user-rate:{token_digest(repr((caller.issuer, caller.name)))}"
+            most = own or self._limits.calls_per_minute
+        calls, seconds_left = store.count(key, _WINDOW_SECONDS)
         if calls > most:
             wait = max(1, math.ceil(seconds_left))
             raise RateLimited(
@@ -61,10 +83,34 @@ class Access:
                 data={"retry_after": wait},
             )
 
+    async def _verify(self, token: str) -> Caller | None:
+        from .threads import is_thread_shortage, out_of_threads
 
-def authorise(caller: Caller, capability: Capability[Any, Any]) -> None:
-    if not caller.may_use(capability):
-        raise Forbidden(
-            f"the token {caller.name!r} may not use {capability.id}",
-            remedy="ask the operator to add it to the token's `capabilities` or `tags`",
-        )
+        try:
+            if self._verifiers is None:
+                import asyncio
+
+                loaded = await asyncio.to_thread(self._load_verifiers)
+                self._verifiers = self._verifiers or loaded
+            for verify in self._verifiers:
+                if caller := await verify(token):
+                    return caller
+        except RuntimeError as error:
+            if not is_thread_shortage(error):
+                raise
+            raise out_of_threads("the check of the token") from None
+        return None
+
+    def _load_verifiers(self) -> list[Verifier]:
+        """The imports take a tenth of a second."""
+        from .identity.authenticator import Authenticator
+
+        settings = self._service.settings
+        verifiers: list[Verifier] = [
+            Authenticator(each, settings.get(each.id), self._limits) for each in self._verifying
+        ]
+        if self._auth.oidc:
+            from .identity.oidc import OidcVerifier
+
+            verifiers.insert(0, OidcVerifier(self._auth.oidc))
+        return verifiers

@@ -75,7 +75,8 @@ class ResultCache:
     def _key(self, execution: Execution) -> str:
         shape, request = execution.capability.input.shape, plain(execution.request)
         canonical = request if shape.validator else sort_sets(shape, request)
-        return digest_of([self._scope, canonical, execution.call.caller, execution.call._answers])
+        call = execution.call
+        return digest_of([self._scope, canonical, call.caller._lasting(), call._answers])
 
 
 def _reply(execution: Execution, body: bytes | None) -> Reply | None:

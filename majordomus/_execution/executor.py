@@ -58,6 +58,7 @@ class Executor:
             execution = self._execution(invocation, self._on_thread)
             return self._on_thread.drive(pipeline.start(execution))
         _refuse_inside_loop(f"{invocation.capability_id} is async", "acall(...)")
+        self._background_loop()  # if it cannot start, no coroutine is left over
         return self._wait(self.arun(invocation), invocation.deadline)
 
     def arun(self, invocation: Invocation) -> Coroutine[Any, Any, Reply]:

@@ -44,7 +44,8 @@ def unseal(execution: Execution, state: str) -> dict[str, Any]:
 
 def _binding(execution: Execution) -> str:
     caller = execution.call.caller
-    return digest_of([execution.capability.id, caller.name, caller.local, execution.input])
+    who = caller.issuer, caller.name, caller.local
+    return digest_of([execution.capability.id, *who, execution.input])
 
 
 def _cipher(execution: Execution) -> Fernet:

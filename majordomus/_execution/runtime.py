@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from .._call.caller import Caller
+from .._call.caller import GUEST, Caller
 from .._config.sections import Limits
 from .._declaration.capability import Capability
 from .._errors import NotFound, Unavailable, unknown
 from .._loading.service import SYSTEM_MODULES, Service
 from .._stores.interfaces import Store
-from .access import Access, authorise
+from .access import Access
 from .drivers import Driver, LoopDriver
 from .entry import Counters, Entry
 
@@ -27,7 +27,7 @@ class Runtime:
         self.settings: Mapping[str, Any] = service.settings
         self._service = service
         self._limits: Limits = service.settings["limits"]
-        self._access = Access(service.settings["auth"], self._limits)
+        self._access = Access(service)
         self._observers: list[Observer] = []
         self._overrides: dict[Callable[..., Any], Callable[..., Any]] = {}
         self._entries: dict[str, Entry] = {}
@@ -47,14 +47,22 @@ class Runtime:
     def requires_token(self) -> bool:
         return self._access.requires_token
 
+    @property
+    def guest(self) -> Caller:
+        """The caller for a request with no token, who may use only what is `public`."""
+        return GUEST
+
     async def identify(self, token: str | None) -> Caller:
-        """Whose token it is, or `Unauthenticated`. With no tokens set, everyone is anonymous."""
-        return self._access.identify(token)
+        """Whose token it is, or `Unauthenticated`; `Unavailable` if nobody can say just now.
+
+        With no tokens set, everyone is anonymous.
+        """
+        return await self._access.identify(token)
 
     async def admit(self, caller: Caller, capability_id: str) -> None:
         """Apply a call's rate and rights to a request that makes no call."""
         await self._spend(caller, LoopDriver())
-        authorise(caller, self._find(capability_id, caller))
+        caller.require(self._find(capability_id, caller))
 
     def observe(self, observer: Observer) -> Callable[[], None]:
         """Tell it of each call that ends, until the function that this gives is called.

@@ -10,7 +10,6 @@ from .._call.invocation import Reply
 from .._call.questions import Answers
 from .._errors import CapabilityError, InputRequired, InternalError, NotFound, Refused
 from .._types.files import File
-from .access import authorise
 from .arguments import Arguments
 from .drivers import LoopDriver, ThreadDriver
 from .execution import Execution, Proceed
@@ -50,10 +49,11 @@ async def explain_errors(proceed: Proceed, execution: Execution) -> Reply:
         if _is_interruption(error):
             raise
         name = execution.capability.id
-        if isinstance(error, RuntimeError) and str(error) == "can't start new thread":
-            from .threads import out_of_threads
+        if isinstance(error, RuntimeError):
+            from .threads import is_thread_shortage, out_of_threads
 
-            raise out_of_threads(name) from None
+            if is_thread_shortage(error):
+                raise out_of_threads(name) from None
         if not execution.invocation.quiet:
             import logging
 
@@ -71,7 +71,7 @@ async def limit_rate(proceed: Proceed, execution: Execution) -> Reply:
 
 async def check_rights(proceed: Proceed, execution: Execution) -> Reply:
     capability, transport = execution.capability, execution.invocation.transport
-    authorise(execution.invocation.caller, capability)
+    execution.invocation.caller.require(capability)
     service = execution.runtime._service
     if transport in service.transports and transport not in service.exposures[capability.id]:
         raise NotFound(f"{capability.id} is not on {transport}")

@@ -15,6 +15,10 @@ T = TypeVar("T")
 _IDLE_SECONDS = 30
 
 
+def is_thread_shortage(error: BaseException) -> bool:
+    return isinstance(error, RuntimeError) and str(error) == "can't start new thread"
+
+
 def out_of_threads(name: str) -> Unavailable:
     return Unavailable(
         f"{name} cannot run: the system refuses to start a thread",

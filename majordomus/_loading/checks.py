@@ -47,6 +47,8 @@ def module_faults(module: Module) -> Iterator[str]:
         yield f"the settings of the module {module.id!r} must be a msgspec.Struct or a dataclass"
     if module.opener and not _is_generator(module.opener):
         yield f"the lifespan of the module {module.id!r} must `yield` its state"
+    if module.verifier and len(inspect.signature(module.verifier).parameters) not in (1, 2):
+        yield f"the authenticator of {module.id!r} must take (token) or (token, settings)"
 
 
 def middleware_faults(middleware: Any) -> Iterator[str]:
@@ -75,6 +77,9 @@ def option_faults(capability: Capability[Any, Any], keywords: Iterable[str]) -> 
             yield f"{name}= takes a function of the result"
     if capability.stability not in get_args(Stability):
         yield unknown("stability", capability.stability, get_args(Stability))
+    for scope in capability.scopes if isinstance(capability.scopes, list | tuple) else ():
+        if not isinstance(scope, str) or not re.fullmatch(r"[!#-\[\]-~]+", scope):
+            yield f"the scope {scope!r} is malformed; use ASCII, with no space, quote or backslash"
     if capability.public and capability.scopes:
         yield "public= needs no token, and scopes= needs one; keep one of them"
     if isinstance(capability.benchmark, Waived) and not capability.benchmark.reason:
@@ -137,7 +142,9 @@ def token_faults(settings: Mapping[str, Any], modules: list[Module]) -> Iterator
     """A right that matches nothing is a slip, and would lock its caller out in silence."""
     from fnmatch import filter as matching
 
-    for token in settings["auth"].tokens or ():
+    auth = settings["auth"]
+    grants = {f"the token {each.name!r}": each for each in auth.tokens or ()}
+    for holder, token in (grants | ({"auth.oidc": auth.oidc} if auth.oidc else {})).items():
         capabilities = [each for module in modules for each in module.capabilities]
         rights = (
             ("capability", token.capabilities, [each.id for each in capabilities]),
@@ -149,7 +156,7 @@ def token_faults(settings: Mapping[str, Any], modules: list[Module]) -> Iterator
                 continue
             for name in names or ():
                 if name not in known and not (kind == "capability" and matching(known, name)):
-                    yield f"the token {token.name!r}: {unknown(kind, name, known)}"
+                    yield f"{holder}: {unknown(kind, name, known)}"
 
 
 def _repositories(settings: Mapping[str, Any], modules: list[Module]) -> list[str] | None:

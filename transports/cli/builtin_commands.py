@@ -79,6 +79,7 @@ def _auth(_: Workspace) -> click.Command:
     )
     @click.option("--tag", "tags", multiple=True, help="A tag whose capabilities it may use.")
     @click.option("--repo", "repos", multiple=True, help="A repository that it may use.")
+    @click.option("--scope", "scopes", multiple=True, help="A scope that it holds.")
     @click.option("--json", "as_json", is_flag=True, help="Print the token and its entry as JSON.")
     def token(name: str, as_json: bool, **rights: tuple[str, ...]) -> None:
         """Make a token, and the entry for registry.yaml that holds its hash.

@@ -28,5 +28,9 @@ def endpoints(site: Site) -> list[Endpoint]:
     exposed = [
         each for each in registry.capabilities.values() if "http" in registry.exposures(each)
     ]
-    calls = [capability_endpoint(registry, each) for each in exposed]
-    return [Endpoint("GET", "/openapi.json", openapi), *calls]
+    calls = [
+        msgspec.structs.replace(capability_endpoint(registry, each), admits_guests=each.public)
+        for each in exposed
+    ]
+    has_public = any(each.public for each in exposed)
+    return [Endpoint("GET", "/openapi.json", openapi, admits_guests=has_public), *calls]

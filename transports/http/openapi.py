@@ -9,6 +9,7 @@ from ..web import BUDGET_HEADER, METADATA_HEADER
 from .error_responses import COMPONENTS, PROBLEM_SCHEMAS, error_responses
 from .operations import Operation
 from .routes import CUT_HEADER, ELSEWHERE, WHOLE_INPUT, Route
+from .security import add_security
 
 _DESCRIPTION = f"""\
 A list repeats its key: `?ids=4&ids=5`. What a query string cannot say, such as null or an empty \
@@ -47,7 +48,5 @@ def openapi_document(registry: Registry, caller: Caller) -> dict[str, Any]:
             "responses": error_responses(),
         },
     }
-    if registry.runtime.requires_token:
-        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        document["security"] = [{"token": []}]
+    add_security(document, registry)
     return document

@@ -8,10 +8,14 @@ from typing import Any
 from majordomus.extend import long_lived
 
 from ..web.endpoint import Endpoint, Site, WebRequest, WebResponse
+from .admission import Admission
 
 
 def endpoints(site: Site) -> list[Endpoint]:
-    return [Endpoint("POST", "/mcp", _LazyServer(site).handle)]
+    admission, handle = Admission(site.registry), _LazyServer(site).handle
+    return [
+        Endpoint("POST", "/mcp", handle, read=admission.read, admits_guests=admission.admits_guests)
+    ]
 
 
 class _LazyServer:

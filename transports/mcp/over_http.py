@@ -171,7 +171,7 @@ async def _next_event(messages: asyncio.Queue[bytes | None]) -> ServerSentEventM
 
 
 def _key(request: WebRequest, id: RequestId | None) -> tuple[object, ...]:
-    return request.user.name, request.client and request.client.host, id
+    return request.user.issuer, request.user.name, request.client and request.client.host, id
 
 
 def _origin(context: Any) -> CallOrigin:

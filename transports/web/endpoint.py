@@ -47,7 +47,8 @@ class Endpoint(msgspec.Struct, frozen=True):
     """`handle` takes the request, whose `user` is the caller, and each parameter of the path by
     name, still escaped. A parameter is `{name}`, or `{name:path}` for all the rest.
 
-    A `public` endpoint needs no token. `token_header` is where a token may stand besides
+    A `public` endpoint asks for no caller. One that `admits_guests` takes a request with no token
+    as the guest's. `token_header` is where a token may stand besides
     `Authorization`. `fail` gives an error its response. The members of `request.state.logged`,
     if `handle` sets it, join the request's line in the log. `read` takes in the body, before
     `handle` runs.
@@ -60,6 +61,7 @@ class Endpoint(msgspec.Struct, frozen=True):
     fail: Callable[[CapabilityError], Response[bytes]] = problem_response
     token_header: str | None = None
     read: Callable[[WebRequest], Awaitable[None]] = read_json
+    admits_guests: bool = False
 
 
 async def no_response(scope: Any, receive: Any, send: Any) -> None:

@@ -4,11 +4,13 @@ import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from http import HTTPStatus
+from typing import Any, cast
 
+from litestar.config.cors import CORSConfig
 from litestar.datastructures import Headers
 from litestar.exceptions import ClientException, InternalServerException
 
-from majordomus import Caller, CapabilityError, Forbidden, InvalidInput, TooLarge
+from majordomus import CapabilityError, Forbidden, InvalidInput, TooLarge
 from majordomus.extend import Runtime
 
 from .disconnects import ClientDisconnected
@@ -20,34 +22,34 @@ _HOST_REMEDY = "if the name is yours, add it to the setting http.allowed_hosts"
 
 
 class Guard:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, cors: CORSConfig | None) -> None:
+        self._cors = cors
         self._runtime = runtime
         names = runtime.settings["http"].allowed_hosts
         bare = [name.lower().rpartition("://")[2].rstrip("/") for name in names]
         self._allowed = [_split(name)[0] or name for name in bare]
 
-    async def identify(self, headers: Headers) -> tuple[Caller | None, CapabilityError | None]:
-        """The scope's `user`, or else its `auth`: the refusal, which a public route ignores."""
-        scheme, _, token = (header(headers, "authorization") or "").partition(" ")
-        bearer = token.strip() if scheme.lower() == "bearer" else None
+    async def identify(self, scope: dict[str, Any], token: str | None) -> None:
+        """Set the scope's `user`, or else its `auth`: the refusal, which a public route ignores."""
+        scope["state"]["has_token"] = bool(token)
         try:
-            return await self._runtime.identify(bearer), None
+            scope["user"], scope["auth"] = await self._runtime.identify(token), None
         except CapabilityError as refusal:
-            return None, refusal
+            scope["user"], scope["auth"] = None, refusal
 
     async def identify_by(self, request: WebRequest, name: str) -> None:
         """If `Authorization` named no caller, take the token from this header."""
         if request.auth is not None and (token := header(request.headers, name)):
-            try:
-                request.scope["user"] = await self._runtime.identify(token.strip())
-                request.scope["auth"] = None
-            except CapabilityError as refusal:
-                request.scope["auth"] = refusal
+            await self.identify(cast(Any, request.scope), token.strip())
 
-    def check(self, request: WebRequest, *, public: bool) -> None:
+    def check(self, request: WebRequest, endpoint: Endpoint | None) -> None:
+        """A token that is not valid makes no guest: its holder should learn of it."""
         self._check_source(request)
-        if request.auth is not None and not public:
+        if request.auth is None or (endpoint and endpoint.public):
+            return
+        if request.state.has_token or not (endpoint and endpoint.admits_guests):
             raise request.auth
+        request.scope["user"] = self._runtime.guest
 
     async def read_body(self, request: WebRequest, endpoint: Endpoint) -> None:
         try:
@@ -70,12 +72,17 @@ class Guard:
         if origin is None:
             site = header(headers, "sec-fetch-site")
             if site == "cross-site" and header(headers, "sec-fetch-mode") != "navigate":
-                raise Forbidden("the request comes from a foreign page", remedy=_HOST_REMEDY)
+                remedy = "call with fetch(), from an origin in the setting http.cors_origins"
+                raise Forbidden("the request comes from a foreign page", remedy=remedy)
             return
         name, origin_port = _split(origin.partition("://")[2])
         same_host = name == host or (name in _LOOPBACK and host in _LOOPBACK)
-        if not (same_host and origin_port == port) and not self._is_named(name):
-            raise Forbidden("the Origin header names a foreign page", remedy=_HOST_REMEDY)
+        if (same_host and origin_port == port) or self._is_named(name):
+            return
+        if not (self._cors and self._cors.is_origin_allowed(origin)):
+            shown = origin if name and re.match("[a-z-]+://", origin) else "its origin"
+            remedy = f"if the page is yours, add {shown} to the setting http.cors_origins"
+            raise Forbidden("the Origin header names a foreign page", remedy=remedy)
 
     def _is_allowed(self, host: str) -> bool:
         return bool(host) and any(fnmatchcase(host, pattern) for pattern in self._allowed)
@@ -90,6 +97,11 @@ class Guard:
             f"the body is over the limit of {most:,} bytes",
             remedy="send less, or raise the setting limits.body_bytes",
         )
+
+
+def bearer_token(headers: Headers) -> str | None:
+    scheme, _, token = (header(headers, "authorization") or "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
 
 
 @lru_cache(maxsize=64)

@@ -15,11 +15,13 @@ from litestar.types import ASGIApp
 
 from majordomus import CapabilityError, InternalError, InvalidInput, NotFound, Registry, Unavailable
 
+from .cors import cors_config
 from .disconnects import ClientDisconnected, DisconnectWatcher
 from .endpoint import Site, WebRequest, WebResponse, no_response
-from .guard import Guard
+from .guard import Guard, bearer_token
 from .logs import REQUEST_ID, log_request, request_id_for
 from .metrics import Metrics
+from .oauth import ResourceServer
 from .parts import parts_of
 from .paths import Binding, escaped_path, route_table
 from .problems import ProtocolError, problem_response
@@ -34,16 +36,19 @@ class WebHost:
     def __init__(self, registry: Registry, *, standalone: bool = False) -> None:
         self._site = site = Site(registry, AsyncExitStack(), standalone)
         site.closing.push_async_callback(registry.aclose)
-        self._guard = Guard(registry.runtime)
+        cors = cors_config(registry.runtime.settings["http"])
+        self._guard = Guard(registry.runtime, cors)
+        self._oauth = ResourceServer(registry)
         self._disconnects = DisconnectWatcher()
         self._logs_requests = standalone and registry.runtime.settings["http"].access_log
         endpoints = [each for part in parts_of(registry) for each in part.endpoints(site)]
         self._metrics = Metrics(site)
-        table = route_table([*self._metrics.endpoints(), *endpoints])
+        table = route_table([*self._metrics.endpoints(), *self._oauth.endpoints(), *endpoints])
         self._litestar = Litestar(
             [self._handler(path, bindings) for path, bindings in table.items()],
             exception_handlers={HTTPException: self._unrouted},
             request_max_body_size=registry.runtime.settings["limits"].body_bytes,
+            cors_config=cors,
             openapi_config=None,
             logging_config=None,
         )
@@ -76,7 +81,7 @@ class WebHost:
 
         token = REQUEST_ID.set(request_id)
         try:
-            own["user"], own["auth"] = await self._guard.identify(headers)
+            await self._guard.identify(own, bearer_token(headers))
             await self._litestar(own, receive, send_marked)
         except asyncio.CancelledError:
             if not self._site.standalone:  # else the server is stopping, and a stream ends here
@@ -111,7 +116,7 @@ class WebHost:
         try:
             if endpoint.token_header:
                 await self._guard.identify_by(request, endpoint.token_header)
-            self._guard.check(request, public=endpoint.public)
+            self._guard.check(request, endpoint)
             if request.method in _BODY_METHODS:
                 await self._guard.read_body(request, endpoint)
             is_admitted = True
@@ -125,7 +130,9 @@ class WebHost:
             failure = error if isinstance(error, CapabilityError) else _unexpected(error)
             if not is_admitted:
                 self._metrics.refused(failure.code)
-            return no_response if request.state.status else endpoint.fail(failure)
+            if request.state.status:
+                return no_response
+            return self._oauth.challenge(request, failure, endpoint.fail(failure))
 
     def _unrouted(self, request: WebRequest, error: HTTPException) -> Response[bytes]:
         """Only a caller that passes the guard learns which routes there are."""
@@ -135,11 +142,11 @@ class WebHost:
         elif isinstance(error, MethodNotAllowedException):
             failure = _wrong_method(request.method, (error.headers or {})["allow"].split(", "))
         try:
-            self._guard.check(request, public=False)
+            self._guard.check(request, None)
         except CapabilityError as refusal:
             failure = refusal
         self._metrics.refused(failure.code)
-        return problem_response(failure)
+        return self._oauth.challenge(request, failure, problem_response(failure))
 
 
 def _wrong_method(method: str, methods: Iterable[str]) -> ProtocolError:

@@ -48,6 +48,8 @@ def serve(registry: Registry, host: str, port: int, workers: int, *, open_access
         print(f"listening on http://{shown}:{listener.getsockname()[1]}", file=sys.stderr)
         if settings.allowed_hosts and not (open_access or registry.runtime.requires_token):
             _log.warning("http.allowed_hosts admits a proxy, and no token is set: anyone may call")
+        if "*" in settings.cors_origins and not registry.runtime.requires_token:
+            _log.warning("http.cors_origins holds *, and no token is set: any web page may call")
         if workers > 1:
             _supervise(registry, listener, workers)
             return
@@ -149,7 +151,8 @@ def _listen(registry: Registry, host: str, port: int, *, open_access: bool) -> s
             raise Refused(
                 f"{host} is not a loopback address, and no token is set: anyone who can reach "
                 "this machine could call every capability",
-                remedy="set MAJORDOMUS_AUTH_TOKEN or auth.tokens, or pass --allow-anonymous",
+                remedy="set MAJORDOMUS_AUTH_TOKEN, auth.tokens or auth.oidc, "
+                "or pass --allow-anonymous",
             )
         return socket.create_server(address, family=family, backlog=_BACKLOG)
     except (OSError, UnicodeError) as error:

@@ -1,5 +1,6 @@
 """The sections `http` and `gateway` of the settings."""
 
+import re
 from typing import Annotated, Any
 
 import msgspec
@@ -7,12 +8,29 @@ from msgspec import Meta
 
 from majordomus import Secret
 
+_ORIGIN = r"\*|[a-z][a-z0-9+.-]*://((\*\.)?[a-z0-9_.-]+|\[[0-9a-f:.]+\])(:[0-9]{1,5})?"
+
 
 class HttpSettings(msgspec.Struct, frozen=True):
     allowed_hosts: tuple[str, ...] = ()
     access_log: bool = True
     shutdown_seconds: int = 60
     client_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 30
+    cors_origins: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for origin in self.cors_origins:
+            if not re.fullmatch(_ORIGIN, normal_origin(origin)):
+                raise ValueError(
+                    "each of cors_origins is a scheme, a host and perhaps a port, with no path, "
+                    "as in http://localhost:5173 or https://*.example.com"
+                )
+
+
+def normal_origin(origin: str) -> str:
+    """As a browser sends it."""
+    bare = origin.strip().lower().removesuffix("/")
+    return bare.removesuffix(":443" if bare.startswith("https:") else ":80")
 
 
 class GatewaySettings(msgspec.Struct, frozen=True):

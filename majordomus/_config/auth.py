@@ -1,0 +1,93 @@
+"""The section `auth` of the settings: who may call a server."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+
+from .._types.marks import Secret
+
+_Rate = Annotated[int, Meta(ge=1)] | None
+
+
+class Token(msgspec.Struct, frozen=True):
+    """A right has no bounds only if its key is absent. One that is left empty gives nothing."""
+
+    name: str
+    sha256: str
+    capabilities: tuple[str, ...] | UnsetType = UNSET
+    tags: tuple[str, ...] | UnsetType = UNSET
+    repos: tuple[str, ...] | UnsetType = UNSET
+    calls_per_minute: _Rate = None
+    local: bool = False
+    scopes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.sha256) != 64 or self.sha256.lower().strip("0123456789abcdef"):
+            raise ValueError("sha256 is not 64 hex digits; `majordomus auth token NAME` makes one")
+
+
+class Oidc(msgspec.Struct, frozen=True):
+    """Anyone may have an account with the issuer, so a right that is absent gives nothing."""
+
+    issuer: str
+    audience: Annotated[tuple[Annotated[str, Meta(min_length=1)], ...], Meta(min_length=1)]
+    capabilities: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    repos: tuple[str, ...] = ()
+    calls_per_minute: _Rate = None
+    jwks_uri: str | None = None
+    resource: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("issuer", "jwks_uri", "resource"):
+            if (url := getattr(self, name)) is not None and not _is_url(url):
+                raise ValueError(f"{name} must be a URL such as https://example.com, with no user")
+        if "/.well-known/" in self.issuer:
+            raise ValueError("issuer is the URL before /.well-known/; leave out the rest")
+        if not (self.jwks_uri or is_protected(self.issuer)):
+            raise ValueError("issuer must be https; on a network that you trust, set jwks_uri")
+
+
+class Auth(msgspec.Struct, frozen=True):
+    token: Annotated[str | None, Secret] = None
+    state_key: Annotated[str | None, Secret] = None
+    # Left empty, it admits nobody: revoking the last token must not open the service.
+    tokens: tuple[Token, ...] | UnsetType = UNSET
+    oidc: Oidc | None = None
+
+    def __post_init__(self) -> None:
+        for attribute in ("name", "sha256"):
+            values = [getattr(token, attribute).lower() for token in self.tokens or ()]
+            if len(set(values)) < len(values):
+                raise ValueError(f"two tokens have the same {attribute}; give each its own")
+        if self.token is not None and not self.token.strip():
+            raise ValueError("auth.token is empty; give it a value, or unset it")
+
+
+def is_protected(url: str) -> bool:
+    """Whether nobody on the way can change what comes from it."""
+    return url.startswith("https://") or is_loopback(url)
+
+
+def is_loopback(url: str) -> bool:
+    from ipaddress import ip_address
+    from urllib.parse import urlsplit
+
+    host = urlsplit(url).hostname or ""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _is_url(text: str) -> bool:
+    from urllib.parse import urlsplit
+
+    try:
+        parts = urlsplit(text)
+        is_plain = "@" not in parts.netloc and not parts.fragment and text.split() == [text]
+        has_address = bool(parts.hostname) and parts.port != 0
+        return text.startswith(("https://", "http://")) and has_address and is_plain
+    except ValueError:
+        return False
