@@ -5,9 +5,11 @@ much to count, so the vocabulary is loaded while the call still imports and read
 """
 
 import hashlib
-from collections.abc import Mapping
-from contextlib import suppress
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from msgspec import Raw
 
@@ -19,12 +21,27 @@ from .cache import cache_for
 
 T = TypeVar("T")
 
+_POLL_SECONDS = 0.05
+_turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+
 
 class LastRun:
     def __init__(self, request: PackSelection, call: PackCall) -> None:
         files = call.root, request.repo, request.paths, request.ref, request.since
         self._name = hashlib.sha256(ascii((files, request.tokenizer)).encode()).hexdigest()
+        self._call = call
         self._cache = cache_for(call)
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Wait for another call that is counting the same files, which leaves nothing to do."""
+        lock = _turns.setdefault(self._name, threading.Lock())
+        while not lock.acquire(timeout=_POLL_SECONDS):
+            self._call.check_cancelled()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def exists(self) -> bool:
         return bool(self._cache.get_many("run", [self._name], Raw))

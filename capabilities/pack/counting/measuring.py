@@ -66,11 +66,22 @@ def measure_blobs(
 
     With `contents`, the bytes are about to be given out, so no remembered scan is trusted.
     """
+    last_run = LastRun(source.request, source.call)
+    with last_run.turn():
+        return _measure(source, last_run, carried, excluded, contents)
+
+
+def _measure(
+    source: Source,
+    last_run: LastRun,
+    carried: list[GitEntry],
+    excluded: list[GitEntry],
+    contents: Contents | None,
+) -> dict[str, Facts]:
     snapshot, call, scanner = source.snapshot, source.call, source.scanner
     cache, kind = cache_for(call), f"blob:{source.tokenizer.fingerprint}"
     needed = {entry.oid: entry for entry in carried}
     entries = {entry.oid: entry for entry in excluded} | needed
-    last_run = LastRun(source.request, call)
     last = last_run.recall(kind, Facts)
     recalled = last | cache.get_many(kind, entries.keys() - last.keys(), Facts)
     # A remembered blob may be absent from this clone, and no answer may depend on the cache.

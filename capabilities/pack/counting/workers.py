@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from contextvars import copy_context
 from itertools import count
 from typing import TypeVar
@@ -45,17 +45,17 @@ def for_each(
         except BaseException as failure:
             failures[position] = failure
 
-    # With the call's context, a long count on any thread stops at the call's deadline.
-    others = [
-        threading.Thread(target=copy_context().run, args=[drain])
-        for _ in range(min(_cores(), len(items)) - 1)
-    ]
-    with suppress(RuntimeError):  # the system has no more threads, so fewer do the work
-        for thread in others:
-            thread.start()
-    drain()
-    for thread in filter(threading.Thread.is_alive, others):
-        thread.join()
+    with ExitStack() as stack:
+        for _ in range(len(items) - 1):
+            if not _spare_cores.acquire(blocking=False):
+                break
+            stack.callback(_spare_cores.release)
+            # With the call's context, a long count on any thread stops at the call's deadline.
+            thread = threading.Thread(target=copy_context().run, args=[drain])
+            with suppress(RuntimeError):  # the system has no more threads, so fewer do the work
+                thread.start()
+                stack.callback(thread.join)
+        drain()
     if failures:
         raise failures[min(failures)]
 
@@ -64,3 +64,8 @@ def _cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return min(len(os.sched_getaffinity(0)), _MOST_THREADS)
     return min(os.cpu_count() or 1, _MOST_THREADS)
+
+
+# Calls share them. More threads than cores would finish no sooner, and keep a server's other
+# calls waiting.
+_spare_cores = threading.Semaphore(_cores() - 1)

@@ -47,6 +47,21 @@ def test_a_server_counts_each_blob_once_and_then_only_what_changed(repo, counted
     assert not {"one\n", "two\n"} & set(counted)
 
 
+def test_calls_at_the_same_time_count_each_blob_once(repo, counted):
+    files = {f"{number}.txt": f"file {number}\nof many\nlines\n" for number in range(200)}
+    with repo.add(files).registry() as registry, ThreadPoolExecutor() as pool:
+        plans = list(pool.map(lambda _: registry.call("pack.plan", {}), range(4)))
+    assert plans == plans[:1] * 4
+    assert sorted(text for text in counted if text in files.values()) == sorted(files.values())
+
+
+def test_only_a_first_run_loads_the_vocabulary(cached):
+    script = "import atexit, sys, majordomus\n"
+    script += "atexit.register(lambda: print('splintr' in sys.modules))\nmajordomus.main()"
+    command = [sys.executable, "-P", "-c", script, "-C", cached.root, "pack", "plan"]
+    assert [subprocess.check_output(command).split()[-1] for _ in "12"] == [b"True", b"False"]
+
+
 def test_by_default_counts_are_kept_where_only_the_user_can_read_them(repo, counted, users_cache):
     first = repo.add(FILES).plan()
     counted.clear()

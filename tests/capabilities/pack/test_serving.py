@@ -8,8 +8,8 @@ import pytest
 
 from majordomus import Caller, Forbidden, NotFound, RegistryError, Unavailable
 from majordomus.capabilities.pack import display
-from majordomus.capabilities.pack.counting import measuring
 from majordomus.extend import Invocation
+from majordomus.text import Tokenizer
 
 from ...programs import StoreServer
 from .conftest import TOKEN, Repo
@@ -69,10 +69,10 @@ def test_a_timeout_stops_the_work(repo):
 
 def test_replicas_share_the_cache_and_do_without_it(repo, monkeypatch):
     with StoreServer() as store:
-        repo.add(FILES).settings["store.url"] = store.url
+        repo.add(FILES).settings.update({"store.url": store.url, "pack.cache": False})
         first = repo.plan()
         with monkeypatch.context() as patch:
-            patch.delattr(measuring, "count_tokens")
+            patch.delattr(Tokenizer, "count")
             assert repo.plan() == first
     assert repo.plan() == first
 
