@@ -43,9 +43,18 @@ class Registry(DirectCalls):
         middleware: Sequence[Callable[..., Any]] = (),
         version: str | None = None,
         description: str = "",
+        env_prefix: str | None = None,
     ) -> None:
         chosen = OUR_TRANSPORTS if transports is None else transports
-        blueprint = Blueprint(name, tuple(modules), chosen, tuple(middleware), version, description)
+        blueprint = Blueprint(
+            name,
+            tuple(modules),
+            chosen,
+            tuple(middleware),
+            version,
+            description,
+            env_prefix=env_prefix,
+        )
         self._adopt(assemble(blueprint, root, dict(settings or {})).checked())
 
     @classmethod

@@ -1,7 +1,7 @@
 """Settings: a flag, else the environment, else the registry file, else the default."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -25,11 +25,14 @@ def read_settings(
     faults: list[str],
     *,
     complete: bool,
+    own_prefix: str | None = None,
 ) -> dict[str, Any]:
     """Each section's typed settings. Unless `complete`, some module did not load, and an
     unknown section may well be its own."""
     tree: dict[str, Any] = {}
-    layers = [*from_file.items(), *_from_environment(types, faults), *given.items()]
+    prefixes = (PREFIX, own_prefix) if own_prefix else (PREFIX,)
+    variables = [each for prefix in prefixes for each in _from_environment(types, prefix, faults)]
+    layers = [*from_file.items(), *variables, *given.items()]
     for key, value in layers:
         name, *rest = key.split(".")
         section = next((each for each in types if fold(each) == fold(name)), None)
@@ -45,7 +48,7 @@ def read_settings(
     settings = {}
     for section, as_type in types.items():
         try:
-            settings[section] = _convert(section, as_type, tree.get(section))
+            settings[section] = _convert(section, as_type, tree.get(section), prefixes)
         except RegistryError as error:
             faults += error.faults
     return settings
@@ -62,11 +65,11 @@ def split_secrets(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str
         plain[section] = msgspec.json.decode(msgspec.json.encode(value, enc_hook=os.path.abspath))
         for key, shape in _keys(shape_of(type(value))):
             if Mark.SECRET in shape.marks and (secret := _take(plain[section], key)) is not None:
-                secrets[_variable(section, key)] = str(secret)
+                secrets[_variable(PREFIX, section, key)] = str(secret)
     return plain, secrets
 
 
-def _convert(section: str, as_type: type, value: Any) -> Any:
+def _convert(section: str, as_type: type, value: Any, prefixes: tuple[str, ...]) -> Any:
     if not value:
         try:
             return as_type()
@@ -74,30 +77,45 @@ def _convert(section: str, as_type: type, value: Any) -> Any:
             value = {}
     for key, shape in _keys(shape_of(as_type)):
         place = getattr(_find(value, key), "place", PREFIX)
-        if Mark.SECRET in shape.marks and not place.startswith(PREFIX):
+        if Mark.SECRET in shape.marks and not place.startswith(prefixes):
             name = ".".join((section, *key))
-            remedy = f"put it in the environment, as {_variable(section, key)}"
+            remedy = f"put it in the environment, as {_variable(prefixes[-1], section, key)}"
             raise RegistryError([f"{place}: {name}: a credential does not belong here; {remedy}"])
     return convert_document(value, as_type, "settings", (section,))
 
 
-def _from_environment(types: Mapping[str, type], faults: list[str]) -> Iterator[tuple[str, Text]]:
+def _from_environment(
+    types: Mapping[str, type], prefix: str, faults: list[str]
+) -> Iterator[tuple[str, Text]]:
     """A variable for a section that this registry lacks may be meant for another registry."""
-    for variable in sorted(name for name in os.environ if name.startswith(PREFIX)):
+    for variable in sorted(name for name in os.environ if name.startswith(prefix)):
         known = {
-            _variable(section, key): ".".join((section, *key))
+            _variable(prefix, section, key): ".".join((section, *key))
             for section in types
-            if variable.startswith(_variable(section, ("",)))
+            if variable.startswith(_variable(prefix, section, ("",)))
             for key, _ in _keys(shape_of(types[section]))
         }
         if variable in known:
             yield Text.at(known[variable], variable), Text.at(os.environ[variable], variable)
-        elif known:
+        elif known and (
+            prefix == PREFIX or _is_misspelt(variable.removeprefix(prefix), known.values())
+        ):
             faults.append(f"the environment: {unknown('variable', variable, known)}")
 
 
-def _variable(section: str, key: Key) -> str:
-    return PREFIX + "_".join((section, *key)).upper().replace("-", "_")
+def _is_misspelt(name: str, settings: Iterable[str]) -> bool:
+    """A project's own prefix is not ours alone: its code may read other variables with it."""
+    from difflib import get_close_matches
+
+    for setting in settings:
+        section, _, key = setting.upper().partition(".")
+        if get_close_matches(name[len(section) + 1 :], [key.replace(".", "_")], cutoff=0.75):
+            return True
+    return False
+
+
+def _variable(prefix: str, section: str, key: Key) -> str:
+    return prefix + "_".join((section, *key)).upper().replace("-", "_")
 
 
 def _keys(shape: Shape) -> Iterator[tuple[Key, Shape]]:

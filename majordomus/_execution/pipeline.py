@@ -9,6 +9,7 @@ from . import steps
 from .execution import Proceed, Step
 from .lifespans import AsyncLifespan, Lifespan
 from .middleware import Middleware, is_async, run_middleware
+from .tracing import trace_call
 
 
 class Pipeline:
@@ -31,6 +32,7 @@ class Pipeline:
             around.insert(on_loop, steps.leave_the_loop)
             self.needs_loop = on_loop > 0
         ordered: list[Step | None] = [
+            trace_call,
             steps.observe,
             steps.explain_errors,
             steps.limit_rate,

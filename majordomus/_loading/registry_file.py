@@ -24,6 +24,7 @@ _KEYS: dict[str, tuple[type, str]] = {
     "modules": (list, "modules: [hello]"),
     "app_version": (str, "app_version: 1.2.0"),
     "description": (str, "description: What the service does"),
+    "env_prefix": (str, "env_prefix: DEMO_"),
     "middleware": (list, "middleware: [audit.record]"),
     "transports": (dict, "transports: {http: majordomus.transports.http}"),
     "settings": (dict, "settings: {module: {key: value}}"),
@@ -43,6 +44,7 @@ class Blueprint(msgspec.Struct, frozen=True):
     settings: Mapping[str, Any] = {}
     file: Path | None = None
     faults: tuple[str, ...] = ()
+    env_prefix: str | None = None
 
 
 def find_registry_file(path: str | os.PathLike[str] | None) -> Path:
@@ -77,6 +79,7 @@ def read_blueprint(file: Path) -> Blueprint:
         settings=keys.get("settings", {}),
         file=file,
         faults=tuple(faults),
+        env_prefix=keys.get("env_prefix"),
     )
 
 

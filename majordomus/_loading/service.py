@@ -99,7 +99,10 @@ def assemble(
         **CORE_SECTIONS,
     }
     types = {name: type_ for name, type_ in sections.items() if type_ is not None}
-    settings = read_settings(types, blueprint.settings, given, faults, complete=all_loaded)
+    prefix = _own_prefix(blueprint.env_prefix, faults)
+    settings = read_settings(
+        types, blueprint.settings, given, faults, complete=all_loaded, own_prefix=prefix
+    )
     if len(settings) == len(types) and all_loaded:
         faults += checks.token_faults(settings, modules)
     return Service(
@@ -113,6 +116,14 @@ def assemble(
         settings=MappingProxyType(settings),
         faults=tuple(dict.fromkeys(faults)),
     )
+
+
+def _own_prefix(written: str | None, faults: list[str]) -> str | None:
+    if not written:
+        return None
+    if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", written):
+        faults.append(f"env_prefix {written!r} is malformed; use letters, digits and _")
+    return written.upper().removesuffix("_") + "_"
 
 
 def _modules(blueprint: Blueprint, faults: list[str]) -> list[Module]:

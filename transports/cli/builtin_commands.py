@@ -29,15 +29,20 @@ def _serve(workspace: Workspace) -> click.Command:
     @click.option(
         "--allow-anonymous", is_flag=True, help="Serve an address beyond loopback with no token."
     )
+    @click.option(
+        "--reload", is_flag=True, help="Start again when the code or the registry changes."
+    )
     @click.option("--attached", is_flag=True, hidden=True)
-    def serve(host: str, port: int, workers: int, allow_anonymous: bool, attached: bool) -> None:
+    def serve(
+        host: str, port: int, workers: int, allow_anonymous: bool, reload: bool, attached: bool
+    ) -> None:
         """Serve HTTP, MCP at /mcp, and the cockpit at /."""
         registry = workspace.checked_registry()
         from ..web import server
 
         if attached:
             server.stop_when_input_ends()
-        server.serve(registry, host, port, workers, open_access=allow_anonymous)
+        server.serve(registry, host, port, workers, open_access=allow_anonymous, reload=reload)
 
     return serve
 

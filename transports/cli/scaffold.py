@@ -39,6 +39,7 @@ def write_project(folder: Path, name: str | None) -> str:
     values = {
         "name": name,
         "package": name.replace("-", "_"),
+        "env_prefix": name.replace("-", "_").upper() + "_",
         "requirement": json.dumps(f"majordomus @ {source}") + "," if source else _NO_SOURCE,
     }
     paths = {Template(path).substitute(values): template for path, template in _FILES.items()}

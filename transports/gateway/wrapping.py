@@ -82,10 +82,16 @@ def _check(registry: Registry, command: Sequence[str]) -> None:
 
 
 def _environment(registry: Registry, url: str) -> dict[str, str]:
-    env = {name: value for name, value in os.environ.items() if name != _KEY_VARIABLE}
+    key = registry.runtime.settings["gateway"].api_key
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        # Under our prefix, or under the project's own.
+        if name != _KEY_VARIABLE and not (name.endswith("_GATEWAY_API_KEY") and value == key)
+    }
     env |= {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_BASE": f"{url}/v1"}
     env |= {"ANTHROPIC_BASE_URL": url}
-    if registry.runtime.settings["gateway"].api_key and not registry.runtime.requires_token:
+    if key and not registry.runtime.requires_token:
         # A client does not start without a key, even if the gateway replaces it.
         env = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "unused") | env
     # A proxy's loopback is not ours.

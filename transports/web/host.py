@@ -19,7 +19,7 @@ from .cors import cors_config
 from .disconnects import ClientDisconnected, DisconnectWatcher
 from .endpoint import Site, WebRequest, WebResponse, no_response
 from .guard import Guard, bearer_token
-from .logs import REQUEST_ID, log_request, request_id_for
+from .logs import REQUEST_ID, line_writer, log_request, request_id_for
 from .metrics import Metrics
 from .oauth import ResourceServer
 from .parts import parts_of
@@ -36,11 +36,13 @@ class WebHost:
     def __init__(self, registry: Registry, *, standalone: bool = False) -> None:
         self._site = site = Site(registry, AsyncExitStack(), standalone)
         site.closing.push_async_callback(registry.aclose)
-        cors = cors_config(registry.runtime.settings["http"])
+        settings = registry.runtime.settings["http"]
+        cors = cors_config(settings)
         self._guard = Guard(registry.runtime, cors)
         self._oauth = ResourceServer(registry)
         self._disconnects = DisconnectWatcher()
-        self._logs_requests = standalone and registry.runtime.settings["http"].access_log
+        logs_requests = standalone and settings.access_log
+        self._log_line = line_writer(settings.log_format) if logs_requests else None
         endpoints = [each for part in parts_of(registry) for each in part.endpoints(site)]
         self._metrics = Metrics(site)
         table = route_table([*self._metrics.endpoints(), *self._oauth.endpoints(), *endpoints])
@@ -87,10 +89,12 @@ class WebHost:
             if not self._site.standalone:  # else the server is stopping, and a stream ends here
                 raise
         finally:
-            if self._logs_requests:
+            if self._log_line:
                 status = state["status"] or _CLIENT_LEFT
                 seconds = perf_counter() - started
-                log_request(scope, status, own.get("user"), seconds, state["logged"])
+                log_request(
+                    self._log_line, scope, status, own.get("user"), seconds, state["logged"]
+                )
             REQUEST_ID.reset(token)
 
     async def _lifespan(self, receive: Any, send: Any) -> None:

@@ -1,19 +1,24 @@
-"""A server's log: one JSON object a line on standard error. No query, header or body is in it."""
+"""A server's log on standard error: text for a terminal, and else one JSON object a line. No
+query, header or body is in it."""
 
 import itertools
 import logging
 import os
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
+import click
 import msgspec
 from litestar.datastructures import Headers
 
 from majordomus import Caller
+
+from .settings import LogFormat
 
 REQUEST_ID: ContextVar[str | None] = ContextVar("request_id", default=None)
 
@@ -21,6 +26,10 @@ _SAFE_ID = re.compile(r"[A-Za-z0-9._-]{1,128}")
 _PROCESS = os.urandom(6).hex()
 _numbers = itertools.count(1)
 _encode = msgspec.json.Encoder().encode
+_COLOURS = {"warning": "yellow", "error": "red", "critical": "red"}
+
+# From the time, the level, the message and the other members.
+LineWriter = Callable[[float, str, str, dict[str, Any]], bytes]
 
 
 def request_id_for(headers: Headers) -> str:
@@ -30,7 +39,12 @@ def request_id_for(headers: Headers) -> str:
 
 
 def log_request(
-    scope: dict[str, Any], status: int, caller: Caller | None, seconds: float, more: dict[str, Any]
+    line: LineWriter,
+    scope: dict[str, Any],
+    status: int,
+    caller: Caller | None,
+    seconds: float,
+    more: dict[str, Any],
 ) -> None:
     """Written directly: `logging` would add a fifth to the time of a quick call."""
     members = {
@@ -43,31 +57,63 @@ def log_request(
         **more,
     }
     with suppress(OSError):
-        os.write(2, _line(time.time(), "info", "request", members) + b"\n")
+        os.write(2, line(time.time(), "info", "request", members) + b"\n")
 
 
-def configure_logging() -> None:
+def line_writer(log_format: LogFormat) -> LineWriter:
+    is_text = os.isatty(2) if log_format == "auto" else log_format == "text"
+    return _text_line if is_text else _json_line
+
+
+def configure_logging(log_format: LogFormat) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_JsonFormatter())
+    handler.setFormatter(_Formatter(line_writer(log_format)))
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
     logging.captureWarnings(True)
     # At INFO these report every request, and httpx with its whole URL.
-    for chatty in ("uvicorn", "mcp", "httpx", "httpcore"):
+    for chatty in ("uvicorn", "mcp", "httpx", "httpcore", "watchfiles"):
         logging.getLogger(chatty).setLevel(logging.WARNING)
 
 
-class _JsonFormatter(logging.Formatter):
+class _Formatter(logging.Formatter):
+    def __init__(self, line: LineWriter) -> None:
+        super().__init__()
+        self._line = line
+
     def format(self, record: logging.LogRecord) -> str:
         members = {"logger": record.name, "request_id": REQUEST_ID.get()}
         if record.exc_info:
             members["traceback"] = _unicode(self.formatException(record.exc_info))
         message = _unicode(record.getMessage())
-        return _line(record.created, record.levelname.lower(), message, members).decode()
+        return self._line(record.created, record.levelname.lower(), message, members).decode()
 
 
-def _line(when: float, level: str, message: str, members: dict[str, Any]) -> bytes:
+def _json_line(when: float, level: str, message: str, members: dict[str, Any]) -> bytes:
     head = {"time": datetime.fromtimestamp(when, UTC), "level": level, "message": message}
     return _encode(head | members)
+
+
+def _text_line(when: float, level: str, message: str, members: dict[str, Any]) -> bytes:
+    rest = {name: each for name, each in members.items() if each is not None and name != "logger"}
+    if "status" in rest:
+        method, path, status, ms = (rest.pop(name) for name in ("method", "path", "status", "ms"))
+        message = f"{method} {_printable(path)} {status} {ms:.1f} ms"
+        level = "error" if status >= 500 else "warning" if status >= 400 else level
+    below = rest.pop("traceback", None)
+    lines = (message if below is None else f"{message}\n{below}").split("\n")
+    first, *others = map(_printable, lines)
+    clock = time.strftime("%H:%M:%S", time.localtime(when))
+    details = _printable(" ".join(f"{name}={each}" for name, each in rest.items()))
+    label = f"{level.upper():7}"
+    if os.isatty(2) and not os.environ.get("NO_COLOR"):
+        clock, details = click.style(clock, dim=True), details and click.style(details, dim=True)
+        label = click.style(label, fg=_COLOURS.get(level, "green"))
+    return "\n    ".join([f"{clock} {label} {first}  {details}".rstrip(), *others]).encode()
+
+
+def _printable(text: str) -> str:
+    """A caller's text must not start a line of the log, or steer the terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _unicode(text: str) -> str:

@@ -16,11 +16,12 @@ from typing import Any
 import msgspec
 import uvicorn
 
-from majordomus import Refused, Registry, Unavailable
+from majordomus import InvalidInput, Refused, Registry, RegistryError, Unavailable
 from majordomus.extend import Loader, long_lived
 
 from .connections import BoundedProtocol
 from .logs import configure_logging
+from .reloading import faulty_app, watched
 
 _log = logging.getLogger("majordomus")
 
@@ -34,7 +35,28 @@ _KEEP_ALIVE_SECONDS = 75
 _SWITCH_SECONDS = 0.0002
 
 
-def serve(registry: Registry, host: str, port: int, workers: int, *, open_access: bool) -> None:
+class _Worker(msgspec.Struct):
+    """What a worker is told. It `needs_token` if its address is one that others can reach."""
+
+    file: str
+    root: str
+    settings: dict[str, Any]
+    parent: int
+    reloads: bool
+    needs_token: bool
+
+
+def serve(
+    registry: Registry,
+    host: str,
+    port: int,
+    workers: int,
+    *,
+    open_access: bool,
+    reload: bool = False,
+) -> None:
+    if reload and workers > 1:
+        raise InvalidInput("--reload runs one process", remedy="leave out --workers")
     if "http" not in registry.transports:
         raise Refused("the transport http is switched off", remedy="add it to `transports`")
     registry.runtime.store.check()
@@ -44,14 +66,15 @@ def serve(registry: Registry, host: str, port: int, workers: int, *, open_access
         shown = f"[{host}]" if ":" in host else host
         named = {"http.allowed_hosts": [*settings.allowed_hosts, shown]} if _is_name(host) else {}
         registry = Loader.of(registry).load(named) if named else registry
+        needs_token = not (open_access or _is_loopback(listener.getsockname()[0]))
         app = _app(registry)  # with workers too, so that a fault shows once, here
         print(f"listening on http://{shown}:{listener.getsockname()[1]}", file=sys.stderr)
         if settings.allowed_hosts and not (open_access or registry.runtime.requires_token):
             _log.warning("http.allowed_hosts admits a proxy, and no token is set: anyone may call")
         if "*" in settings.cors_origins and not registry.runtime.requires_token:
             _log.warning("http.cors_origins holds *, and no token is set: any web page may call")
-        if workers > 1:
-            _supervise(registry, listener, workers)
+        if workers > 1 or reload:
+            _supervise(registry, listener, workers, reload=reload, needs_token=needs_token)
             return
         # uvicorn raises the signal again once it has shut down. By then it has been obeyed.
         for stop in (signal.SIGINT, signal.SIGTERM):
@@ -60,9 +83,18 @@ def serve(registry: Registry, host: str, port: int, workers: int, *, open_access
 
 
 def worker_app() -> Any:
-    file, root, settings, parent = msgspec.json.decode(os.environ.pop(_WORKER_VARIABLE))
-    _stop_after(lambda: _wait_for_end_of(parent))
-    return _app(Loader(file, root, settings).load())
+    worker = msgspec.json.decode(os.environ.pop(_WORKER_VARIABLE), type=_Worker)
+    _stop_after(lambda: _wait_for_end_of(worker.parent))
+    try:
+        registry = Loader(worker.file, worker.root, worker.settings).load()
+        if worker.needs_token and not registry.runtime.requires_token:
+            raise RegistryError(["no token is set any more, and the address is not loopback"])
+        return _app(registry)
+    except RegistryError as error:
+        if not worker.reloads:
+            raise
+        configure_logging("auto")
+        return faulty_app(error)
 
 
 def stop_when_input_ends() -> None:
@@ -84,7 +116,7 @@ def _wait_for_end_of(parent: int) -> None:
 
 
 def _app(registry: Registry) -> Any:
-    configure_logging()
+    configure_logging(registry.runtime.settings["http"].log_format)
     sys.setswitchinterval(_SWITCH_SECONDS)
     with long_lived():
         from .host import WebHost
@@ -92,8 +124,10 @@ def _app(registry: Registry) -> Any:
         return WebHost(registry, standalone=True)
 
 
-def _supervise(registry: Registry, listener: socket.socket, workers: int) -> None:
-    from uvicorn.supervisors import Multiprocess
+def _supervise(
+    registry: Registry, listener: socket.socket, workers: int, *, reload: bool, needs_token: bool
+) -> None:
+    from uvicorn.supervisors import ChangeReload, Multiprocess
 
     loader, settings = Loader.of(registry), registry.runtime.settings
     given = dict(loader.settings)
@@ -101,16 +135,23 @@ def _supervise(registry: Registry, listener: socket.socket, workers: int) -> Non
         if not settings["store"].url and not settings["results"].dir:
             # A handle must be good on whichever worker takes the next request.
             given["results.dir"] = os.path.join(folder, "results")
-        worker = [str(loader.file), str(registry.root), given, os.getpid()]
+        worker = _Worker(
+            str(loader.file), str(registry.root), given, os.getpid(), reload, needs_token
+        )
         os.environ[_WORKER_VARIABLE] = msgspec.json.encode(worker).decode()
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         # Workers start as `python -c`, which would put the current folder on the path.
         os.environ["PYTHONSAFEPATH"] = "1"
-        config = _config(registry, f"{__name__}:worker_app", workers)
-        Multiprocess(config, sockets=[listener]).run()
+        watching = watched(registry) if reload else {}
+        config = _config(registry, f"{__name__}:worker_app", workers, **watching)
+        if reload:
+            config.timeout_graceful_shutdown = 1  # an open stream must not hold up the next start
+            ChangeReload(config, uvicorn.Server(config).run, [listener]).run()
+        else:
+            Multiprocess(config, sockets=[listener]).run()
 
 
-def _config(registry: Registry, app: Any, workers: int) -> uvicorn.Config:
+def _config(registry: Registry, app: Any, workers: int, **more: Any) -> uvicorn.Config:
     settings = registry.runtime.settings["http"]
     protocol: Any = partial(BoundedProtocol, client_seconds=settings.client_seconds)
     return uvicorn.Config(
@@ -129,6 +170,7 @@ def _config(registry: Registry, app: Any, workers: int) -> uvicorn.Config:
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=settings.shutdown_seconds,
         timeout_worker_healthcheck=60,
+        **more,
     )
 
 
@@ -146,8 +188,7 @@ def _allow_descriptors() -> None:
 def _listen(registry: Registry, host: str, port: int, *, open_access: bool) -> socket.socket:
     try:
         family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        is_loopback = ipaddress.ip_address(address[0]).is_loopback
-        if not (is_loopback or open_access or registry.runtime.requires_token):
+        if not (_is_loopback(address[0]) or open_access or registry.runtime.requires_token):
             raise Refused(
                 f"{host} is not a loopback address, and no token is set: anyone who can reach "
                 "this machine could call every capability",
@@ -161,6 +202,10 @@ def _listen(registry: Registry, host: str, port: int, *, open_access: bool) -> s
             f"cannot listen on {host}, port {port}: {cause}",
             remedy="choose another --host or --port; port 0 takes any that is free",
         ) from None
+
+
+def _is_loopback(address: str | int) -> bool:
+    return ipaddress.ip_address(address).is_loopback
 
 
 def _is_name(host: str) -> bool:

@@ -1,7 +1,7 @@
 """The sections `http` and `gateway` of the settings."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -9,11 +9,13 @@ from msgspec import Meta
 from majordomus import Secret
 
 _ORIGIN = r"\*|[a-z][a-z0-9+.-]*://((\*\.)?[a-z0-9_.-]+|\[[0-9a-f:.]+\])(:[0-9]{1,5})?"
+LogFormat = Literal["auto", "json", "text"]
 
 
 class HttpSettings(msgspec.Struct, frozen=True):
     allowed_hosts: tuple[str, ...] = ()
     access_log: bool = True
+    log_format: LogFormat = "auto"
     shutdown_seconds: int = 60
     client_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 30
     cors_origins: tuple[str, ...] = ()

@@ -32,6 +32,7 @@ def test_a_command_gets_a_gateway_and_its_totals_are_reported(provider):
     script = "print(json.dumps([ask(1), ask(40), input(), dict(os.environ)])); sys.exit(7)"
     env = {
         "MAJORDOMUS_GATEWAY_API_KEY": "operator" + "-key-0123",
+        "SHOP_GATEWAY_API_KEY": "operator" + "-key-0123",
         "OPENAI_API_KEY": "own",
         "no_proxy": "example.com",
     }
@@ -46,7 +47,7 @@ def test_a_command_gets_a_gateway_and_its_totals_are_reported(provider):
     url = seen["ANTHROPIC_BASE_URL"]
     assert seen["OPENAI_BASE_URL"] == seen["OPENAI_API_BASE"] == f"{url}/v1"
     assert (seen["OPENAI_API_KEY"], seen["no_proxy"]) == ("own", "example.com,127.0.0.1")
-    assert "MAJORDOMUS_GATEWAY_API_KEY" not in seen
+    assert not {"MAJORDOMUS_GATEWAY_API_KEY", "SHOP_GATEWAY_API_KEY"} & set(seen)
     assert provider.requests[0].headers["authorization"] == "Bearer operator" + "-key-0123"
     with pytest.raises(httpx.ConnectError):
         httpx.get(f"{url}/healthz")
