@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -13,6 +14,7 @@ from .marks import Mark
 from .places import Path, refuse
 from .shapes import Kind, Shape
 
+_QUOTED_START = 10
 _LARGEST_EXACT_INTEGER = 2**53
 _D, _H, _M, _S = "[0-9]{1,8}D", "[0-9]{1,8}H", "[0-9]{1,9}M", r"[0-9]{1,12}(\.[0-9]{1,9})?S"
 
@@ -125,7 +127,7 @@ class Conformer:
         if records and isinstance(value, dict):
             name, tags = records[0].tag_field, [record.tag for record in records]
             if name in value:
-                return self.fault((*path, name), unknown("value", value[name], tags))
+                return self.fault((*path, name), _unknown_value(value[name], tags))
             return self.fault((*path, name), f"this {self.noun} is required", _one_of(tags))
         return self._mismatch(shape, value, path)
 
@@ -133,7 +135,7 @@ class Conformer:
         if shape.offers(value):
             return shape.choices[shape.choices.index(value)]
         if isinstance(value, str):
-            return self.fault(path, unknown("value", value, shape.choices))
+            return self.fault(path, _unknown_value(value, shape.choices))
         return self._mismatch(shape, value, path)
 
     def _large(self, number: float, path: Path) -> Any:
@@ -180,6 +182,14 @@ def locate(error: msgspec.ValidationError) -> tuple[Path, str]:
     if example := _EXAMPLES.get(message.removeprefix("Invalid RFC3339 encoded ")):
         return path, f"expected {example}"
     return path, message[:1].lower() + message[1:].replace("`", "")
+
+
+def _unknown_value(value: Any, known: Sequence[Any]) -> str:
+    """A text far longer than any choice is no slip of the pen, and may be a pasted credential."""
+    longest = max((len(str(each)) for each in known), default=0)
+    if isinstance(value, str) and len(value) > longest + _QUOTED_START:
+        value = value[:_QUOTED_START] + "…"
+    return unknown("value", value, known)
 
 
 def _one_of(choices: Any) -> str:

@@ -117,22 +117,26 @@ def _scanner(private: tuple[Detector, ...]) -> Scanner:
     return Scanner(CREDENTIAL_DETECTORS + private + WEAK_DETECTORS)
 
 
-def _matches(detector: Detector, content: bytes) -> Iterator[Any]:
-    for number, match in enumerate(_compile(detector.pattern).finditer(content)):
-        if number >= _MOST_LOOKALIKES or not is_lookalike(detector.rule, match):
-            yield match
+def _matches(detector: Detector, content: bytes, *, one_a_line: bool = False) -> Iterator[Any]:
+    regex, position, lookalikes = _compile(detector.pattern), 0, 0
+    while position >= 0 and (match := regex.search(content, position)):
+        position = match.end()
+        if lookalikes < _MOST_LOOKALIKES and is_lookalike(detector.rule, match):
+            lookalikes += 1
+            continue
+        yield match
+        if one_a_line:
+            position = content.find(b"\n", match.start() + 1)
 
 
 def _lines(detector: Detector, content: bytes) -> Iterator[int]:
     """The number of each line with a match."""
     line, counted = 1, 0
-    for match in _matches(detector, content):
+    for match in _matches(detector, content, one_a_line=True):
         # A match may open with the line break before it; none is shorter than two bytes.
-        breaks = content.count(b"\n", counted, match.start() + 1)
-        line += breaks
-        if breaks or not counted:
-            yield line
+        line += content.count(b"\n", counted, match.start() + 1)
         counted = match.start() + 1
+        yield line
 
 
 def _spans(detector: Detector, text: bytes) -> Iterator[tuple[int, int]]:

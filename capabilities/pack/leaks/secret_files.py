@@ -21,10 +21,11 @@ _SHARED = re.compile(
     r"(?:^|[._-])(?:examples?|samples?|template|tmpl|tpl|dist|defaults?|schema|enc|sops|vault|age"
     r"|gpg|md|py|[cm]?[jt]sx?)(?:$|[._])"
 )
+_MANUAL_PAGE = re.compile(r"/docs?/.*\.txt\Z")
 
 
 def names_secrets(path: str) -> bool:
     path = "/" + path.lower()
     name = path.rpartition("/")[2]
     is_secret = path.endswith(_SECRET_ENDINGS) or _SECRET_NAME.fullmatch(name)
-    return bool(is_secret) and not _SHARED.search(name)
+    return bool(is_secret) and not _SHARED.search(name) and not _MANUAL_PAGE.search(path)

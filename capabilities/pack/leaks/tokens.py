@@ -124,7 +124,7 @@ TOKEN_FORMATS = (
     _word("facebook-token", "EAA[CM]", B62, 100),
     _word("figma-token", "figd_", URL64, 38),
     _anywhere("flutterwave-key", "FLWSECK(?:_TEST)?-", B62, 12),
-    _anywhere("fly-token", "(?:FlyV1 (?:fm[12][ar]?_)?|fm2_)", r"[\w+/=,-]", 100),
+    _word("fly-token", "(?:FlyV1 (?:fm[12][ar]?_)?|fm2_)", r"[\w+/=,-]", 100),
     _word("frameio-token", "fio-u-", URL64, 64),
     _anywhere("gc-notify-key", "gcntfy-[a-z0-9_]+-", _HEX, 8, rest=f"{_UUID_REST}[a-f0-9-]{{37}}"),
     _word("gemini-key", r"AQ\.Ab8", URL64, 40),

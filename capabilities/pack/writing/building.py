@@ -106,7 +106,7 @@ def _write(source: Source, layout: Layout, folder: Path) -> None:
     assert layout.limits is not None
     manifest = Manifest(
         version=VERSION_WITH_SPLITS if split else VERSION,
-        profile=source.profile.id,
+        profile=source.scanner.mask(source.profile.id),
         commit=source.snapshot.commit,
         merge_base=inventory.base.commit if inventory.base else None,
         diff=inventory.diff.name if inventory.diff else None,
