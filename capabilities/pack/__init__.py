@@ -210,8 +210,8 @@ def read(request: PackReadInput, call: PackCall) -> PackText:
 def search(request: PackSearchInput, call: PackCall) -> PackMatches:
     """Find the lines that match a regular expression in the repository's selected files.
 
-    Narrow it with `paths`, then read around a match with `pack.read`. A file that holds a
-    credential is withheld.
+    For a common word, give `order: relevance`. Narrow it with `paths`, then read around a match
+    with `pack.read`. A file that holds a credential is withheld.
     """
     from .exploring.searching import search_files
 

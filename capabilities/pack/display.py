@@ -129,11 +129,19 @@ def matches(result: PackMatches) -> str:
         for number, line in enumerate(around, match.line - len(match.before)):
             rows.setdefault(number, f"{match.path}-{number}-{line}")
         rows[match.line] = f"{match.path}:{match.line}:{match.text}"
-    lines = [rows[number] for rows in found.values() for number in sorted(rows)]
+    given = Counter(match.path for match in result.matches)
+    others = {file.path: file.count - given[file.path] for file in result.files}
+    lines = []
+    for path, rows in found.items():
+        lines += [rows[number] for number in sorted(rows)]
+        if others.get(path):
+            lines.append(f"{path}: and {plural(others[path], 'other matching line')}")
     if not lines:
         lines.append(f"No match in {plural(result.searched, 'file')}.")
     if result.truncated:
-        lines += ["", "More lines match: raise --max-matches, or narrow with --paths."]
+        best = "" if result.files else "put the best files first with --order relevance, "
+        ways = f"go on with --offset {result.next_offset}, {best}"
+        lines += ["", f"More lines match: {ways}raise --max-matches, or narrow with --paths."]
     if result.withheld:
         lines += ["", f"Not searched (see `pack plan`): {', '.join(result.withheld)}"]
     return "\n".join(lines + _warnings(result.warnings))

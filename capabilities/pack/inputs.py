@@ -157,6 +157,11 @@ class PackReadInput(PackShardingInput, kw_only=True):
     ] = False
 
 
+class SearchOrder(StrEnum):
+    PATH = "path"
+    RELEVANCE = "relevance"
+
+
 class PackSearchInput(PackSelection, kw_only=True):
     pattern: Annotated[
         str, Meta(min_length=1, description="An RE2 regular expression, matched within each line.")
@@ -168,6 +173,17 @@ class PackSearchInput(PackSelection, kw_only=True):
     max_matches: Annotated[
         int, Meta(ge=1, le=10_000, description="Stop after this many matching lines.")
     ] = 50
+    order: Annotated[
+        SearchOrder,
+        Meta(description="`relevance` gives the best files first: source, and definitions."),
+    ] = SearchOrder.PATH
+    max_per_file: Annotated[
+        Annotated[int, Meta(ge=1, le=10_000)] | None,
+        Meta(description="The most matching lines of one file; by relevance, 5 unless given."),
+    ] = None
+    offset: Annotated[
+        int, Meta(ge=0, le=10**9, description="Pass over this many: an answer's `next_offset`.")
+    ] = 0
 
 
 class PackTreeInput(PackSelection, kw_only=True):

@@ -134,10 +134,21 @@ class SearchMatch(Struct, omit_defaults=True):
     after: Annotated[list[str], Exact, Meta(description="The lines after it.")] = []
 
 
+class MatchedFile(Struct):
+    path: Annotated[str, Meta(description="The file.")]
+    count: Annotated[Count, Meta(description="All its matching lines, those past the cap too.")]
+
+
 class PackMatches(Struct, kw_only=True):
-    truncated: Annotated[bool, Meta(description="More lines match than `max_matches`.")]
+    truncated: Annotated[bool, Meta(description="More matches follow, from `next_offset` on.")]
+    next_offset: Annotated[Count | None, Meta(description="The `offset` of the next page.")] = None
+    notice: Annotated[str | None, Meta(description="If truncated: how to get the rest.")] = None
     searched: Annotated[Count, Meta(description="How many files were searched.")]
-    matches: Annotated[list[SearchMatch], Meta(description="The matching lines, in path order.")]
+    files: Annotated[
+        list[MatchedFile],
+        Meta(description="By relevance, or with `max_per_file`: the files of these matches."),
+    ] = []
+    matches: Annotated[list[SearchMatch], Meta(description="The matching lines, file by file.")]
     withheld: Annotated[
         list[str], Meta(description="Selected files not searched: they leak, or are too large.")
     ]

@@ -1,133 +1,213 @@
-"""Searching the selected files, line by line, in linear time."""
+"""Searching the selected files, and one page of what matches."""
 
-from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+import heapq
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from itertools import count, islice
 
-import re2
+import msgspec
 
-from majordomus import InvalidInput
+from majordomus import TooLarge
+from majordomus.text import count_tokens
 
 from ..formats.content import NotText, as_text
 from ..git.repository import GitEntry
-from ..inputs import PackCall, PackSearchInput
-from ..outputs import PackMatches, SearchMatch
-from ..paths.names import encode_path, show
-from ..paths.patterns import re2_options
+from ..inputs import PackCall, PackSearchInput, SearchOrder
+from ..outputs import MatchedFile, PackFinding, PackMatches, SearchMatch
+from ..paths.names import show, unshow
 from ..selection.review import find_base, make_diff
-from ..selection.rules import FileSelection, SelectionRules
+from ..selection.rules import SelectionRules
 from ..selection.waivers import LeakJudge
 from ..selection.warnings import selection_warnings
 from ..source.opening import Source, open_source
+from .matching import FileMatches, LinePattern, MatchingLine, as_searched, clip, lines_around
+from .relevance import file_score, kind_of
 
-_LONGEST_LINE = 400
+_BEST_IN_A_FILE = 5
+_MOST_REPEATED_LINES = 10_000
+_MOST_CHARACTERS = 8_000_000
+# What JSON puts around a line, so that empty lines count too.
+_CHARACTERS_A_LINE = 3
+# Only a long run of one character has longer tokens, and is slow to count.
+_MOST_BYTES_A_TOKEN = 16
 
 
 def search_files(request: PackSearchInput, call: PackCall) -> PackMatches:
-    regex = _compile(request)
-    matches: list[SearchMatch] = []
-    withheld = []
-    searched = 0
+    pattern = LinePattern(request.pattern, request.ignore_case, call.check_cancelled)
     with open_source(request, call) as source:
-        base = find_base(source)
-        rules = SelectionRules(source, base.entries if base else None)
-        selection = rules.select()
-        not_text: list[tuple[GitEntry, str]] = []
-        for name, content in _texts(source, selection, not_text):
-            if content is None:
-                withheld.append(name)
-                continue
-            searched += 1
-            room = request.max_matches + 1 - len(matches)
-            matches += islice(_matching_lines(regex, name, content, request.context_lines), room)
-            if len(matches) > request.max_matches:
-                break
-        warnings = selection_warnings(source, rules, selection, not_text)
-    return PackMatches(
-        truncated=len(matches) > request.max_matches,
-        searched=searched,
-        matches=matches[: request.max_matches],
-        withheld=withheld,
-        warnings=warnings,
-    )
+        texts = _Texts(source)
+        by_relevance = request.order is SearchOrder.RELEVANCE
+        page = _Page(request, pattern)
+        page.fill(_best_first(texts, pattern) if by_relevance else texts)
+        warnings = texts.warnings([file.name for file in page.files])
+
+    def answer(most: int) -> PackMatches:
+        matches, files = page.first(most)
+        truncated = page.has_more or len(matches) < page.size
+        next_offset = request.offset + len(matches) if truncated else None
+        return PackMatches(
+            truncated=truncated,
+            next_offset=next_offset,
+            notice=_notice(request, next_offset) if next_offset else None,
+            searched=texts.searched,
+            files=files,
+            matches=matches,
+            withheld=texts.withheld,
+            warnings=warnings,
+        )
+
+    whole = answer(page.size)
+    if not call.budget or _fits(whole, call.budget):
+        return whole
+    # A cut made afterwards would leave `truncated` and `next_offset` wrong.
+    sizes = range(1, page.size + 1)
+    return answer(max(bisect_left(sizes, True, key=lambda n: not _fits(answer(n), call.budget)), 1))
 
 
-def _compile(request: PackSearchInput) -> Any:
-    options = re2_options()
-    options.case_sensitive = not request.ignore_case
-    options.never_nl = True
-    options.never_capture = True
-    try:
-        return re2.compile(b"(?m)" + encode_path(request.pattern), options)
-    except re2.error as error:
-        cause = error.args[0].decode(errors="replace").replace("(?m)", "", 1)
-        raise InvalidInput(
-            f"the pattern is not valid RE2: {cause}",
-            field="pattern",
-            remedy="escape ( [ * + ? with a backslash; RE2 has no look-around or back-reference",
-        ) from None
+class _Texts:
+    """The selected texts that may be searched, each after its shown name.
 
-
-def _texts(
-    source: Source, selection: FileSelection, not_text: list[tuple[GitEntry, str]]
-) -> Iterator[tuple[str, bytes | None]]:
-    """Each selected text, or None if it is withheld. What is no text is added to `not_text`.
-
-    That is settled before the pattern is tried, or patterns could spell a credential out.
+    What is withheld is settled before the pattern is tried, or patterns could spell a leak out.
     """
-    snapshot, judge = source.snapshot, LeakJudge(source)
-    judge.judge_names([entry.path for entry in selection.candidates])
-    for done, entry in enumerate(selection.candidates):
-        source.call.check_cancelled()
-        source.call.progress(done, len(selection.candidates), "searching")
-        name = show(entry.path)
-        if snapshot.size(entry) > snapshot.max_file_bytes:
-            yield name, None
-            continue
-        content = snapshot.content(entry)
-        try:
-            as_text(content)
-        except NotText as kind:
-            not_text.append((entry, str(kind)))
-            continue
-        judge.judge(entry.path, source.scanner.scan(content))
-        yield name, None if name in judge.verdicts.blocked else content
-    diff = make_diff(source, selection)
-    if diff is not None:
-        judge.judge_diff(diff)
-        is_whole = len(diff.content) <= snapshot.max_file_bytes
-        yield (
-            diff.name,
-            diff.content if is_whole and diff.name not in judge.verdicts.blocked else None,
-        )
+
+    def __init__(self, source: Source) -> None:
+        base = find_base(source)
+        self._source = source
+        self._rules = SelectionRules(source, base.entries if base else None)
+        self._selection = self._rules.select()
+        self._entries = {show(entry.path): entry for entry in self._selection.candidates}
+        self._judge = LeakJudge(source)
+        self._judge.judge_names([entry.path for entry in self._entries.values()])
+        self._not_text: list[tuple[GitEntry, str]] = []
+        self._diff = b""
+        self._in_diff: list[str] = []
+        self.searched = 0
+        self.withheld: list[str] = []
+
+    def __iter__(self) -> Iterator[tuple[str, bytes]]:
+        for name in self._names():
+            if (content := self.read(name)) is not None:
+                self.searched += 1
+                yield name, content
+
+    def read(self, name: str) -> bytes | None:
+        snapshot, entry = self._source.snapshot, self._entries.get(name)
+        content = self._diff
+        is_whole = (snapshot.size(entry) if entry else len(content)) <= snapshot.max_file_bytes
+        if entry and is_whole:
+            content = snapshot.content(entry)
+            try:
+                as_text(content)
+            except NotText as kind:
+                self._not_text.append((entry, str(kind)))
+                return None
+            self._judge.judge(entry.path, self._source.scanner.scan(content))
+        if not is_whole or name in self._judge.verdicts.blocked:
+            self.withheld.append(name)
+            return None
+        return as_searched(content)
+
+    def warnings(self, quoted: list[str]) -> list[PackFinding]:
+        paths = set(map(unshow, quoted))
+        paths.update(self._in_diff if set(quoted) - set(self._entries) else ())
+        secret_files = self._judge.verdicts.secret_files
+        return [
+            *(warning for path, warning in secret_files.items() if path in paths),
+            *selection_warnings(self._source, self._rules, self._selection, self._not_text),
+        ]
+
+    def _names(self) -> Iterator[str]:
+        call = self._source.call
+        for done, name in enumerate(self._entries):
+            call.check_cancelled()
+            call.progress(done, len(self._entries), "searching")
+            yield name
+        if diff := make_diff(self._source, self._selection):
+            self._judge.judge_diff(diff)
+            self._diff, self._in_diff = diff.content, [part.path for part in diff.files]
+            yield diff.name
 
 
-def _matching_lines(regex: Any, name: str, content: bytes, context: int) -> Iterator[SearchMatch]:
-    # So that `^` and `$` mean the same in a file that Windows saved.
-    content = content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-    lines: list[bytes] = []
-    row = position = 0
-    while position < len(content) and (match := regex.search(content, position)):
-        lines = lines or content.removesuffix(b"\n").split(b"\n")
-        row += content.count(b"\n", position, match.start())
-        if row == len(lines):
-            return
-        line_start = content.rfind(b"\n", 0, match.start()) + 1
-        yield SearchMatch(
-            path=name,
-            line=row + 1,
-            text=_clip(lines[row], match.start() - line_start),
-            before=[_clip(line) for line in lines[max(row - context, 0) : row]],
-            after=[_clip(line) for line in lines[row + 1 : row + 1 + context]],
-        )
-        position = line_start + len(lines[row]) + 1
-        row += 1
+class _Page:
+    """The matches from `offset` on. It keeps their lines, and nothing else of any file."""
+
+    def __init__(self, request: PackSearchInput, pattern: LinePattern) -> None:
+        self._request = request
+        self._pattern = pattern
+        self._by_relevance = request.order is SearchOrder.RELEVANCE
+        self._cap = request.max_per_file or (_BEST_IN_A_FILE if self._by_relevance else None)
+        self._characters = 0
+        self.files: list[FileMatches] = []
+        self.size = 0
+        self.has_more = False
+
+    def fill(self, texts: Iterable[tuple[str, bytes]]) -> None:
+        passed = 0
+        for name, content in texts:
+            lines, total = self._eligible(content)
+            passed += sum(1 for _ in islice(lines, self._request.offset - passed))
+            if taken := list(islice(lines, self._request.max_matches - self.size)):
+                self._add(name, content, taken, total)
+            if next(lines, None):
+                self.has_more = True
+                return
+
+    def first(self, most: int) -> tuple[list[SearchMatch], list[MatchedFile]]:
+        reach = self._request.context_lines
+        overlap = sum(file.repeats(reach) for file in self.files) <= _MOST_REPEATED_LINES
+        matches: list[SearchMatch] = []
+        counts = []
+        for file in self.files:
+            if len(matches) < most:
+                matches += file.matches(reach, most - len(matches), overlap=overlap)
+                counts.append(MatchedFile(file.name, file.count))
+        return matches, counts if self._cap else []
+
+    def _eligible(self, content: bytes) -> tuple[Iterator[MatchingLine], int]:
+        """The lines within the file's cap, and how many match; with no cap they go uncounted."""
+        lines = self._pattern.lines(content)
+        if self._cap is None:
+            return lines, 0
+        numbers = count()
+        counted = (line for line, _ in zip(lines, numbers, strict=False))
+        best = heapq.nlargest(self._cap, counted, kind_of if self._by_relevance else _earliness)
+        return iter(sorted(best)), next(numbers)
+
+    def _add(self, name: str, content: bytes, lines: list[MatchingLine], total: int) -> None:
+        found = {line.row: clip(line.text, line.start) for line in lines}
+        around = {}
+        for row, text in lines_around(content, list(found), self._request.context_lines):
+            around[row] = text
+            self._characters += len(text) + _CHARACTERS_A_LINE
+            if self._characters > _MOST_CHARACTERS:
+                raise TooLarge(
+                    f"the matches with their context pass {_MOST_CHARACTERS:,} characters",
+                    field="context_lines",
+                    remedy="lower `context_lines`, or lower `max_matches` and go on with `offset`",
+                )
+        self.files.append(FileMatches(name, total, found, around))
+        self.size += len(lines)
 
 
-def _clip(line: bytes, around: int = 0) -> str:
-    if len(line) <= _LONGEST_LINE:
-        return line.decode()
-    start = max(min(around - _LONGEST_LINE // 4, len(line) - _LONGEST_LINE), 0)
-    end = start + _LONGEST_LINE
-    part = line[start:end].decode(errors="ignore")
-    return f"{'…' if start else ''}{part}{'…' if end < len(line) else ''}"
+def _best_first(texts: _Texts, pattern: LinePattern) -> Iterator[tuple[str, bytes]]:
+    """The few files of a page are read again, so that no others are kept."""
+    scores = {name: file_score(pattern, name, content) for name, content in texts}
+    for name in sorted(filter(scores.get, scores), key=lambda name: -scores[name]):
+        if (content := texts.read(name)) is not None:
+            yield name, content
+
+
+def _earliness(line: MatchingLine) -> int:
+    return -line.row
+
+
+def _notice(request: PackSearchInput, next_offset: int) -> str:
+    best = "`order: relevance` for the best files first, " * (request.order is SearchOrder.PATH)
+    return f"More lines match: give `offset: {next_offset}` for the next, {best}or fewer `paths`."
+
+
+def _fits(answer: PackMatches, budget: int) -> bool:
+    body = msgspec.json.encode(answer)
+    if len(body) <= budget:
+        return True
+    return len(body) <= budget * _MOST_BYTES_A_TOKEN and count_tokens(body.decode()) <= budget

@@ -100,6 +100,7 @@ def test_skip_keeps_leaks_out_of_a_reviews_diff(repo):
 def test_a_file_named_for_secrets_warns_and_its_template_does_not(repo):
     secret = ".aws/credentials .env .netrc api/.env.production id_rsa prod.env secrets.yaml"
     shared = ".env.example .env.local.sample env.py id_rsa.pub secrets.py secrets.sops.yaml"
+    shared += " docs/auth/passwords.txt"
     plan = repo.add(dict.fromkeys(f"{secret} {shared}".split(), PASSWORD)).plan()
     assert plan.passes
     assert [(w.rule, w.path) for w in plan.warnings] == [("secret-file", p) for p in secret.split()]
@@ -107,7 +108,7 @@ def test_a_file_named_for_secrets_warns_and_its_template_does_not(repo):
 
 def test_every_way_to_the_content_of_such_a_file_warns(repo):
     repo.commit({".env": PASSWORD, "a": "x"})
-    for verb, request in [("read", {}), ("read", {"path": ".env"})]:
+    for verb, request in [("read", {}), ("read", {"path": ".env"}), ("search", {"pattern": "DB"})]:
         [warning] = repo.call(verb, **request).warnings
         assert warning.message == ".env is named for secrets (rule secret-file)"
     assert repo.call("search", pattern="x").warnings == []

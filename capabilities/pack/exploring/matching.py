@@ -1,0 +1,114 @@
+"""The lines of one text that match a pattern, in linear time, and the lines around them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import re2
+
+from majordomus import InvalidInput
+
+from ..outputs import SearchMatch
+from ..paths.names import encode_path
+from ..paths.patterns import re2_options
+
+_LONGEST_LINE = 400
+
+
+class MatchingLine(NamedTuple):
+    """`row` counts from 0. The line's first match runs from `start` to `end` in `text`."""
+
+    row: int
+    text: bytes
+    start: int
+    end: int
+
+
+class LinePattern:
+    def __init__(
+        self, pattern: str, ignore_case: bool, check_cancelled: Callable[[], None]
+    ) -> None:
+        options = re2_options()
+        options.case_sensitive = not ignore_case
+        options.never_nl = True
+        options.never_capture = True
+        try:
+            self._regex = re2.compile(b"(?m)" + encode_path(pattern), options)
+        except re2.error as error:
+            cause = error.args[0].decode(errors="replace").replace("(?m)", "", 1)
+            raise InvalidInput(
+                f"the pattern is not valid RE2: {cause}",
+                field="pattern",
+                remedy="escape ( [ * + ? with a backslash; "
+                "RE2 has no look-around or back-reference",
+            ) from None
+        self._check_cancelled = check_cancelled
+
+    def occurs_in(self, name: str) -> bool:
+        return self._regex.search(name.encode()) is not None
+
+    def lines(self, content: bytes) -> Iterator[MatchingLine]:
+        row = position = 0
+        while position < len(content) and (match := self._regex.search(content, position)):
+            self._check_cancelled()
+            start, end = match.span()
+            first = content.rfind(b"\n", 0, start) + 1
+            if first == len(content):
+                return
+            last = content.find(b"\n", start)
+            last = len(content) if last < 0 else last
+            row += content.count(b"\n", position, start)
+            yield MatchingLine(row, content[first:last], start - first, end - first)
+            row, position = row + 1, last + 1
+
+
+@dataclass(frozen=True)
+class FileMatches:
+    """All that an answer needs of a file: `found` and `around` hold lines by their rows."""
+
+    name: str
+    count: int
+    found: dict[int, str]
+    around: dict[int, str]
+
+    def matches(self, reach: int, most: int, *, overlap: bool) -> Iterator[SearchMatch]:
+        """Without `overlap`, no line is given twice: one between two matches follows the first."""
+        rows, given = list(self.found)[:most], 0
+        for row, following in pairwise([*rows, rows[-1] + reach + 1]):
+            first = row - reach if overlap else max(row - reach, given)
+            given = row + reach + 1 if overlap else min(row + reach + 1, following)
+            before, after = self._lines(first, row), self._lines(row + 1, given)
+            yield SearchMatch(self.name, row + 1, self.found[row], before, after)
+
+    def repeats(self, reach: int) -> int:
+        """How many lines more there are with `overlap`, at most."""
+        return sum(max(2 * reach + 1 - (two - one), 0) for one, two in pairwise(self.found))
+
+    def _lines(self, start: int, end: int) -> list[str]:
+        return [self.around[row] for row in range(start, end) if row in self.around]
+
+
+def as_searched(content: bytes) -> bytes:
+    """So that `^` and `$` mean the same in a file that Windows saved."""
+    return content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+
+
+def lines_around(content: bytes, rows: list[int], reach: int) -> Iterator[tuple[int, str]]:
+    """Each line within `reach` of one of these ascending rows, once."""
+    if not reach:
+        return
+    lines, given = content.removesuffix(b"\n").split(b"\n", rows[-1] + reach + 1), 0
+    for row in rows:
+        end = min(row + reach + 1, len(lines))
+        yield from ((each, clip(lines[each])) for each in range(max(row - reach, given), end))
+        given = end
+
+
+def clip(line: bytes, around: int = 0) -> str:
+    if len(line) <= _LONGEST_LINE:
+        return line.decode()
+    start = max(min(around - _LONGEST_LINE // 4, len(line) - _LONGEST_LINE), 0)
+    end = start + _LONGEST_LINE
+    part = line[start:end].decode(errors="ignore")
+    return f"{'…' if start else ''}{part}{'…' if end < len(line) else ''}"
