@@ -117,3 +117,9 @@ def test_every_way_to_the_content_of_such_a_file_warns(repo):
     assert repo.call("read", path="changes.diff", since="HEAD").warnings == [warning]
     repo.profiles(SKIPPING.replace("on_leak: skip", "allow: [{path: .env, rule: secret-file}]"))
     assert repo.plan(since="HEAD").warnings == []
+
+
+def test_select_withholds_such_a_file(repo):
+    selected = repo.add({".env": PASSWORD, "a.py": "DB_PASSWORD = None\n"}).call("select")
+    assert selected.withheld == [".env"]
+    assert PASSWORD.strip() not in selected.text

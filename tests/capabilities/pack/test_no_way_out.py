@@ -63,6 +63,9 @@ def plant(folder, word):
     repo.add(
         {f"{word}.py": "def notes(): pass\n", f"in/{word}/a.png": "x", f"{word}.lock": b"\xff"}
     )
+    cells = [{"cell_type": "code", "source": [f'token = "{word}"\n']}]
+    repo.add({"token.ipynb": json.dumps({"nbformat": 4, "cells": cells})})
+    repo.add({"wide.py": f"token = '{word}'\n".encode("utf-16")})
     repo.git("commit", "-q", "-m", f"Use the token {word}\n\nIt is {word}")
     repo.git("checkout", "-q", "-b", word)
     repo.write({"notes.md": f"# Notes on {word}\n", f"new {word}": "token\n"})
@@ -70,36 +73,39 @@ def plant(folder, word):
     return repo
 
 
-def inputs_of(capability, word, thorough):
-    """Each mode that it has a field for, and then the word in each field that takes text."""
+def inputs_of(capability, word, modes):
+    """Each mode that it has a field for, and then any `word` in each field that takes text."""
     fields = capability.input.shape.fields
     base = {name: "e" for name, field in fields.items() if field.required}
-    modes = ({k: v for k, v in mode.items() if k in fields} for mode in MODES[: 1 + 9 * thorough])
+    modes = ({k: v for k, v in mode.items() if k in fields} for mode in modes)
     yield from {json.dumps(mode): base | mode for mode in modes}.values()
-    for name, field in fields.items() if thorough else ():
+    for name, field in fields.items() if word else ():
         kind = field.shape.without_null().kind
         if kind in (Kind.TEXT, Kind.CHOICE, Kind.LIST):
             yield base | {name: [word] if kind is Kind.LIST else word}
 
 
-def answers(repo, word, thorough):
+def answers(repo, word, modes):
     """Each call, and all that its caller gets to see."""
     with repo.registry() as registry:
         capabilities = [
             each for each in registry.capabilities.values() if each.id.startswith("pack.")
         ]
-        assert len(capabilities) >= 7
+        unanswered = {each.id for each in capabilities}
         for capability in capabilities:
-            for input in inputs_of(capability, word, thorough):
+            for input in inputs_of(capability, word, modes):
                 events = []
                 call = Invocation(capability.id, input, "direct", LOCAL_USER, events=events.append)
                 try:
                     seen = registry.invoke(call).body.decode()
+                    unanswered.discard(capability.id)
                 except InternalError:
                     raise
                 except CapabilityError as error:
                     seen = f"{error_to_json(error)} {traceback.format_exception(error)}"
                 yield f"{capability.id} {input}", f"{seen} {events}"
+    # Refusals alone would prove little.
+    assert capabilities and not (word and unanswered)
 
 
 @settings(max_examples=2, phases=[Phase.explicit, Phase.generate])
@@ -123,9 +129,10 @@ def test_a_planted_credential_is_in_no_result_error_log_or_written_file(
         repo = plant(folder, word)
         (folder / "written").mkdir()
         with chdir(folder / "written"):
-            for profiles in ["", SOUND_PROFILES, *FAULTY_PROFILES]:
+            rounds = [("", word, MODES), (SOUND_PROFILES, None, [*MODES, {"profile": "titled"}])]
+            for profiles, typed, modes in rounds + [(p, None, [{}]) for p in FAULTY_PROFILES]:
                 repo.profiles(profiles.replace("@", json.dumps(word, ensure_ascii=False)))
-                for where, seen in answers(repo, word, profiles not in FAULTY_PROFILES):
+                for where, seen in answers(repo, typed, modes):
                     check(where, seen)
                 for written in (folder / "written", folder / "cache"):
                     for file, content in files_of(written).items():
