@@ -1,10 +1,8 @@
 """Text for a model: count its tokens, rank it, and cut it with a record of each cut."""
 
-from ._text.cutters import cutter_for
-from ._text.error_lines import find_error
-from ._text.json_text import cut_json
-from ._text.plain_text import Shortened, cut_around_errors, cut_end, cut_lines, cut_middle
-from ._text.ranking import count_terms, rank
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from ._text.records import (
     MIN_CHARS,
     Cut,
@@ -21,6 +19,29 @@ from ._text.records import (
 from ._text.tokenizers.families import TOKENIZER, tokenizer_for_model
 from ._text.tokenizers.tokenizer import Tokenizer, count_tokens, find_tokenizer
 from ._types.json_values import decode_text
+
+if TYPE_CHECKING:
+    from ._text.cutters import cutter_for
+    from ._text.error_lines import find_error
+    from ._text.json_text import cut_json
+    from ._text.plain_text import Shortened, cut_around_errors, cut_end, cut_lines, cut_middle
+    from ._text.ranking import count_terms, rank
+else:
+    _LOADED_ON_USE = {
+        "cutters": ["cutter_for"],
+        "error_lines": ["find_error"],
+        "json_text": ["cut_json"],
+        "plain_text": ["Shortened", "cut_around_errors", "cut_end", "cut_lines", "cut_middle"],
+        "ranking": ["count_terms", "rank"],
+    }
+
+    def __getattr__(name):
+        """Every call on the command line imports this module, and few cut or rank."""
+        for file, names in _LOADED_ON_USE.items():
+            if name in names:
+                return getattr(import_module(f"._text.{file}", __package__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 __all__ = [
     "MIN_CHARS",

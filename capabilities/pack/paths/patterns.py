@@ -25,7 +25,7 @@ class GlobSet:
         self.globs = globs
         self._ignore_case = ignore_case
         # Most paths fail this test, which for a few globs is far quicker than a call of RE2.
-        self._endings = tuple(glob.ending for glob in globs) if len(globs) <= _FEW_GLOBS else ("",)
+        self.endings = tuple(glob.ending for glob in globs) if len(globs) <= _FEW_GLOBS else ("",)
         options = re2_options()
         options.encoding = re2.Options.Encoding.LATIN1
         options.dot_nl = True
@@ -43,7 +43,7 @@ class GlobSet:
 
     def matching(self, path: str, *, is_folder: bool = False) -> list[int]:
         """The positions of the globs that match this very path, whatever its folders do."""
-        if not path.endswith(self._endings):
+        if not path.endswith(self.endings):
             return []
         raw = encode_path(path).lower() if self._ignore_case else encode_path(path)
         found: list[int] = []
@@ -100,7 +100,9 @@ class Patterns:
             for above, step in steps_to(folder, self._ignored_folders):
                 ignored = self._ignored_folders[above] or self._set.verdict(step, is_folder=True)
                 self._ignored_folders[step] = bool(ignored)
-        return self._ignored_folders[folder] or bool(self._set.verdict(path))
+        if self._ignored_folders[folder]:
+            return True
+        return path.endswith(self._set.endings) and bool(self._set.verdict(path))
 
     def admits(self, path: str) -> bool:
         """For a list that lets files in: `!` also takes a file out of a folder that is let in."""
