@@ -11,6 +11,7 @@ import tempfile
 import uuid
 from contextlib import contextmanager, suppress
 from decimal import Decimal
+from itertools import product, zip_longest
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -20,6 +21,7 @@ from majordomus import Module, Refused, Registry, RegistryError, text
 from majordomus.capabilities.pack import pack
 from majordomus.capabilities.pack.formats import markdown
 from majordomus.extend import read_document
+from majordomus.transports.gateway import apis as gateway_apis
 from majordomus.transports.gateway.events import EventRelay
 
 PROFILES = b"""version: 1
@@ -70,18 +72,19 @@ class Everything(msgspec.Struct):
 
 @contextmanager
 def packs():
-    """A manifest, an index and a shard, with a form feed between them."""
-    names = ("pack.json", "00-INDEX.md", "01-shard.md")
+    """The files of a pack with a split file, in the order of their names, between form feeds."""
     with tempfile.TemporaryDirectory() as folder, Registry([pack], root=folder) as registry:
         Path(folder, "a.py").write_text("x = 1\n")
         Path(folder, "b c.md").write_text("```\né")
+        Path(folder, "c.txt").write_text("".join(f"{n} is a line\n" for n in range(70)))
         for command in (["init", "-q"], ["add", "."]):
             subprocess.run(["git", "-C", folder, *command], check=True)
         out = Path(folder, "out")
-        registry.call("pack.build", {"out": str(out)})
+        registry.call("pack.build", {"out": str(out), "split": True, "max_tokens": 300})
+        names = sorted(file.name for file in out.iterdir())
 
         def verify(data):
-            for name, part in zip(names, [*data.split(b"\f", 2), b"", b""], strict=False):
+            for name, part in zip_longest(names, data.split(b"\f", len(names) - 1), fillvalue=b""):
                 (out / name).write_bytes(part)
             verdict = registry.call("pack.verify", {"dir": str(out)})
             assert verdict.passes != bool(verdict.findings)
@@ -163,10 +166,12 @@ def queries():
 def events():
     """The first byte sets the size of the pieces in which the rest arrives."""
 
+    apis = [each for each in vars(gateway_apis).values() if isinstance(each, gateway_apis.Api)]
+
     def relay(data):
         size, stream = 1 + sum(data[:1]), data[1:]
-        for meta in (None, msgspec.Raw(b'{"cuts":[]}')):
-            relay = EventRelay(meta)
+        for meta, api in product([None, msgspec.Raw(b'{"cuts":[]}')], apis):
+            relay = EventRelay(meta, api)
             pieces = (stream[start : start + size] for start in range(0, len(stream), size))
             passed = b"".join(map(relay.feed, pieces))
             relay.finish()
@@ -177,6 +182,8 @@ def events():
         b"\7: ping\n\n" + chunk % (b"null", b"") + chunk % (b'"stop"', b"") + b"data: [DONE]\n\n",
         b"\0" + chunk % (b'"stop"', b',"_meta":{"a":-Infinity}'),
         b'\xffevent: error\r\ndata: {"error":\r\ndata: {"message":"\\ud800"}}\r\n\r\n',
+        b'\xffdata: {"type":"message_start"}\n\nevent: a\ndata: {"type":"message_stop"}\n\n',
+        b'\xffdata: {"type":"response.completed","response":{"error":null}}\n\n',
     ]
     yield relay, seeds
 
