@@ -21,7 +21,7 @@ from majordomus import Module, Refused, Registry, RegistryError, text
 from majordomus.capabilities.pack import pack
 from majordomus.capabilities.pack.formats import markdown
 from majordomus.extend import read_document
-from majordomus.transports.gateway import apis as gateway_apis
+from majordomus.transports.gateway.apis import CHAT, MESSAGES, RESPONSES
 from majordomus.transports.gateway.events import EventRelay
 
 PROFILES = b"""version: 1
@@ -166,11 +166,9 @@ def queries():
 def events():
     """The first byte sets the size of the pieces in which the rest arrives."""
 
-    apis = [each for each in vars(gateway_apis).values() if isinstance(each, gateway_apis.Api)]
-
     def relay(data):
         size, stream = 1 + sum(data[:1]), data[1:]
-        for meta, api in product([None, msgspec.Raw(b'{"cuts":[]}')], apis):
+        for meta, api in product([None, msgspec.Raw(b'{"cuts":[]}')], [CHAT, MESSAGES, RESPONSES]):
             relay = EventRelay(meta, api)
             pieces = (stream[start : start + size] for start in range(0, len(stream), size))
             passed = b"".join(map(relay.feed, pieces))
