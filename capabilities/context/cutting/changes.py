@@ -9,8 +9,8 @@ from majordomus.text import Cut, Shortened, locate, report
 from ..conversation.history import only_thinks
 from ..conversation.names import name_of_part, part_numbers
 from ..formats.adapter import Adapter
-from ..formats.editing import Edits
-from ..formats.entries import Entry, PartKind
+from ..formats.editing import REMOVED, Edits, edited, value_at
+from ..formats.entries import Entry, Part, PartKind
 from ..message_types import Message, ProjectionMeta
 from .markers import CUT, replace_whole
 
@@ -50,6 +50,21 @@ class Changes:
             words = CUT if at == 0 and only_thinks(entry) else None
             self.replace(index, at, replace_whole(entry.parts[at], words))
         return bool(bound)
+
+    def remove_sealed(self, index: int, at: int) -> None:
+        entry = self.entries[index]
+        self.replace(index, at, replace_whole(entry.parts[at], None))
+        for message, path in self.adapter.dependents(self.messages, entry):
+            part = Part(PartKind.SEALED, path, value_at(self.messages[message], path))
+            # Where reasoning is an item of its own, each entry is one message.
+            location = self.entries[message].location(part)
+            self.edits[message][path] = REMOVED
+            self.cuts[message] += locate(replace_whole(part, None)[1], location)
+
+    def remaining(self) -> dict[int, Message]:
+        """The messages as they now are, by their index in the input."""
+        changed = (edited(m, self.edits.get(at, {})) for at, m in enumerate(self.messages))
+        return {at: message for at, message in enumerate(changed) if message is not REMOVED}
 
     def ordered_cuts(self) -> list[Cut]:
         return [cut for index in sorted(self.cuts) for cut in self.cuts[index]]

@@ -32,7 +32,7 @@ def project_messages(request: ProjectInput) -> Projection:
         for index in range(len(entries)):
             changes.remove_bound_thinking(index)
     return Projection(
-        messages=list(adapter.edit(request.messages, changes.edits).values()),
+        messages=list(changes.remaining().values()),
         system=UNSET if system is None else system,
         meta=records(cuts + changes.ordered_cuts(), request.x_projection_metadata),
     )

@@ -64,7 +64,7 @@ class Applier:
             if index not in gone and self.changes.remove_bound_thinking(index):
                 self._touch(index, FitAction.SHRINK_OLD_RESULTS)
         self._drop(summary)
-        remaining = self.changes.adapter.edit(self.changes.messages, self.changes.edits)
+        remaining = self.changes.remaining()
         saved = self._savings(remaining)
         grown = self._add_summary(remaining, summary) if summary else self._add_notes(remaining)
         adding = FitAction.SUMMARIZE_STEPS if summary else FitAction.DROP_STEPS
@@ -81,14 +81,15 @@ class Applier:
 
     def _shrink(self, caps: Caps, action: FitAction) -> None:
         for piece in sorted(caps, key=lambda piece: piece[:2]):
-            self.changes.replace(piece.entry, piece.part, self._shortened(piece, caps[piece]))
+            if piece.kind is PartKind.SEALED:
+                self.changes.remove_sealed(piece.entry, piece.part)
+            else:
+                self.changes.replace(piece.entry, piece.part, self._shortened(piece, caps[piece]))
             self._touch(piece.entry, action)
 
     def _shortened(self, piece: Piece, cap: int) -> Shortened:
         part, count = self.history.part(piece), self.counter.text
         name = self.changes.name(piece.entry, piece.part)
-        if piece.kind is PartKind.SEALED:
-            return replace_whole(part, None)
         if piece.kind is PartKind.MEDIA:
             return replace_whole(part, CUT)
         is_repeated = piece in self.plan.repeated

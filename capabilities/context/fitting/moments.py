@@ -34,6 +34,7 @@ def user_steps(history: History) -> list[int]:
 
 def moments(history: History, budget: int) -> Iterator[Moment]:
     opening = _opening(history)
+    first = min(opening, default=0)
     system = words = turns = 0
     latest, latest_step = -1, 0
     pinned_steps: list[int] = []
@@ -54,7 +55,7 @@ def moments(history: History, budget: int) -> Iterator[Moment]:
         free -= reserved or 0
         # Nothing before the latest user message can stay without the answer that led up to it.
         is_led_up_to = reserved is not None or latest_step < step
-        if latest_step < step and latest_step not in held:
+        if latest_step < step and latest > first and latest_step not in held:
             lead = sizer.cost(latest_step, Level.BARE)
             if is_led_up_to := lead <= free:
                 held.append(latest_step)
@@ -67,7 +68,7 @@ def moments(history: History, budget: int) -> Iterator[Moment]:
         free = free if is_led_up_to else min(free, 0)
         yield Moment(step, frozenset(whole), room, tuple(held), reserved, free, turns, brief)
         turns += latest_step == step and latest >= 0
-        if not history.pinned.isdisjoint(sizer.history.steps[step]):
+        if not history.pinned.isdisjoint(indexes):
             pinned_steps.append(step)
 
 

@@ -95,7 +95,9 @@ class _Planner:
         self.moment = moment
         self.sizer = Sizer(history, budget, moment.step, moment.whole)
         reach = max(0, moment.turns - max(0, moment.room) // _LEAST_TURN_TOKENS - 2)
-        self.turns = [step for step in turns[reach : moment.turns] if step not in moment.held]
+        unpaid = (step for step in turns[reach : moment.turns] if step not in moment.held)
+        # What led up to the very first user message holds nothing together.
+        self.turns = [step for step in unpaid if step != turns[0] or not self._is_paid(step)]
         self.newest = self.sizer.cost(moment.step, Level.WHOLE)
         self.aim = int(moment.room * _REFILL)
         self.levels = dict.fromkeys(moment.held, Level.BARE)
@@ -118,6 +120,9 @@ class _Planner:
         if any(piece.kind is PartKind.ARGUMENTS for piece in self.result.recent_caps):
             return True
         return self.lost_users and (self.moment.reserved or 0) * 4 > self.moment.room
+
+    def _is_paid(self, step: int) -> bool:
+        return not self.moment.whole.isdisjoint(self.history.steps[step])
 
     def _keep_every_step(self) -> bool:
         """Plan by shrinking alone, if that is enough."""

@@ -7,8 +7,8 @@ from typing import Any
 from majordomus import InvalidInput
 
 from ..message_types import Message
-from .editing import REMOVED, Edits, edited, value_at
-from .entries import CACHE_MARKS, Entry, Part, PartKind, Role
+from .editing import REMOVED, value_at
+from .entries import CACHE_MARKS, Entry, Part, PartKind, Path, Role
 
 _ROLES = {
     "system": Role.SYSTEM,
@@ -49,10 +49,9 @@ class Adapter(ABC):
         marks = {key: old[key] for key in CACHE_MARKS if key in old}
         return {"type": self.text_type, "text": text, **marks}
 
-    def edit(self, messages: list[Message], edits: dict[int, Edits]) -> dict[int, Message]:
-        """The messages that remain, by their index in the input."""
-        changed = (edited(m, edits[at]) if at in edits else m for at, m in enumerate(messages))
-        return {at: message for at, message in enumerate(changed) if message is not REMOVED}
+    def dependents(self, messages: list[Message], entry: Entry) -> list[tuple[int, Path]]:
+        """The values that must go with an entry's sealed reasoning, each with its message."""
+        return []
 
     def with_note(self, message: Message, note: str) -> list[Message]:
         """An assistant's message, after a note. As one message, they keep the roles alternating."""

@@ -12,8 +12,8 @@ Edits = dict[Path, Any]
 
 def edited(value: Any, edits: Edits) -> Any:
     """A copy with each path's value replaced. What no path leads through is shared."""
-    if () in edits:
-        return edits[()]
+    if not edits or () in edits:
+        return edits.get((), value)
     below: dict[str | int, Edits] = {}
     for path, new in edits.items():
         below.setdefault(path[0], {})[path[1:]] = new

@@ -1,11 +1,10 @@
 """OpenAI Responses, where each call, result and stretch of reasoning is an item of its own."""
 
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from ..message_types import Message
 from .adapter import Adapter, as_text, refuse_anthropic_calls, refuse_chat_calls, spoken_role
-from .editing import REMOVED, Edits
-from .entries import Entry, Part, PartKind, Role, ToolCall, string, type_of, values_besides
+from .entries import Entry, Part, PartKind, Path, Role, ToolCall, string, type_of, values_besides
 
 # These stand for all that went before, or stay in force for all that follows.
 _STANDING = (
@@ -24,27 +23,35 @@ class ResponsesAdapter(Adapter):
         entries = [_read(index, item) for index, item in enumerate(messages)]
         for before, entry in pairwise(entries):
             entry.continues = before.role is entry.role is Role.ASSISTANT
+        reasoning = None
+        for entry, item in zip(entries, messages, strict=True):
+            if entry.label == "reasoning" or not entry.continues:
+                reasoning = entry if entry.label == "reasoning" else None
+            elif reasoning and reasoning.parts and not _may_lose_id(item):
+                reasoning.rest.append(reasoning.parts.pop().value)
         return entries
 
     def check_cuttable(self, messages: list[Message]) -> None:
         refuse_chat_calls(messages)
         refuse_anthropic_calls(messages)
 
-    def edit(self, messages: list[Message], edits: dict[int, Edits]) -> dict[int, Message]:
+    def dependents(self, messages: list[Message], entry: Entry) -> list[tuple[int, Path]]:
         """By its id, the provider would ask for the reasoning item that an item came with."""
-        remaining = super().edit(messages, edits)
-        orphaned = False
-        for index, item in enumerate(messages):
-            if type_of(item) == "reasoning":
-                orphaned = edits.get(index, {}).get(()) is REMOVED
-            elif orphaned and _read(index, item).role is not Role.ASSISTANT:
-                orphaned = False
-            elif orphaned and index in remaining and _may_lose_id(item):
-                remaining[index] = {k: v for k, v in remaining[index].items() if k != "id"}
-        return remaining
+        followers = _followers(messages, entry.message)
+        return [(index, ("id",)) for index in followers if "id" in messages[index]]
 
     def with_note(self, message: Message, note: str) -> list[Message]:
         return [{"role": "assistant", "content": note}, message]
+
+
+def _followers(items: list[Message], reasoning: int) -> list[int]:
+    """The items that the model wrote after this reasoning, in the same answer."""
+
+    def follows(index: int) -> bool:
+        item = items[index]
+        return type_of(item) != "reasoning" and _read(index, item).role is Role.ASSISTANT
+
+    return list(takewhile(follows, range(reasoning + 1, len(items))))
 
 
 def _may_lose_id(item: Message) -> bool:

@@ -58,3 +58,9 @@ def test_a_projection_is_accounted_for_and_final(registry, file):
     result = call(registry, "project", messages=messages, **RECORDS)
     check_records(messages, result)
     assert call(registry, "project", messages=result["messages"])["messages"] == result["messages"]
+
+
+@pytest.mark.parametrize("budget", [4000, 7000, 7532, 9000])
+def test_the_task_stays_though_a_demonstration_comes_first(registry, budget):
+    messages = json.loads((FOLDER / "swe_pydicom_no_tools.json").read_bytes())
+    assert messages[2] in call(registry, "fit", messages=messages, max_tokens=budget)["messages"]

@@ -12,6 +12,7 @@ from majordomus.capabilities.context import context
 from majordomus.text import count_tokens
 
 from .conversations import call, count, log, pairs_hold, say, step, task
+from .formats import FORMATS, Answer, user_texts
 
 KEY = "-".join(["not", "a", "real", "key"])
 
@@ -192,3 +193,48 @@ def test_a_failed_summary_is_logged_once_without_the_endpoints_words(server, cap
         "context.fit: no summary, so steps were dropped: the summarizer answered HTTP 401; "
         "check MAJORDOMUS_CONTEXT_SUMMARIZER_API_KEY"
     ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [{"type": "thinking", "thinking": []}, {"type": "text", "text": "It failed."}],
+        "<think>Let me see.</think>\nIt failed.",
+        "Let me see.</think>It failed.",
+    ],
+)
+def test_only_the_answers_own_text_is_the_summary(server, content):
+    server.replies = [completion(content)]
+    summary = summarize(using(server.server_port))["messages"][2]
+    assert summary["content"] == "[Summary of earlier messages]\nIt failed."
+
+
+def test_unfinished_thinking_is_no_summary(server):
+    server.replies = [completion("<think>First I should")]
+    assert summarize(using(server.server_port))["fallback"]["reason"] == "summary_empty"
+
+
+def test_a_custom_call_reaches_the_summarizer(server):
+    messages = task(30)
+    custom = {"name": "apply_patch", "input": "*** Add a.py"}
+    messages[2]["tool_calls"] = [{"id": "c0", "type": "custom", "custom": custom}]
+    summarize(using(server.server_port), messages)
+    assert "calls apply_patch(*** Add a.py)" in server.requests[0]["messages"][1]["content"]
+
+
+def test_a_summary_has_the_reasoning_field_that_its_neighbours_have(server):
+    messages = [m | {"reasoning_content": "Hm."} if m.get("tool_calls") else m for m in task(30)]
+    fitted = summarize(using(server.server_port), messages)["messages"]
+    assert all(m.get("reasoning_content") for m in fitted if m["role"] == "assistant")
+
+
+@pytest.mark.parametrize("format", ["anthropic", "openai-responses"])
+def test_a_summary_is_valid_in_the_other_formats_and_covers_the_cut_answers(server, format):
+    write, check = FORMATS[format]
+    answers = [Answer(log(30, f"answer{n}"), user=f"And {n}?", thinks=True) for n in range(20)]
+    fields = {"format": format, "strategy": "summarize", "max_tokens": 2000}
+    result = call(using(server.server_port), "fit", messages=write("Go.", answers), **fields)
+    check(result["messages"])
+    assert "The header is missing." in json.dumps(result["messages"])
+    assert len(user_texts(result["messages"])) == 21 and result["tokens_after"] <= 2000
+    assert "answer0 handled request 0" in server.requests[0]["messages"][1]["content"]

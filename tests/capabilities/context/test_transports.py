@@ -2,5 +2,5 @@ from majordomus.testing import assert_parity
 
 
 def test_every_transport_gives_the_same_answers(registry):
-    ids = [f"context.{name}" for name in ("threshold", "models", "project", "fit")]
+    ids = [f"context.{name}" for name in ("threshold", "models", "project", "fit", "recall")]
     assert_parity(registry, ids, inputs=0)
