@@ -3,10 +3,9 @@ step serves a sync caller, who needs no event loop, and an async one."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Awaitable, Callable, Coroutine
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
-from weakref import WeakKeyDictionary
 
 from .._call.deadline import Deadline
 
@@ -14,20 +13,15 @@ if TYPE_CHECKING:
     import asyncio
     from concurrent.futures import Future
 
+    from .time_limits import TimeLimits
+
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
 
 
 class LoopDriver:
-    """For a call on an event loop, which nothing may hold up.
-
-    A timer would be a tenth of a quick call's time. So the calls of a loop share one, and only
-    those that it finds still under way get their own.
-    """
-
-    def __init__(self) -> None:
-        self._unarmed: WeakKeyDictionary[Any, dict[asyncio.Timeout, Deadline]] = WeakKeyDictionary()
+    """For a call on an event loop, which nothing may hold up."""
 
     async def blocking(self, function: Callable[..., T], *arguments: Any) -> T:
         import asyncio
@@ -48,31 +42,14 @@ class LoopDriver:
 
         await asyncio.sleep(0)
 
-    async def within(self, deadline: Deadline, work: Awaitable[T]) -> T:
-        import asyncio
+    def within(self, deadline: Deadline, work: Awaitable[T]) -> Awaitable[T]:
+        return self._time_limits.within(deadline, work)
 
-        loop, seconds = asyncio.get_running_loop(), deadline.seconds_left
-        limit = asyncio.timeout(seconds if seconds < _POLL_SECONDS else None)
-        if loop not in self._unarmed:
-            self._unarmed[loop] = {}
-            loop.call_later(_POLL_SECONDS, self._arm, loop)
-        unarmed = self._unarmed[loop]
-        try:
-            async with limit:
-                if _POLL_SECONDS <= seconds < math.inf:
-                    unarmed[limit] = deadline
-                return await work
-        except Exception:
-            if limit.expired():
-                raise deadline.timed_out() from None
-            raise
-        finally:
-            unarmed.pop(limit, None)
-            deadline.cancel()  # for a handler that is still running on its thread
+    @cached_property
+    def _time_limits(self) -> TimeLimits:
+        from .time_limits import TimeLimits
 
-    def _arm(self, loop: asyncio.AbstractEventLoop) -> None:
-        for limit, deadline in self._unarmed.pop(loop).items():
-            limit.reschedule(loop.time() + deadline.seconds_left)
+        return TimeLimits()
 
 
 class ThreadDriver:
