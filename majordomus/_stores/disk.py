@@ -99,7 +99,9 @@ class DiskCache(ByteCache):
             database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
             database.execute("DELETE FROM entries WHERE expiry <= ?", [now])
             if self._is_over(database, _UPPER_BOUNDS) and self._is_over(database, _TOTALS):
-                database.execute(_EVICT, [self._max_entries, self._max_bytes])
+                entries = _to_keep(self._max_entries, len(items))
+                size = _to_keep(self._max_bytes, sum(map(len, items.values())))
+                database.execute(_EVICT, [entries, size])
 
     def _is_over(self, database: sqlite3.Connection, query: str) -> bool:
         number, size = database.execute(query).fetchone()
@@ -111,6 +113,11 @@ class DiskCache(ByteCache):
         if not is_own(self._file):
             raise PermissionError("its file belongs to another user")
         return sqlite3.connect(self._file, timeout=_BUSY_SECONDS)
+
+
+def _to_keep(bound: int, just_written: int) -> int:
+    """Evicting reads every entry, so it frees a tenth, and the next writes need not evict."""
+    return min(max(bound - bound // 10, just_written), bound)
 
 
 def is_own(file: Path) -> bool:

@@ -65,6 +65,16 @@ def test_counts_expire(store):
     eventually(lambda: store.count("short", 0.005)[0] == 1)
 
 
+def test_a_full_cache_on_disk_frees_a_tenth_but_keeps_what_was_just_written(tmp_path):
+    cache = DiskCache(tmp_path / "cache.sqlite3", 20, 100)
+    keys = [str(number) for number in range(21)]
+    for key in keys:
+        cache.put(key, b"x", 60)
+    assert cache.get_many(keys) == [None] * 3 + [b"x"] * 18
+    assert cache.put("large", b"x" * 100, 60)
+    assert cache.get_many(["20", "large"]) == [None, b"x" * 100]
+
+
 def test_only_its_user_can_read_a_cache_on_disk(tmp_path, monkeypatch):
     cache = DiskCache(tmp_path / "new" / "cache.sqlite3", 9, 999)
     assert cache.get("a") is None

@@ -1,5 +1,6 @@
 """Where the repository that a call names lies, if its caller may name it: a folder, or a clone."""
 
+import functools
 import os
 import tempfile
 from collections.abc import Iterator
@@ -55,7 +56,21 @@ def cache_folder(settings: PackSettings) -> Path | None:
         return settings.cache_dir
     import platformdirs
 
-    return platformdirs.user_cache_path("majordomus", appauthor=False)
+    try:
+        return platformdirs.user_cache_path("majordomus", appauthor=False)
+    except RuntimeError:
+        _warn_of_no_home()
+        return None
+
+
+@functools.cache
+def _warn_of_no_home() -> None:
+    import logging
+
+    logging.getLogger("majordomus").warning(
+        "this user has no home folder for a cache, so each run counts anew; "
+        "set pack.cache_dir to a folder of your own, or pack.cache to false"
+    )
 
 
 def _may_hold_a_password(name: str) -> bool:

@@ -115,6 +115,15 @@ def test_a_cache_that_cannot_be_written_is_one_warning(cached, tmp_path, caplog,
     assert plans == [cached.plan()] * 2
 
 
+def test_a_user_with_no_home_gets_one_warning(repo, monkeypatch, caplog):
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    monkeypatch.delenv("HOME")
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    assert [repo.add(FILES).plan().tokens, repo.plan().tokens] == [6, 6]
+    [warning] = caplog.messages
+    assert warning.startswith("this user has no home folder")
+
+
 def test_the_command_line_shows_that_warning_and_goes_on(repo, tmp_path):
     (tmp_path / "xdg").write_text("in the way")
     command = [sys.executable, "-P", "-m", "majordomus", "-C", repo.add(FILES).root, "pack", "plan"]
