@@ -34,6 +34,7 @@ class Kind(enum.Enum):
 
 SCALARS = frozenset({Kind.BOOL, Kind.INT, Kind.FLOAT, Kind.TEXT, Kind.CHOICE})
 
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.000")
 _NUMBER = re.compile(r"[-+]?(?=\.?[0-9])[0-9]{0,400}(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _TAKING_TEXT = (Kind.TEXT, Kind.CHOICE, Kind.ANY)
 _BOOLEANS = {"true": True, "false": False}
@@ -185,12 +186,12 @@ class Field(msgspec.Struct, eq=False, dict=True):
     def from_texts(self, texts: Sequence[str]) -> Any:
         """The JSON value for the occurrences of a flag or a key. The pipeline then checks it."""
         if item := self.item:
-            return [item.from_text(text) for text in texts]
+            return [self._from_text(item, text) for text in texts]
         if len(texts) > 1:
             detail = f"{self.name}: given {len(texts)} times, but it takes one value"
             raise InvalidInput(detail, field=self.name, remedy="give it once")
         if scalar := self.scalar:
-            return scalar.from_text(texts[0])
+            return self._from_text(scalar, texts[0])
         try:
             return parse_json(texts[0], field=self.name)
         except InvalidInput:
@@ -198,6 +199,14 @@ class Field(msgspec.Struct, eq=False, dict=True):
             if takes_text and not texts[0].startswith(("{", "[")):
                 return texts[0]
             raise
+
+    def _from_text(self, shape: Shape, text: str) -> Any:
+        value = shape.from_text(text)
+        if shape.kind is Kind.INT and type(value) is float and _THOUSANDS.fullmatch(text):
+            detail = f"{self.name}: {text} has a separator that may mark thousands or a fraction"
+            remedy = f"write {text.replace('.', '')} for thousands"
+            raise InvalidInput(detail, field=self.name, remedy=remedy)
+        return value
 
     def to_texts(self, value: Any) -> list[str] | None:
         """The texts that `from_texts` reads as exactly this value, or None if there are none."""

@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 from majordomus import InvalidInput, Registry, RegistryError
 from majordomus.extend import parse_json, read_document
 
+from ..serving import run_cli
+from ..specimen import REGISTRY
+
 Share = Annotated[float, msgspec.Meta(le=1)]
 
 
@@ -43,6 +46,11 @@ def test_a_whole_number_with_a_separator_is_ambiguous(number):
     fault = fault_of(f"note: x\nmax_tokens: {number}")
     assert fault.startswith(f"file:2: max_tokens: {number} has a separator")
     assert fault.endswith("write 100000 for thousands")
+
+
+def test_a_flag_with_a_separator_is_ambiguous_too():
+    refused = run_cli("--registry", REGISTRY, "lab", "echo", "--n", "100.000")
+    assert (refused.returncode, "write 100000 for thousands" in refused.stderr) == (2, True)
 
 
 def test_a_number_that_can_mean_one_thing_is_read():

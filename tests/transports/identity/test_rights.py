@@ -163,3 +163,9 @@ def test_a_wrong_declaration_is_a_fault():
         Registry(modules)
     with pytest.raises(RegistryError, match="two authenticators"):
         modules[1].authenticator(look_up)
+
+
+def test_a_child_server_takes_its_parents_calls_beside_an_issuer():
+    oidc = {"issuer": "http://127.0.0.1:9", "audience": "desk"}
+    with Registry([desk], settings={"auth.oidc": oidc}).connect("http") as client:
+        assert client.call("desk.shred", {}) == "shredded"
