@@ -44,7 +44,7 @@ def file(tmp_path):
 
 def test_reload_follows_the_code_and_the_registry_file_and_outlives_a_fault(file):
     module = file.with_name("daily_app.py")
-    with serve("--registry", file, options=["--reload"]) as server:
+    with serve("--registry", file, "--set", "http.log_format=text", options=["--reload"]) as server:
 
         def shown():
             try:
@@ -55,7 +55,7 @@ def test_reload_follows_the_code_and_the_registry_file_and_outlives_a_fault(file
         assert shown() == ["default", ""]
         module.write_text(MODULE + "\nimport absent_library")
         eventually(lambda: "detail" in shown())
-        assert "No module named 'absent_library'" in server.log()
+        assert re.search(r"ERROR .*\n.*No module named 'absent_library'", server.log())
         module.write_text(MODULE.replace("call.settings.key", "'edited'"))
         eventually(lambda: shown() == ["default", "edited"])
         file.write_text(HEAD + "settings: {app: {word: changed}}")

@@ -22,6 +22,7 @@ from majordomus.extend import Loader, long_lived
 from .connections import BoundedProtocol
 from .logs import configure_logging
 from .reloading import faulty_app, watched
+from .settings import LogFormat
 
 _log = logging.getLogger("majordomus")
 
@@ -44,6 +45,7 @@ class _Worker(msgspec.Struct):
     parent: int
     reloads: bool
     needs_token: bool
+    log_format: LogFormat
 
 
 def serve(
@@ -93,7 +95,7 @@ def worker_app() -> Any:
     except RegistryError as error:
         if not worker.reloads:
             raise
-        configure_logging("auto")
+        configure_logging(worker.log_format)
         return faulty_app(error)
 
 
@@ -136,7 +138,13 @@ def _supervise(
             # A handle must be good on whichever worker takes the next request.
             given["results.dir"] = os.path.join(folder, "results")
         worker = _Worker(
-            str(loader.file), str(registry.root), given, os.getpid(), reload, needs_token
+            str(loader.file),
+            str(registry.root),
+            given,
+            os.getpid(),
+            reload,
+            needs_token,
+            settings["http"].log_format,
         )
         os.environ[_WORKER_VARIABLE] = msgspec.json.encode(worker).decode()
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
