@@ -94,6 +94,7 @@ class _Reader(Conformer):
     """Reads text by the type expected, so that a profile `no` or `1.10` stays what was written."""
 
     noun = "key"
+    quotes_long_values = True
 
     def __init__(self, root: Any, source: str, prefix: Path) -> None:
         self.faults: list[str] = []

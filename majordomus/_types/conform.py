@@ -61,6 +61,8 @@ class Conformer:
     """Walks a value, and returns a copy that `msgspec.convert` reads strictly."""
 
     noun = "field"
+    # An input is checked before any middleware, which could otherwise mask what a fault quotes.
+    quotes_long_values = False
 
     def fault(self, path: Path, message: str, remedy: str | None = None) -> Any:
         """Raise, or note the fault and return what stands in for the value."""
@@ -127,7 +129,7 @@ class Conformer:
         if records and isinstance(value, dict):
             name, tags = records[0].tag_field, [record.tag for record in records]
             if name in value:
-                return self.fault((*path, name), _unknown_value(value[name], tags))
+                return self.fault((*path, name), self._unknown_value(value[name], tags))
             return self.fault((*path, name), f"this {self.noun} is required", _one_of(tags))
         return self._mismatch(shape, value, path)
 
@@ -135,8 +137,15 @@ class Conformer:
         if shape.offers(value):
             return shape.choices[shape.choices.index(value)]
         if isinstance(value, str):
-            return self.fault(path, _unknown_value(value, shape.choices))
+            return self.fault(path, self._unknown_value(value, shape.choices))
         return self._mismatch(shape, value, path)
+
+    def _unknown_value(self, value: Any, known: Sequence[Any]) -> str:
+        """A text far longer than any choice is no slip, and may be a pasted credential."""
+        longest = max((len(str(each)) for each in known), default=0) + _QUOTED_START
+        if isinstance(value, str) and len(value) > longest and not self.quotes_long_values:
+            value = value[:_QUOTED_START] + "…"
+        return unknown("value", value, known)
 
     def _large(self, number: float, path: Path) -> Any:
         """Past 2**53, a float is sure to stand for what was written only if that was short."""
@@ -182,14 +191,6 @@ def locate(error: msgspec.ValidationError) -> tuple[Path, str]:
     if example := _EXAMPLES.get(message.removeprefix("Invalid RFC3339 encoded ")):
         return path, f"expected {example}"
     return path, message[:1].lower() + message[1:].replace("`", "")
-
-
-def _unknown_value(value: Any, known: Sequence[Any]) -> str:
-    """A text far longer than any choice is no slip of the pen, and may be a pasted credential."""
-    longest = max((len(str(each)) for each in known), default=0)
-    if isinstance(value, str) and len(value) > longest + _QUOTED_START:
-        value = value[:_QUOTED_START] + "…"
-    return unknown("value", value, known)
 
 
 def _one_of(choices: Any) -> str:
