@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
 _turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+_turns_lock = threading.Lock()
 
 
 class LastRun:
@@ -35,7 +36,8 @@ class LastRun:
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Wait for another call that is counting the same files, which leaves nothing to do."""
-        lock = _turns.setdefault(self._name, threading.Lock())
+        with _turns_lock:
+            lock = _turns.setdefault(self._name, threading.Lock())
         while not lock.acquire(timeout=_POLL_SECONDS):
             self._call.check_cancelled()
         try:
