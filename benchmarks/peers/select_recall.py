@@ -29,7 +29,9 @@ from majordomus.text import count_tokens
 SOURCE = (".py", ".go", ".rs", ".ts", ".tsx", ".js", ".java", ".kt", ".rb", ".php", ".c", ".cs")
 TEST = re.compile(r"(^|/)(tests?|testing|__tests__|spec)/|(^|/)test_|[._](test|spec)\.|Tests?\.")
 FIX = re.compile(r"\b(fix(e[sd])?|bug)\b", re.IGNORECASE)
-CHORE = re.compile(r"\b(typos?|lint\w*|clippy|docs?|comments?|tests?|ci|spelling|format\w*)\b", re.I)
+CHORE = re.compile(
+    r"\b(typos?|lint\w*|clippy|docs?|comments?|tests?|ci|spelling|format\w*)\b", re.I
+)
 TRAILER = re.compile(r"^[\w-]+-by: .*|https?://\S+", re.IGNORECASE | re.MULTILINE)
 MOST_FILES, MOST_LINES, FEWEST_WORDS = 3, 60, 5
 
@@ -162,7 +164,9 @@ def print_row(name: str, rows: list[list[float]]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("source", choices=["reports", "commits"])
     parser.add_argument("paths", nargs="+", type=Path)
     parser.add_argument("--budgets", nargs="+", type=int, default=[8000, 32000])

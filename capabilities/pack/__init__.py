@@ -189,7 +189,7 @@ def verify(request: PackVerifyInput, call: PackCall) -> PackVerification:
     render=display.text,
 )
 def read(request: PackReadInput, call: PackCall) -> PackText:
-    """Read one file of the repository (`path`, with a line range), one shard, or the whole pack.
+    """Read one file (`path`, with a line range), one definition (`symbol`), a shard, or the pack.
 
     It never gives out a file that is not selected, or one that holds a credential.
     """

@@ -35,6 +35,7 @@ class Code(StrEnum):
     BUDGET_TOO_SMALL = "pack.budget_too_small"
     INDEX_ABRIDGED = "pack.index_abridged"
     LISTS_ABRIDGED = "pack.lists_abridged"
+    MORE_DEFINITIONS = "pack.more_definitions"
     NO_MATCH = "pack.no_match"
     NOT_CARRIED = "pack.not_carried"
     STALE = "pack.stale"

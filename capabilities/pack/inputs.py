@@ -148,6 +148,10 @@ class PackReadInput(PackShardingInput, kw_only=True):
         Meta(description="Read this shard, counted from 1; 0 is the pack's index."),
     ] = None
     path: Annotated[str | None, Meta(description="Read this one file of the repository.")] = None
+    symbol: Annotated[
+        Annotated[str, Meta(min_length=1, max_length=1000)] | None,
+        Meta(description="Read one definition, such as `Class.method`: in `path`, or in any file."),
+    ] = None
     start_line: Annotated[
         Positive | None, Meta(description="With `path`: the first line, counted from 1.")
     ] = None

@@ -92,7 +92,7 @@ class Draft:
         written = self._frame.part(_whole(shown, reason), "", shown.document.text)
         if not self._pay(shown, self._count(written) - shown.cost, keep):
             return False
-        shown.whole, shown.passages, shown.outline = reason, {}, []
+        shown.whole, shown.passages, shown.lines, shown.outline = reason, {}, set(), []
         return True
 
     def add_passage(self, file: IndexedFile, passage: Passage, reason: str, keep: int = 0) -> bool:

@@ -10,6 +10,7 @@ from majordomus.text import count_tokens
 from ..display import plural
 from ..findings import Code
 from ..inputs import PackReadInput
+from ..outlining.definitions import split_lines
 from ..outputs import PackFinding, PackText
 
 # Few texts have longer tokens on average, so no more than this is ever counted.
@@ -21,7 +22,7 @@ def excerpt(
 ) -> PackText:
     """It stops at the last whole line that fits, so that `end_line` is true. A cut made later
     would leave `end_line` as it was; that happens only inside one line that alone is too long."""
-    lines = _split_lines(text)
+    lines = split_lines(text)
     start, end = request.start_line or 1, min(request.end_line or len(lines), len(lines))
     if start > max(len(lines), 1):
         raise NotFound(f"{name} has only {plural(len(lines), 'line')}", field="start_line")
@@ -54,9 +55,3 @@ def excerpt(
 def _stopped_at(last: int, end: int) -> PackFinding:
     message = f"lines {last + 1} to {end} do not fit the result budget, and are not given"
     return PackFinding(Code.CUT, message, f"Read on with start_line={last + 1}.")
-
-
-def _split_lines(text: str) -> list[str]:
-    """Lines with their ends, as git counts them: `str.splitlines` also breaks at a form feed."""
-    *ended, last = text.split("\n")
-    return [line + "\n" for line in ended] + ([last] if last else [])

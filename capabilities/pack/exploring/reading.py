@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from majordomus import InvalidInput, NotFound, Refused
 
 from ..counting.inventory import take_inventory
@@ -30,6 +32,8 @@ _LONGEST_ECHO = 200
 def read_text(request: PackReadInput, call: PackCall) -> PackText:
     _check_inputs(request)
     with open_source(request, call) as source:
+        if request.symbol is not None:
+            return _definition(request, source, request.symbol)
         if request.path is not None:
             return excerpt(request, call.budget, *_file(source, request.path))
         layout = lay_out(source, Contents(source.snapshot))
@@ -53,7 +57,21 @@ def read_text(request: PackReadInput, call: PackCall) -> PackText:
     return PackText(shard=request.shard, total_shards=total, warnings=warnings, text=text)
 
 
+def _definition(request: PackReadInput, source: Source, symbol: str) -> PackText:
+    from .symbols import file_defining, lines_defining
+
+    name, text, warnings = _file(source, request.path or file_defining(source, symbol))
+    found = lines_defining(name, text, symbol)
+    lines = replace(request, start_line=found.start, end_line=found.end)
+    return excerpt(lines, source.call.budget, name, text, warnings + found.warnings)
+
+
 def _check_inputs(request: PackReadInput) -> None:
+    if request.symbol is not None:
+        for field in ("shard", "start_line", "end_line"):
+            if getattr(request, field) is not None:
+                raise InvalidInput(f"give `symbol` or `{field}`, not both", field=field)
+        return
     if request.path is not None and request.shard is not None:
         raise InvalidInput("give `path` or `shard`, not both", field="shard")
     for field in ("start_line", "end_line", "line_numbers"):

@@ -10,8 +10,9 @@ from .definitions import Definition, one_line
 from .grammars import GRAMMARS, Grammar
 
 _FUNCTION_VALUES = {"arrow_function", "function_expression", "generator_function", "class"}
-_PREFACES = {"attribute_item", "decorator", "comment", "line_comment", "block_comment"}
-_PREFACES |= {"multiline_comment"}
+_PREFACES = {"attribute_item", "decorator", "template_parameter_list"}
+_PREFACES |= {"comment", "line_comment", "block_comment", "multiline_comment"}
+_PREFACES |= {"documentation_comment"}
 # These define something only with a body: `struct node *next` and `mod parser;` do not.
 _NEED_A_BODY = {"struct_specifier", "union_specifier", "class_specifier", "enum_specifier"}
 _NEED_A_BODY |= {"mod_item"}

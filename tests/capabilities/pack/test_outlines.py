@@ -1,0 +1,148 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from majordomus import InvalidInput, NotFound, Refused
+from majordomus.capabilities.pack.outlining.definitions import split_lines
+from majordomus.capabilities.pack.outlining.grammars import language_of
+from majordomus.capabilities.pack.outlining.outline import cut_passages, find_definitions
+
+from .conftest import TOKEN, codes
+
+# For each file: its text, and each definition's name with its first and last line.
+SAMPLES = {
+    "a.py": (
+        "import os\n\nclass Cart:\n    # Why.\n    @property\n    def total(self):\n"
+        "        return 1\n\nif os.name:\n    async def pay(): ...\n",
+        {"Cart": (3, 7), "Cart.total": (4, 7), "pay": (10, 10)},
+    ),
+    "a.js": (
+        "/** Why. */\nexport const pay = async () => {\n};\nclass Cart {\n  total() {}\n}\n"
+        "Cart.prototype.add = function () {};\nconst rate = 2;\n",
+        {"pay": (1, 3), "Cart": (4, 6), "Cart.total": (5, 5), "Cart.add": (7, 7)},
+    ),
+    "a.ts": (
+        "export interface Item {\n  id: number\n}\nexport class Cart<T> {\n  @log()\n"
+        "  total(): number { return 1 }\n  add = () => 1\n}\n",
+        {"Item": (1, 3), "Cart": (4, 8), "Cart.total": (5, 6), "Cart.add": (7, 7)},
+    ),
+    "a.tsx": ("export function Cart() {\n  return <p>hi</p>\n}\n", {"Cart": (1, 3)}),
+    "a.go": (
+        "package a\n\n// Cart holds.\ntype Cart struct{}\n\nfunc (c *Cart[T]) Total() int {\n"
+        "\treturn 1\n}\n",
+        {"Cart": (3, 4), "Cart.Total": (6, 8)},
+    ),
+    "a.rs": (
+        "mod other;\n/// Why.\n#[inline]\npub fn pay() {}\nimpl<T> Sum for Cart<T> {\n"
+        "    fn total(&self) {}\n}\n",
+        {"pay": (2, 4), "Cart": (5, 7), "Cart.total": (6, 6)},
+    ),
+    "A.java": (
+        "package a;\nclass Cart {\n  /** Why. */\n  @Override\n  int total() { return 1; }\n}\n",
+        {"Cart": (2, 6), "Cart.total": (3, 5)},
+    ),
+    "a.c": (
+        "struct cart {\n  struct cart *next;\n};\n#ifdef X\nstatic char *pay(void)\n{\n}\n#endif\n",
+        {"cart": (1, 3), "pay": (5, 7)},
+    ),
+    "a.cpp": (
+        "namespace shop {\ntemplate <class T>\nclass Cart {\n  void add();\n};\n"
+        "int& Cart::total() const {\n}\n}\n",
+        {"Cart": (2, 5), "Cart.add": (4, 4), "Cart.total": (6, 7)},
+    ),
+    "A.cs": (
+        "namespace Shop;\nclass Cart {\n  /// Why.\n  [Pure]\n  int Total() => 1;\n}\n",
+        {"Cart": (2, 6), "Cart.Total": (3, 5)},
+    ),
+    "a.rb": (
+        "module Shop\n  class Cart\n    # Why.\n    def empty?\n    end\n  end\nend\n",
+        {"Shop": (1, 7), "Shop.Cart": (2, 6), "Shop.Cart.empty?": (3, 5)},
+    ),
+    "a.php": (
+        "<?php\nnamespace Shop;\nclass Cart {\n  /** Why. */\n  public function total() {}\n}\n",
+        {"Cart": (3, 6), "Cart.total": (4, 5)},
+    ),
+    "a.kt": (
+        "class Cart {\n  /** Why. */\n  fun total(): Int {\n    return 1\n  }\n}\nfun pay() = 1\n",
+        {"Cart": (1, 6), "Cart.total": (2, 5), "pay": (7, 7)},
+    ),
+    "a.swift": (
+        "struct Cart {\n  init() {}\n  /// Why.\n  func total() -> Int { 1 }\n}\n",
+        {"Cart": (1, 5), "Cart.init": (2, 2), "Cart.total": (3, 4)},
+    ),
+    "a.md": (
+        "---\ntitle: x\n---\n# Shop\n```sh\n# no heading\n```\n## Cart\ntext\n\nPay\n---\n# End\n",
+        {"Shop": (4, 12), "Shop.Cart": (8, 10), "Shop.Pay": (11, 12), "End": (13, 13)},
+    ),
+}
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("path", SAMPLES)
+def test_each_language_gives_its_definitions_with_their_comments(path, ending):
+    text, expected = SAMPLES[path]
+    found = find_definitions(text.replace("\n", ending), language_of(path))
+    assert {each.symbol: (each.start, each.end) for each in found} == expected
+
+
+def test_a_signature_of_several_lines_becomes_one():
+    text = "def pay(\n    cart: Cart,\n    rate=2,\n) -> int:  # why\n    return 1\n"
+    assert find_definitions(text, "python")[0].signature == "def pay(cart: Cart, rate=2) -> int"
+
+
+def test_a_file_without_definitions_falls_into_blocks():
+    lines = [f"line {number} of some notes\n" for number in range(400)]
+    passages = cut_passages(lines, find_definitions("".join(lines), "python"))
+    assert len(passages) == 4
+    assert {each.owner for each in passages} == {None}
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.sampled_from(sorted(SAMPLES)), st.data())
+def test_every_line_of_a_damaged_file_is_in_one_passage(path, data):
+    text = SAMPLES[path][0]
+    start, end = sorted(data.draw(st.tuples(*[st.integers(0, len(text))] * 2)))
+    text = text[:start] + data.draw(st.text("{}()\n\r\f\"'/*@é ", max_size=6)) + text[end:]
+    lines = split_lines(text)
+    passages = cut_passages(lines, find_definitions(text, language_of(path)))
+    numbers = [number for each in passages for number in range(each.start, each.end + 1)]
+    assert numbers == list(range(1, len(lines) + 1))
+
+
+CART = "class Cart:\n    def total(self):\n        return 1\n\n\nclass Bill:\n  def total(s): ...\n"
+
+
+@pytest.mark.parametrize("symbol", ["Cart.total", "Cart::total", "Cart#total", "Cart.total()"])
+def test_read_gives_one_definition_from_any_file(repo, symbol):
+    repo.add({"shop.py": CART, "tests/test_shop.py": CART})
+    result = repo.call("read", symbol=symbol)
+    assert (result.path, result.start_line, result.end_line) == ("shop.py", 2, 3)
+    assert result.text == "    def total(self):\n        return 1\n"
+
+
+def test_an_ambiguous_symbol_names_what_it_may_be(repo):
+    repo.add({"a.py": CART, "b.py": CART})
+    with pytest.raises(InvalidInput, match=r"a\.py \(Cart\), b\.py \(Cart\)"):
+        repo.call("read", symbol="Cart")
+    with pytest.raises(InvalidInput, match=r"Cart\.total \(line 2\), Bill\.total \(line 7\)"):
+        repo.call("read", symbol="total", path="a.py")
+    with pytest.raises(NotFound, match=r"did you mean 'Cart\.total'"):
+        repo.call("read", symbol="Cart.totl", path="a.py")
+
+
+def test_overloads_come_together_and_a_distant_namesake_is_named(repo):
+    repo.add(
+        {"a.rs": "struct Cart;\nimpl Cart { fn a() {} }\nfn pay() {}\nimpl Drop for Cart {}\n"}
+    )
+    result = repo.call("read", symbol="Cart")
+    assert (result.start_line, result.end_line) == (1, 2)
+    assert codes(result.warnings) == ["pack.more_definitions"]
+    assert "4-4" in result.warnings[0].message
+
+
+def test_a_symbol_in_a_file_with_a_credential_is_not_given(repo):
+    repo.add({"a.py": f"KEY = '{TOKEN}'\n{CART}"})
+    with pytest.raises(NotFound, match="credential"):
+        repo.call("read", symbol="Cart")
+    with pytest.raises(Refused):
+        repo.call("read", symbol="Cart", path="a.py")
