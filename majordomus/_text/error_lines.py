@@ -3,6 +3,10 @@
 import re
 from bisect import bisect, insort
 from collections.abc import Iterator
+from itertools import accumulate, chain
+from operator import add
+
+from .shapes import first_of_each_shape, without_digits
 
 Span = tuple[int, int]
 
@@ -23,36 +27,58 @@ _FRAME = re.compile(
 _MOST_TRACES = 50
 MAX_LINE_CHARS = 320
 _MIN_LINE_CHARS = 20
-_NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
-def error_spans(text: str, room: int, marker: int) -> list[Span]:
-    """The best error lines that fit in `room`, in order; each costs its length and a marker.
+class ErrorLines:
+    """A text's errors. Of lines that differ only in their digits the first is taken, so that one
+    error that repeats leaves room for the others."""
 
-    Stack traces come first, each whole, and one that does not fit so counts as single lines.
-    Of lines that differ only in their digits the first is taken, so that one error that repeats
-    leaves room for the others. Of a very long line, only the part around the sign is taken.
-    """
-    spans: list[Span] = []
-    seen = set()
-    for start, end in _stack_traces(text):
-        shape = without_digits(text[start:end])
-        if end - start + marker <= room and shape not in seen and not _overlaps(spans, start, end):
-            insort(spans, (start, end))
-            room -= end - start + marker
-        seen.add(shape)
-    for sign in SIGNS:
-        found = text.find(sign)
-        while found >= 0 and room >= marker + _MIN_LINE_CHARS:
-            start, end = _line_around(text, found + sign.startswith("\n"))
+    def __init__(self, text: str) -> None:
+        self.text = text
+        lines = text.split("\n")
+        firsts = first_of_each_shape(text.encode(errors="surrogatepass"))
+        distinct = [lines[index] for index in firsts]
+        # The signs are looked for in these lines alone, which in most logs are few.
+        self._digest = "\n".join(distinct)
+        self._digest_starts = _starts(distinct)
+        starts = _starts(lines)
+        self._text_starts = [starts[index] for index in firsts]
+        self._signs = [sign for sign in SIGNS if sign in self._digest]
+        self._traces = list(_stack_traces(text, self._digest))
+
+    def spans(self, room: int, marker: int) -> list[Span]:
+        """The best that fit in `room`, in order; each costs its length and a marker.
+
+        Stack traces come first, each whole, and one that does not fit so counts as single lines.
+        Of a very long line, only the part around the sign is taken.
+        """
+        spans: list[Span] = []
+        seen = set()
+        for start, end in chain(self._traces, self._lines()):
+            if room < marker + _MIN_LINE_CHARS:
+                break
             if end - start + marker <= room:
-                shape = without_digits(text[start:end])
+                shape = without_digits(self.text[start:end])
                 if shape not in seen and not _overlaps(spans, start, end):
                     insort(spans, (start, end))
                     room -= end - start + marker
                 seen.add(shape)
-            found = text.find(sign, end - sign.startswith("\n"))
-    return spans
+        return spans
+
+    def _lines(self) -> Iterator[Span]:
+        for sign in self._signs:
+            skip = sign.startswith("\n")
+            found = self._digest.find(sign)
+            while found >= 0:
+                line = bisect(self._digest_starts, found + skip) - 1
+                shift = self._text_starts[line] - self._digest_starts[line]
+                start, end = _line_around(self.text, found + skip + shift)
+                yield start, end
+                found = self._digest.find(sign, max(found + 1, end - shift - skip))
+
+
+def _starts(lines: list[str]) -> list[int]:
+    return list(map(add, accumulate(map(len, lines), initial=0), range(len(lines))))
 
 
 def find_error(text: str) -> str | None:
@@ -66,9 +92,9 @@ def find_error(text: str) -> str | None:
     return None
 
 
-def _stack_traces(text: str) -> Iterator[Span]:
+def _stack_traces(text: str, digest: str) -> Iterator[Span]:
     """Each trace with the line that names its error, the last first: that one ended the run."""
-    for sign in _TRACE_SIGNS:
+    for sign in (sign for sign in _TRACE_SIGNS if sign in digest):
         found = len(text)
         for _ in range(_MOST_TRACES):
             found = text.rfind(sign, 0, found)
@@ -108,10 +134,6 @@ def _line_start(text: str, position: int) -> int:
 
 def _line_end(text: str, position: int) -> int:
     return text.find("\n", position) + 1 or len(text)
-
-
-def without_digits(text: str) -> str:
-    return text.translate(_NO_DIGITS)
 
 
 def _overlaps(spans: list[Span], start: int, end: int) -> bool:

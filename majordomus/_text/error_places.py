@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from .error_lines import MAX_LINE_CHARS, SIGNS, without_digits
+from .error_lines import MAX_LINE_CHARS, SIGNS
 from .json_source import Members, Number
+from .shapes import without_digits
 
 # The way to a value: each list or object around it, by identity, with the index to follow.
 Trail = tuple[tuple[int, int], ...]

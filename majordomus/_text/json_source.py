@@ -23,9 +23,13 @@ _decode = json.JSONDecoder(
 ).decode
 
 
+def may_be_json(text: str) -> bool:
+    return _START.match(text) is not None
+
+
 def parse(text: str) -> Any | None:
     """The object, list, string or number that `text` holds, or None."""
-    if not _START.match(text):
+    if not may_be_json(text):
         return None
     try:
         return _decode(text.removeprefix("\ufeff"))

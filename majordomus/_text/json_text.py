@@ -7,6 +7,15 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from .error_places import Pins, error_trails, pins_of
+from .json_records import (
+    KEYS_MARKER,
+    gap_cut,
+    items_cut,
+    items_marker,
+    kept_runs,
+    keys_cut,
+    whitespace_cut,
+)
 from .json_source import Members, Number, child_path, depth_of, key_name, parse, quote
 from .plain_text import Shortened, cut_around_errors, cut_middle
 from .records import Cut, CutKept, CutLocation, CutOmitted, CutSize, TruncationType, locate
@@ -15,8 +24,7 @@ from .records import Cut, CutKept, CutLocation, CutOmitted, CutSize, TruncationT
 MAX_DEPTH = 64
 
 _DEPTH_MARKER = "<omitted>"
-_KEYS_MARKER = "_omitted_keys"
-_OWN_KEY = re.compile(f"_*{_KEYS_MARKER}")
+_OWN_KEY = re.compile(f"_*{KEYS_MARKER}")
 _OWN_ITEM = re.compile(r"\.\.\. \[(\d{1,15}) items omitted\] \.\.\.")
 _CONSTANTS = {None: "null", True: "true", False: "false"}
 # One scale bounds both strings and lists: a list may keep an item for each this many characters.
@@ -58,13 +66,19 @@ def cut_json(
         return None
     if len(text) <= max_chars:
         return text, []
+    return cut_parsed(text, value, max_chars, max_depth, max_keys, keep_errors)
+
+
+def cut_parsed(
+    text: str, value: Any, max_chars: int, max_depth: int, max_keys: int, keep_errors: bool
+) -> Shortened:
     depth = min(max_depth, MAX_DEPTH)
     pins = _error_pins(text, value, max_chars, depth, max_keys) if keep_errors else None
     shape = _widest_shape(value, max_chars, depth, max_keys, pins)
     shortened, cuts = _write_shape(value, shape, max_chars, keep_errors)
     if len(shortened) >= len(text):
         return text, []
-    return shortened, cuts or [_whitespace_cut(len(text), len(shortened))]
+    return shortened, cuts or [whitespace_cut(len(text), len(shortened))]
 
 
 def _error_pins(text: str, value: Any, max_chars: int, depth: int, keys: int) -> Pins | None:
@@ -137,16 +151,6 @@ def _write_shape(value: Any, shape: _Shape, max_chars: int, keep_errors: bool) -
     writer = _Writer(shape, float("inf"), cut_middle)
     writer.write(value, ())
     return "".join(writer.pieces), writer.cuts
-
-
-def _whitespace_cut(before: int, after: int) -> Cut:
-    return Cut(
-        TruncationType.JSON_WHITESPACE,
-        CutSize(chars=before),
-        CutKept(chars=after),
-        CutOmitted(chars=before - after),
-        marker="",
-    )
 
 
 def _place(path: _Path) -> CutLocation:
@@ -240,7 +244,7 @@ class _Writer:
         if total <= kept + len(pinned):
             return members
         taken = {key for key, _ in members}
-        name = _KEYS_MARKER
+        name = KEYS_MARKER
         while name in taken and not self.shape.bare:
             name = f"_{name}"
         shown = members[:kept] + [members[index] for index in pinned]
@@ -251,11 +255,8 @@ class _Writer:
         if _is_short(gone, len(f'{{"{name}":{count}}}')):
             return members
         if self.recording:
-            names = [key_name(key) for key, _ in shown]
-            sizes = CutSize(keys=total), CutKept(keys=len(shown), names=names)
-            omitted = CutOmitted(keys=count, names=[key_name(key) for key, _ in gone])
-            marker = f'{{"{name}": {count}}}'
-            self.cuts.append(Cut(TruncationType.JSON_KEYS, *sizes, omitted, marker, _place(path)))
+            names = ([key_name(key) for key, _ in some] for some in (shown, gone))
+            self.cuts += locate([keys_cut(name, *names)], _place(path))
         return [*shown, *members[total:], (name, Number(count))]
 
     def _pinned(self, node: list[Any], kept: int) -> list[int]:
@@ -270,7 +271,7 @@ class _Writer:
         if len(items) > kept and not any(isinstance(step, int) for step in path):
             kept = max(kept, self.shape.outer_items)
         if pinned := self._pinned(items, kept):
-            self._items_around_errors(items, _runs(kept, pinned, len(items)), path)
+            self._items_around_errors(items, kept_runs(kept, pinned, len(items)), path)
             self._put("]")
             return
         marker = self._items_marker(items, kept, path) if len(items) > kept else None
@@ -285,12 +286,10 @@ class _Writer:
         head = len(runs[0])
         for before, after in pairwise(runs):
             gap = after.start - before.stop
-            marker = f"... [{gap} items omitted] ..."
+            marker = items_marker(gap)
             self._put(f',"{marker}"' if before else f'"{marker}"')
             if self.recording:
-                kept = CutKept(head=CutSize(items=head), tail=CutSize(items=len(after)))
-                sizes = CutSize(items=head + gap + len(after)), kept, CutOmitted(items=gap)
-                self.cuts.append(Cut(TruncationType.JSON_ITEMS, *sizes, marker, _place(path)))
+                self.cuts += locate([gap_cut(head, gap, len(after))], _place(path))
             self._run(items, after, path)
             head = 0
 
@@ -304,24 +303,12 @@ class _Writer:
         # The marker of an earlier cut is not an item: the new one takes over its count.
         earlier = _OWN_ITEM.fullmatch(items[-1]) if isinstance(items[-1], str) else None
         total = len(items) - bool(earlier)
-        marker = f"... [{total - kept + (int(earlier[1]) if earlier else 0)} items omitted] ..."
+        marker = items_marker(total - kept + (int(earlier[1]) if earlier else 0))
         if total <= kept or _is_short(items[kept : kept + len(marker)], len(marker) + 4):
             return None
         if self.recording:
-            sizes = CutSize(items=total), CutKept(items=kept), CutOmitted(items=total - kept)
-            self.cuts.append(Cut(TruncationType.JSON_ITEMS, *sizes, marker, _place(path)))
+            self.cuts += locate([items_cut(kept, total - kept, marker)], _place(path))
         return marker
-
-
-def _runs(head: int, pinned: list[int], total: int) -> list[range]:
-    """The stretches of a list that stay. The first starts it, and the last, if empty, ends it."""
-    runs = [range(head)]
-    for run in [*(range(index, index + 1) for index in pinned), range(total, total)]:
-        if run.start == runs[-1].stop:
-            runs[-1] = range(runs[-1].start, run.stop)
-        else:
-            runs.append(run)
-    return runs
 
 
 def _is_keys_marker(key: str, value: Any) -> bool:

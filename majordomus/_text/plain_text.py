@@ -7,7 +7,7 @@ its limits, or that a cut would not make shorter, comes back as it is, with no c
 from collections.abc import Callable
 from itertools import pairwise
 
-from .error_lines import Span, error_spans
+from .error_lines import ErrorLines, Span
 from .records import Cut, CutKept, CutOmitted, CutPosition, CutSize, TruncationType
 
 Shortened = tuple[str, list[Cut]]
@@ -80,9 +80,14 @@ def cut_around_errors(text: str, max_chars: int) -> Shortened:
     """
     if len(text) <= max_chars:
         return text, []
+    return keep_errors(ErrorLines(text), max_chars)
+
+
+def keep_errors(found: ErrorLines, max_chars: int) -> Shortened:
+    text = found.text
     marker = len(_lines_marker(len(text))) + 1
     room = max(0, max_chars - marker)
-    errors = merge_spans(error_spans(text, int(room * _ERROR_SHARE), marker), marker)
+    errors = merge_spans(found.spans(int(room * _ERROR_SHARE), marker), marker)
     room -= sum(end - start + marker for start, end in errors)
     head_end = _reach(errors, int(room * _HEAD_SHARE), marker)
     mirrored = [(len(text) - end, len(text) - start) for start, end in reversed(errors)]

@@ -18,16 +18,14 @@ _MODIFIERS = (
     r"override|virtual|inline|open|data|sealed|suspend|pub(?:\(\w+\))?) "
 )
 _KEYWORDS = "def|class|function|func|fn|fun|interface|struct|enum|trait|impl|module|object|type"
-_DEFINITION = re.compile(
-    rf"^(?:{_NUMBER})?(?P<indent>[ \t]{{0,40}})(?:"
-    rf"(?:{_MODIFIERS}){{0,4}}(?:{_KEYWORDS})[ *<]\(?[\w$][^\n]{{0,200}}?(?:[(:{{=<]|\b\r?$)"
-    r"|(?:export )?(?:const|let) [\w$]+ = (?:async )?(?:function\b|\([^\n()]{0,200}\) =>)"
-    # A type, a name and its parameters, as in C and Java; or a method's name alone.
-    r"|(?!(?:if|else|for|while|switch|catch|return|do|try|new|at)\b)"
-    r"(?:[\w<>\[\]:,*&]{1,60} [*&]*){0,6}[\w:~$]{1,80}\([^\n;=]{0,200}\)[\w ,:<>\[\]]{0,80}"
-    r"(?:\{\r?$|\r?\n[ \t]*\{)"
-    r")",
-    re.MULTILINE,
+_KEYWORD_FIRST = (
+    rf"(?:{_MODIFIERS})*+(?:{_KEYWORDS})[ *<]\(?[\w$][^\n(:{{=<]*+(?:[(:{{=<]|(?<=[\w\r])$)"
+)
+_ARROW = r"(?:export )?(?:const|let) [\w$]+ = (?:async )?(?:function\b|\([^\n()]*+\) =>)"
+# Types, a name and its parameters, as in C and Java; or a method's name alone.
+_BRACED = (
+    r"(?!(?:if|else|for|while|switch|catch|return|do|try|new|at)\b)[\w<>\[\]:,*&~$ ]++"
+    r"\([^\n;=]{0,200}\)[\w ,:<>\[\]]{0,80}+(?:\{\r?$|\r?\n[ \t]*+\{)"
 )
 _NUMBERED = re.compile(_NUMBER)
 _CODE_LINE = re.compile(
@@ -39,6 +37,13 @@ _LEAST_CODE_SHARE = 0.7
 _MOST_SIGNATURE_CHARS = 240
 _OUTLINE_SHARE = 0.8
 _MARKER_CHARS = len("... [omitted lines 10000-10000] ...\n")
+
+
+def _definitions(sample: str) -> re.Pattern[str]:
+    """A pattern for the line after each line break. It tries only what the sample calls for."""
+    number = f"(?:{_NUMBER})?" if re.search(f"\n{_NUMBER}", sample) else ""
+    forms = [_KEYWORD_FIRST, *([_ARROW, _BRACED] if re.search(r"\{\r?\n", sample) else [])]
+    return re.compile(rf"\n{number}(?P<indent>[ \t]*+)(?:{'|'.join(forms)})", re.MULTILINE)
 
 
 class _Definition(NamedTuple):
@@ -55,7 +60,10 @@ def is_source(text: str) -> bool:
     if code < len(lines) * _LEAST_CODE_SHARE or "Traceback (most recent call last)" in text:
         return False
     # A test runner quotes source around its failures, and those are what matters.
-    return "\nE   " not in text and len(_DEFINITION.findall(sample)) >= _LEAST_DEFINITIONS
+    return (
+        "\nE   " not in text
+        and len(_definitions(sample).findall(f"\n{sample}")) >= _LEAST_DEFINITIONS
+    )
 
 
 class SourceCutter:
@@ -65,7 +73,7 @@ class SourceCutter:
         self.text = text
         self.definitions = [
             _Definition(len(found["indent"]), found.start(), self._line_end(found.start()))
-            for found in _DEFINITION.finditer(text)
+            for found in _definitions(text[:_SAMPLE_CHARS]).finditer(f"\n{text}")
         ]
 
     def cut(self, max_chars: int) -> Shortened | None:

@@ -132,13 +132,20 @@ def test_records_point_into_the_callers_own_format(registry):
     answers = [Answer(calls=(({}, "ok"), ({}, log(900))))]
     (record,) = records(fit(registry, "anthropic", anthropic(TASK, answers), 900))
     assert record["location"] == {
-        **{"message_index": 2, "role": "user", "field": "content", "tool_call_id": "c0_1"},
-        **{"part_index": 1, "inner_index": 0},
+        "message_index": 2,
+        "role": "user",
+        "field": "content",
+        "tool_call_id": "c0_1",
+        "part_index": 1,
+        "inner_index": 0,
     }
     (record,) = records(fit(registry, "openai-responses", responses(TASK, answers), 900))
     assert record["location"] == {
-        **{"message_index": 4, "role": "function_call_output", "field": "output"},
-        **{"tool_call_id": "c0_1", "part_index": 0},
+        "message_index": 4,
+        "role": "function_call_output",
+        "field": "output",
+        "tool_call_id": "c0_1",
+        "part_index": 0,
     }
 
 
@@ -210,8 +217,24 @@ def test_the_wrong_format_is_named_before_anything_is_cut(registry, format, mess
 
 
 _KEYS = st.sampled_from(
-    "type content text output input arguments id call_id tool_use_id tool_calls function source "
-    "data name stdout thinking".split()
+    [
+        "type",
+        "content",
+        "text",
+        "output",
+        "input",
+        "arguments",
+        "id",
+        "call_id",
+        "tool_use_id",
+        "tool_calls",
+        "function",
+        "source",
+        "data",
+        "name",
+        "stdout",
+        "thinking",
+    ]
 )
 _WORDS = st.sampled_from(
     "text tool_use tool_result thinking image reasoning function_call function_call_output "
