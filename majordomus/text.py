@@ -24,14 +24,14 @@ if TYPE_CHECKING:
     from ._text.cutters import cutter_for
     from ._text.error_lines import find_error
     from ._text.json_text import cut_json
-    from ._text.plain_text import Shortened, cut_around_errors, cut_end, cut_lines, cut_middle
+    from ._text.plain_text import Shortened, cut_end, cut_lines, cut_middle
     from ._text.ranking import count_terms, rank
 else:
     _LOADED_ON_USE = {
         "cutters": ["cutter_for"],
         "error_lines": ["find_error"],
         "json_text": ["cut_json"],
-        "plain_text": ["Shortened", "cut_around_errors", "cut_end", "cut_lines", "cut_middle"],
+        "plain_text": ["Shortened", "cut_end", "cut_lines", "cut_middle"],
         "ranking": ["count_terms", "rank"],
     }
 
@@ -58,7 +58,6 @@ __all__ = [
     "TruncationType",
     "count_terms",
     "count_tokens",
-    "cut_around_errors",
     "cut_end",
     "cut_json",
     "cut_lines",

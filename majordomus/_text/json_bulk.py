@@ -18,7 +18,7 @@ from .error_lines import SIGNS
 from .json_records import KEYS_MARKER, gap_cut, items_cut, kept_runs, keys_cut
 from .json_source import child_path, quote
 from .plain_text import Shortened
-from .records import CutLocation, locate
+from .records import Cut, CutLocation, locate
 from .shapes import first_of_each_shape
 
 _BULK_SHARE = 0.8
@@ -131,7 +131,8 @@ class _Rows:
         return self._object(runs, self.keys) if self.keys else self._list(runs)
 
     def _list(self, runs: list[range]) -> Shortened:
-        pieces, cuts = [self._run(runs[0])], []
+        pieces = [self._run(runs[0])]
+        cuts: list[Cut] = []
         for before, after in pairwise(runs):
             gap, head = after.start - before.stop, 0 if cuts else len(before)
             has_errors = len(runs) > 2 or len(after) > 0

@@ -166,7 +166,8 @@ def report(cuts: Iterable[Cut]) -> CutReport:
         index = cut.location.message_index
         stem = f"trunc-{slug}" if index is UNSET else f"trunc-msg{index}-{slug}"
         numbers[stem] = numbers.get(stem, 0) + 1
-        fields = msgspec.structs.asdict(cut) | {"id": cut.id or f"{stem}-{numbers[stem]}"}
+        fields = msgspec.structs.asdict(cut)
+        fields["id"] = cut.id or f"{stem}-{numbers[stem]}"
         truncations.append(Truncation(**fields))
         if cut.type in _TEXT_SLUGS:
             original += cut.original_size.chars or 0

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from ..formats.adapter import as_text
-from ..formats.entries import Entry, Part, Role, values_besides
+from ..formats.entries import EntryPart, HistoryEntry, Speaker, values_besides
 from ..formats.media import Media, find_media, inline_media, is_base64
 from .images import USUAL_IMAGE_TOKENS, image_tokens
 
@@ -48,7 +48,7 @@ class TokenCounter:
             tokens = self._known[text] = self._count(text)
         return tokens
 
-    def entry(self, entry: Entry) -> EntryCost:
+    def entry(self, entry: HistoryEntry) -> EntryCost:
         parts = [self._part(part) for part in entry.parts]
         tokens, guessed = map(sum, zip(self._values(entry.rest), *parts, strict=True))
         return EntryCost(MESSAGE_TOKENS + tokens, guessed, [part.tokens for part in parts])
@@ -61,11 +61,11 @@ class TokenCounter:
         """The instructions that a format keeps outside its messages."""
         if not system:
             return 0
-        entry = Entry(0, Role.SYSTEM, "system")
+        entry = HistoryEntry(0, Speaker.SYSTEM, "system")
         entry.read_content(system, ())
         return self.entry(entry).tokens
 
-    def _part(self, part: Part) -> Cost:
+    def _part(self, part: EntryPart) -> Cost:
         if isinstance(part.value, str):
             return Cost(self.text(part.value))
         return self._values([part.value])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..formats.adapter import Adapter
-from ..formats.entries import Entry, Part, PartKind, Role
+from ..formats.entries import EntryPart, HistoryEntry, PartKind, Speaker
 from .counting import EntryCost
 from .names import recalled_results
 
@@ -25,7 +25,7 @@ class History:
     So roles that alternate still do, whichever steps go. All indexes are those of `entries`.
     """
 
-    entries: list[Entry]
+    entries: list[HistoryEntry]
     tokens: list[int]
     pieces: list[list[Piece]]
     steps: list[range]
@@ -37,19 +37,19 @@ class History:
     # What a bare marker costs, and so the least that a piece can.
     marker_tokens: int
 
-    def role(self, index: int) -> Role:
+    def role(self, index: int) -> Speaker:
         return self.entries[index].role
 
-    def part(self, piece: Piece) -> Part:
+    def part(self, piece: Piece) -> EntryPart:
         return self.entries[piece.entry].parts[piece.part]
 
     def users(self) -> list[int]:
-        return [index for index, entry in enumerate(self.entries) if entry.role is Role.USER]
+        return [index for index, entry in enumerate(self.entries) if entry.role is Speaker.USER]
 
 
 def read_history(
     adapter: Adapter,
-    entries: list[Entry],
+    entries: list[HistoryEntry],
     costs: list[EntryCost],
     pins: set[int],
     marker_tokens: int,
@@ -72,26 +72,26 @@ def read_history(
     )
 
 
-def only_thinks(entry: Entry) -> bool:
+def only_thinks(entry: HistoryEntry) -> bool:
     """Whether the entry would be empty without its bound thinking."""
     kinds = {part.kind for part in entry.parts}
     return kinds == {PartKind.BOUND} and not entry.rest
 
 
-def _shrinks(adapter: Adapter, entry: Entry, piece: Piece) -> bool:
+def _shrinks(adapter: Adapter, entry: HistoryEntry, piece: Piece) -> bool:
     if piece.kind is PartKind.ARGUMENTS:
         return adapter.may_cut_arguments(entry.parts[piece.part].value)
-    if entry.role is Role.USER:
+    if entry.role is Speaker.USER:
         return piece.kind is PartKind.MEDIA
-    return entry.role in (Role.ASSISTANT, Role.RESULT) and piece.kind is not PartKind.BOUND
+    return entry.role in (Speaker.ASSISTANT, Speaker.RESULT) and piece.kind is not PartKind.BOUND
 
 
-def _repeats(entries: list[Entry], pieces: list[list[Piece]]) -> dict[Piece, int]:
+def _repeats(entries: list[HistoryEntry], pieces: list[list[Piece]]) -> dict[Piece, int]:
     repeated_by = {}
     latest: dict[str, Piece] = {}
     for entry, own in zip(entries, pieces, strict=True):
         for piece in own:
-            if entry.role is Role.RESULT and piece.kind is PartKind.TEXT:
+            if entry.role is Speaker.RESULT and piece.kind is PartKind.TEXT:
                 text = entry.parts[piece.part].value
                 if text in latest:
                     repeated_by[latest[text]] = piece.entry
@@ -99,7 +99,7 @@ def _repeats(entries: list[Entry], pieces: list[list[Piece]]) -> dict[Piece, int
     return repeated_by
 
 
-def _steps(entries: list[Entry]) -> list[range]:
+def _steps(entries: list[HistoryEntry]) -> list[range]:
     starts: list[int] = []
     # An id may come again in a later turn. A result belongs to the latest call that has it.
     callers: dict[str, int] = {}
@@ -113,15 +113,15 @@ def _steps(entries: list[Entry]) -> list[range]:
         elif not starts or _opens_step(entry, previous):
             starts.append(index)
         callers |= {call.id: index for call in entry.calls if call.id}
-        if entry.role is not Role.SYSTEM:
+        if entry.role is not Speaker.SYSTEM:
             previous = entry.role
     ends = [*starts[1:], len(entries)]
     return [range(start, end) for start, end in zip(starts, ends, strict=False)]
 
 
-def _opens_step(entry: Entry, previous: Role | None) -> bool:
-    if entry.role is Role.SYSTEM or previous is None or entry.continues:
+def _opens_step(entry: HistoryEntry, previous: Speaker | None) -> bool:
+    if entry.role is Speaker.SYSTEM or previous is None or entry.continues:
         return False
-    if entry.role in (Role.USER, Role.RESULT):
-        return previous not in (Role.ASSISTANT, Role.RESULT)
+    if entry.role in (Speaker.USER, Speaker.RESULT):
+        return previous not in (Speaker.ASSISTANT, Speaker.RESULT)
     return True

@@ -12,7 +12,7 @@ from msgspec import UNSET
 
 from majordomus.text import Cut
 
-from ..formats.entries import Entry, Role
+from ..formats.entries import HistoryEntry, Speaker
 
 _NAME = re.compile(
     r"trunc-msg(?P<first>\d{1,9})(?:-to-(?P<last>\d{1,9})|\.(?P<part>\d{1,9})"
@@ -20,7 +20,7 @@ _NAME = re.compile(
 )
 
 
-class Place(NamedTuple):
+class CutPlace(NamedTuple):
     """Messages, or one part of one, or a stretch of that part's lines or characters."""
 
     messages: range
@@ -47,7 +47,7 @@ def name_of_cut(part_name: str, cut: Cut, number: int) -> str:
     return f"{part_name}-C{position.start_char}-{position.end_char}"
 
 
-def part_numbers(entries: list[Entry]) -> list[int]:
+def part_numbers(entries: list[HistoryEntry]) -> list[int]:
     """For each entry, how many parts its message has before it."""
     numbers = [0]
     for entry, following in pairwise(entries):
@@ -55,25 +55,25 @@ def part_numbers(entries: list[Entry]) -> list[int]:
     return numbers
 
 
-def find_place(text: str) -> Place | None:
+def find_place(text: str) -> CutPlace | None:
     """The place that a name tells, even within a whole marker. A plain id tells its message."""
     found = _NAME.search(text)
     if found is None:
         return None
     messages = range(int(found["first"]), int(found["last"] or found["first"]) + 1)
     if found["part"] is None:
-        return Place(messages)
+        return CutPlace(messages)
     stretch = (int(found["start"]), int(found["end"])) if found["unit"] else None
     lines, chars = (stretch, None) if found["unit"] == "L" else (None, stretch)
-    return Place(messages, int(found["part"]), lines, chars)
+    return CutPlace(messages, int(found["part"]), lines, chars)
 
 
-def recalled_results(entries: list[Entry]) -> set[int]:
+def recalled_results(entries: list[HistoryEntry]) -> set[int]:
     """The results of calls that asked for a record, whatever the caller named that tool."""
     asked: dict[str | None, bool] = {}
     recalled = set()
     for index, entry in enumerate(entries):
         asked |= {call.id: "trunc-msg" in call.arguments for call in entry.calls}
-        if entry.role is Role.RESULT and asked.get(next(iter(entry.answers), None)):
+        if entry.role is Speaker.RESULT and asked.get(next(iter(entry.answers), None)):
             recalled.add(index)
     return recalled

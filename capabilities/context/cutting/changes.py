@@ -10,7 +10,7 @@ from ..conversation.history import only_thinks
 from ..conversation.names import name_of_part, part_numbers
 from ..formats.adapter import Adapter
 from ..formats.editing import REMOVED, Edits, edited, value_at
-from ..formats.entries import Entry, Part, PartKind
+from ..formats.entries import EntryPart, HistoryEntry, PartKind
 from ..message_types import Message, ProjectionMeta
 from .markers import CUT, replace_whole
 
@@ -19,7 +19,7 @@ class Changes:
     """Edits by the index of their message, and cuts by the index of their entry."""
 
     def __init__(
-        self, adapter: Adapter, messages: list[Message], entries: list[Entry], named: bool
+        self, adapter: Adapter, messages: list[Message], entries: list[HistoryEntry], named: bool
     ) -> None:
         self.adapter = adapter
         self.messages = messages
@@ -55,7 +55,7 @@ class Changes:
         entry = self.entries[index]
         self.replace(index, at, replace_whole(entry.parts[at], None))
         for message, path in self.adapter.dependents(self.messages, entry):
-            part = Part(PartKind.SEALED, path, value_at(self.messages[message], path))
+            part = EntryPart(PartKind.SEALED, path, value_at(self.messages[message], path))
             # Where reasoning is an item of its own, each entry is one message.
             location = self.entries[message].location(part)
             self.edits[message][path] = REMOVED

@@ -9,7 +9,7 @@ from majordomus.text import Cut, CutKept, CutOmitted, CutSize, Shortened, Trunca
 
 from ..conversation.names import name_of_cut
 from ..formats.adapter import as_text
-from ..formats.entries import Part, PartKind
+from ..formats.entries import EntryPart, PartKind
 from ..formats.media import find_media
 
 CUT = "cut"
@@ -23,7 +23,7 @@ def bare_markers() -> list[str]:
     return [json.dumps(f"[{words}]") for words in (CUT, REPEATED, "image omitted")]
 
 
-def replace_whole(part: Part, words: str | None, name: str | None = None) -> Shortened:
+def replace_whole(part: EntryPart, words: str | None, name: str | None = None) -> Shortened:
     """A marker in place of all of a part, or with no `words`, nothing. JSON stays JSON."""
     text = marker = ""
     if words is not None:

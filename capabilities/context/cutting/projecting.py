@@ -10,7 +10,7 @@ from majordomus.text import Cut, Shortened, cut_end, cut_json, cut_lines, cut_mi
 from ..conversation.names import recalled_results
 from ..formats.choosing import ADAPTERS
 from ..formats.editing import edited
-from ..formats.entries import Entry, Part, PartKind, Role
+from ..formats.entries import EntryPart, HistoryEntry, PartKind, Speaker
 from ..message_types import ProjectInput, Projection, ProjectionLimits
 from .changes import Changes, records
 from .markers import with_names
@@ -38,14 +38,14 @@ def project_messages(request: ProjectInput) -> Projection:
     )
 
 
-def _just_recalled(entries: list[Entry]) -> set[int]:
-    answers = (at for at, entry in enumerate(entries) if entry.role is Role.ASSISTANT)
+def _just_recalled(entries: list[HistoryEntry]) -> set[int]:
+    answers = (at for at, entry in enumerate(entries) if entry.role is Speaker.ASSISTANT)
     newest = max(answers, default=0)
     return {index for index in recalled_results(entries) if index > newest}
 
 
 def _project_system(system: Any, limits: ProjectionLimits) -> tuple[Any, list[Cut]]:
-    entry = Entry(0, Role.SYSTEM, "system")
+    entry = HistoryEntry(0, Speaker.SYSTEM, "system")
     entry.read_content(system, ("system",))
     edits, cuts = {}, []
     for part in entry.parts:
@@ -54,14 +54,14 @@ def _project_system(system: Any, limits: ProjectionLimits) -> tuple[Any, list[Cu
     return (edited(system, edits) if cuts else system), cuts
 
 
-def _cut(part: Part, role: Role, limits: ProjectionLimits) -> Shortened:
+def _cut(part: EntryPart, role: Speaker, limits: ProjectionLimits) -> Shortened:
     text = part.value
     whole: Shortened = (text, [])
     if part.kind is PartKind.ARGUMENTS and limits.argument_chars is not None:
         return _cut_json(text, limits.argument_chars, limits) or whole
     if part.kind is not PartKind.TEXT:
         return whole
-    if role is Role.RESULT:
+    if role is Speaker.RESULT:
         return _cut_json(text, limits.tool_chars, limits) or cut_lines(
             text,
             max_chars=limits.tool_chars,
@@ -69,11 +69,11 @@ def _cut(part: Part, role: Role, limits: ProjectionLimits) -> Shortened:
             head_lines=limits.head_lines,
             tail_lines=limits.tail_lines,
         )
-    if role is Role.ASSISTANT:
+    if role is Speaker.ASSISTANT:
         return cut_middle(text, limits.assistant_chars)
-    if role is Role.USER and limits.user_chars:
+    if role is Speaker.USER and limits.user_chars:
         return cut_end(text, limits.user_chars)
-    if role is Role.SYSTEM and limits.system_chars:
+    if role is Speaker.SYSTEM and limits.system_chars:
         return cut_end(text, limits.system_chars)
     return whole
 

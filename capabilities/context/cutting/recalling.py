@@ -8,10 +8,10 @@ import msgspec
 
 from majordomus import InvalidInput, NotFound
 
-from ..conversation.names import Place, find_place
+from ..conversation.names import CutPlace, find_place
 from ..formats.adapter import as_text
 from ..formats.choosing import ADAPTERS
-from ..formats.entries import Entry, Part, PartKind, Role
+from ..formats.entries import EntryPart, HistoryEntry, PartKind, Speaker
 from ..recall_types import Recalled, RecallInput
 
 # A longer line counts as several, so that any answer holds a whole line and can go on from it.
@@ -50,7 +50,7 @@ def recall_cut(request: RecallInput) -> Recalled:
     return _answer(shown, lines, len(found), request)
 
 
-def _original(place: Place, request: RecallInput) -> str:
+def _original(place: CutPlace, request: RecallInput) -> str:
     entries = ADAPTERS[request.format].read(request.messages)
     entries = [entry for entry in entries if entry.message in place.messages]
     parts = [part for entry in entries for part in entry.parts]
@@ -63,14 +63,14 @@ def _original(place: Place, request: RecallInput) -> str:
     return _readable(parts[0]) if parts else ""
 
 
-def transcript(entry: Entry) -> str:
+def transcript(entry: HistoryEntry) -> str:
     """An entry as plain text: who spoke, what was said, and which tools were called."""
     calls = [f"calls {call.name}({call.arguments})" for call in entry.calls]
-    speaker = "tool" if entry.role is Role.RESULT else entry.label
+    speaker = "tool" if entry.role is Speaker.RESULT else entry.label
     return f"{speaker}: " + "\n".join(entry.texts() + calls)
 
 
-def _readable(part: Part) -> str:
+def _readable(part: EntryPart) -> str:
     """JSON on one line is laid out, so that lines and searches find its values."""
     if part.kind is PartKind.BOUND:
         return as_text(part.value.get("thinking", _NOT_TEXT))
@@ -84,7 +84,7 @@ def _readable(part: Part) -> str:
         return part.value
 
 
-def _stretch(place: Place, text: str, lines: list[str]) -> tuple[int, int]:
+def _stretch(place: CutPlace, text: str, lines: list[str]) -> tuple[int, int]:
     """The first and the last of `lines` that the cut touched."""
     if place.lines:
         ends = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]

@@ -12,7 +12,7 @@ from ..conversation.history import History, read_history
 from ..cutting.changes import Changes, records
 from ..cutting.markers import NAME_TOKENS, bare_markers
 from ..formats.choosing import ADAPTERS
-from ..formats.entries import Entry, PartKind, Role
+from ..formats.entries import HistoryEntry, PartKind, Speaker
 from ..message_types import FitFallback, FitFallbackReason, FitInput, FitLimit, FitStrategy, Fitted
 from ..settings import ContextCall
 from ..summarizing.summaries import summarize, summary_allowance
@@ -20,7 +20,7 @@ from ..summarizing.summarizer import NoSummary
 from ..threshold_types import Threshold, ThresholdSource
 from ..thresholds.resolving import exact, resolve_counting
 from .applying import Applied, Applier
-from .budgeting import Frame, find_budget, threshold_of
+from .budgeting import Overhead, find_budget, threshold_of
 from .planning import make_plan
 
 _log = logging.getLogger("majordomus")
@@ -56,11 +56,11 @@ def fit_messages(request: FitInput, call: ContextCall) -> Fitted:
         return fitted
 
     counter = TokenCounter(tokenizer.count, request.model)
-    frame = Frame(counter.tools(request.tools), counter.system(request.system))
+    overhead = Overhead(counter.tools(request.tools), counter.system(request.system))
     costs = [counter.entry(entry) for entry in entries]
-    tokens = frame.tokens + sum(cost.tokens for cost in costs)
+    tokens = overhead.tokens + sum(cost.tokens for cost in costs)
     if tokens * scale > threshold.trigger_tokens:
-        tokens -= _cut(fitted, request, entries, costs, frame, counter, call)
+        tokens -= _cut(fitted, request, entries, costs, overhead, counter, call)
     fitted.tokens_before = ceil(tokens * scale)
     fitted.tokens_after = ceil((tokens - sum(step.tokens_saved for step in fitted.steps)) * scale)
     return fitted
@@ -76,18 +76,18 @@ def _check_pins(request: FitInput) -> None:
             )
 
 
-def _total(request: FitInput, entries: list[Entry], count: Callable[[str], int]) -> int:
+def _total(request: FitInput, entries: list[HistoryEntry], count: Callable[[str], int]) -> int:
     counter = TokenCounter(count, request.model)
-    frame = Frame(counter.tools(request.tools), counter.system(request.system))
-    return frame.tokens + sum(counter.entry(entry).tokens for entry in entries)
+    overhead = Overhead(counter.tools(request.tools), counter.system(request.system))
+    return overhead.tokens + sum(counter.entry(entry).tokens for entry in entries)
 
 
 def _cut(
     fitted: Fitted,
     request: FitInput,
-    entries: list[Entry],
+    entries: list[HistoryEntry],
     costs: list[EntryCost],
-    frame: Frame,
+    overhead: Overhead,
     counter: TokenCounter,
     call: ContextCall,
 ) -> int:
@@ -100,7 +100,7 @@ def _cut(
     ]
     planned = sum(history.tokens)
     limits = fitted.margin, fitted.threshold, request.refuse_above
-    budget = find_budget(history, guesses, frame, *limits)
+    budget = find_budget(history, guesses, overhead, *limits)
     taken_back = planned - sum(history.tokens)
     if sum(cost.tokens for cost in costs) - taken_back > budget:
         applied, fitted.fallback = _compress(request, history, costs, budget, counter, call)
@@ -141,7 +141,7 @@ def _compress(
     applier = planned(summary_allowance(budget, call.settings))
     # Between the users' messages that stay, the assistant's answers are all but gone too.
     answers = (piece for piece in applier.plan.old_caps if piece.kind is PartKind.TEXT)
-    said = [piece.entry for piece in answers if history.role(piece.entry) is Role.ASSISTANT]
+    said = [piece.entry for piece in answers if history.role(piece.entry) is Speaker.ASSISTANT]
     lost = sorted({*applier.dropped, *(said if applier.plan.summary_tokens else ())})
     if not lost:
         return applier.apply(), None

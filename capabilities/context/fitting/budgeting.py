@@ -9,7 +9,7 @@ from majordomus import Refused
 
 from ..conversation.counting import ANSWER_TOKENS
 from ..conversation.history import History
-from ..formats.entries import Role
+from ..formats.entries import Speaker
 from ..message_types import FitInput, FitLimit
 from ..settings import ContextSettings
 from ..threshold_types import Threshold, ThresholdMode
@@ -17,7 +17,7 @@ from ..thresholds.resolving import exact, resolve
 from .levels import Level, Sizer
 
 
-class Frame(NamedTuple):
+class Overhead(NamedTuple):
     """What a request costs besides its messages."""
 
     tools: int
@@ -51,7 +51,7 @@ def threshold_of(request: FitInput, settings: ContextSettings) -> Threshold:
 def find_budget(
     history: History,
     guesses: list[int],
-    frame: Frame,
+    overhead: Overhead,
     margin: float,
     threshold: Threshold,
     refuse_above: FitLimit,
@@ -64,37 +64,37 @@ def find_budget(
     scale = 1 + exact(margin)
     whole = _whole_entries(history)
     guessed = sum(guesses[index] for index in whole)
-    fixed = _fixed(history, guesses, frame)
+    fixed = _fixed(history, guesses, overhead)
     certain, limit = sum(fixed), threshold.trigger_tokens
     if refuse_above is FitLimit.WINDOW:
         wanted = certain + guessed + _least_of_newest(history, whole)
         limit = _stretched(ceil(wanted * scale), threshold)
     # Against the window, the margin is a guess as well.
     if certain * (scale if refuse_above is FitLimit.TRIGGER else 1) > limit:
-        raise _refusal(fixed, frame, margin, threshold, limit)
+        raise _refusal(fixed, overhead, margin, threshold, limit)
     tokens = max(certain, floor(limit / scale))
     if certain + guessed > tokens:
         allowed = (tokens - certain) // 2
         for index in whole:
             history.tokens[index] -= guesses[index] - guesses[index] * allowed // guessed
-    return tokens - frame.tokens
+    return tokens - overhead.tokens
 
 
 def _whole_entries(history: History) -> set[int]:
-    system = (index for index, entry in enumerate(history.entries) if entry.role is Role.SYSTEM)
+    system = (index for index, entry in enumerate(history.entries) if entry.role is Speaker.SYSTEM)
     return {*system, *history.users()[-1:], *history.pinned}
 
 
-def _fixed(history: History, guesses: list[int], frame: Frame) -> _Fixed:
+def _fixed(history: History, guesses: list[int], overhead: Overhead) -> _Fixed:
     whole = _whole_entries(history)
     certain = {index: max(0, history.tokens[index] - guesses[index]) for index in whole}
-    system = sum(tokens for at, tokens in certain.items() if history.role(at) is Role.SYSTEM)
+    system = sum(tokens for at, tokens in certain.items() if history.role(at) is Speaker.SYSTEM)
     user = sum(certain[index] for index in history.users()[-1:])
     pinned = sum(certain.values()) - system - user
     for step, indexes in enumerate(history.steps):
         if not history.pinned.isdisjoint(indexes):
             pinned += Sizer(history, 0, step, whole).cost(step, Level.BARE)
-    return _Fixed(system + frame.system, user, pinned, frame.tokens - frame.system)
+    return _Fixed(system + overhead.system, user, pinned, overhead.tokens - overhead.system)
 
 
 def _least_of_newest(history: History, whole: set[int]) -> int:
@@ -113,7 +113,7 @@ def _stretched(wanted: int, threshold: Threshold) -> int:
 
 
 def _refusal(
-    fixed: _Fixed, frame: Frame, margin: float, threshold: Threshold, limit: int
+    fixed: _Fixed, overhead: Overhead, margin: float, threshold: Threshold, limit: int
 ) -> Refused:
     needed = ceil(sum(fixed) * (1 + exact(margin)))
     pinned = f"pinned messages and their steps {fixed.pinned:,}, " if fixed.pinned else ""
@@ -132,7 +132,7 @@ def _refusal(
             "system_tokens": fixed.system,
             "latest_user_tokens": fixed.user,
             "pinned_tokens": fixed.pinned,
-            "tools_tokens": frame.tools,
+            "tools_tokens": overhead.tools,
             "margin": margin,
             "limit_tokens": limit,
             "context_tokens": threshold.context_tokens,

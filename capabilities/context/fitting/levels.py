@@ -4,7 +4,7 @@ import enum
 from collections.abc import Container, Iterator
 
 from ..conversation.history import History, Piece
-from ..formats.entries import PartKind, Role
+from ..formats.entries import PartKind, Speaker
 
 # An old result keeps this many tokens, or less where the budget is small.
 _OLD_RESULT_TOKENS = 400
@@ -44,7 +44,7 @@ class Sizer:
 
     def entries(self, step: int) -> Iterator[int]:
         for index in self.history.steps[step]:
-            if index not in self.whole and self.history.role(index) is not Role.SYSTEM:
+            if index not in self.whole and self.history.role(index) is not Speaker.SYSTEM:
                 yield index
 
     def pieces(self, step: int) -> list[Piece]:
@@ -81,7 +81,7 @@ class Sizer:
         return marker
 
     def is_result(self, piece: Piece) -> bool:
-        return self.history.role(piece.entry) is Role.RESULT
+        return self.history.role(piece.entry) is Speaker.RESULT
 
     def is_repeated(self, piece: Piece) -> bool:
         return self.history.repeated_by.get(piece, self._end) < self._end

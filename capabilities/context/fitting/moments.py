@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..conversation.history import History
-from ..formats.entries import Role
+from ..formats.entries import Speaker
 from .levels import Level, Sizer
 from .newest import least_of_newest
 
@@ -29,7 +29,7 @@ class Moment(NamedTuple):
 
 def user_steps(history: History) -> list[int]:
     roles = ([history.role(index) for index in step] for step in history.steps)
-    return [step for step, own in enumerate(roles) if Role.USER in own]
+    return [step for step, own in enumerate(roles) if Speaker.USER in own]
 
 
 def moments(history: History, budget: int) -> Iterator[Moment]:
@@ -40,9 +40,9 @@ def moments(history: History, budget: int) -> Iterator[Moment]:
     pinned_steps: list[int] = []
     for step, indexes in enumerate(history.steps):
         for index in indexes:
-            if history.role(index) is Role.SYSTEM:
+            if history.role(index) is Speaker.SYSTEM:
                 system += history.tokens[index]
-            elif history.role(index) is Role.USER:
+            elif history.role(index) is Speaker.USER:
                 latest, latest_step = index, step
                 words += least_of_user(history, index)
         whole = {latest}
@@ -84,8 +84,8 @@ def _opening(history: History) -> list[int]:
     """
     users = history.users()[:1]
     for index in range(users[0] if users else 0, len(history.entries)):
-        if history.role(index) is Role.ASSISTANT:
+        if history.role(index) is Speaker.ASSISTANT:
             return sorted({*users[:1], *users[-1:]}, key=lambda at: (history.tokens[at], at))
-        if history.role(index) is Role.USER:
+        if history.role(index) is Speaker.USER:
             users.append(index)
     return users[:1]

@@ -9,7 +9,7 @@ from majordomus.text import find_error
 from ..conversation.counting import MESSAGE_TOKENS
 from ..conversation.history import History
 from ..conversation.names import name_of_messages
-from ..formats.entries import Entry, Role, ToolCall
+from ..formats.entries import HistoryEntry, Speaker, ToolCall
 
 _ARGUMENT_CHARS = 120
 _OUTCOME_CHARS = 100
@@ -39,7 +39,7 @@ def find_gaps(history: History, dropped: list[int], last_step: int) -> list[Gap]
 
 
 def can_host(history: History, index: int) -> bool:
-    return history.role(index) is Role.ASSISTANT and index not in history.pinned
+    return history.role(index) is Speaker.ASSISTANT and index not in history.pinned
 
 
 def write_notes(
@@ -66,17 +66,17 @@ def write_notes(
 
 
 class _Note:
-    def __init__(self, entries: list[Entry], named: bool) -> None:
-        self.calls: list[tuple[ToolCall, list[Entry]]] = []
+    def __init__(self, entries: list[HistoryEntry], named: bool) -> None:
+        self.calls: list[tuple[ToolCall, list[HistoryEntry]]] = []
         self.lines: list[str] = []
         name = name_of_messages(entries[0].message, entries[-1].message)
         self._name = f"; recall {name}" if named else ""
-        results: dict[str | None, list[Entry]] = {}
+        results: dict[str | None, list[HistoryEntry]] = {}
         for entry in entries:
             for call in entry.calls:
                 results[call.id] = []
                 self.calls.append((call, results[call.id]))
-            if entry.role is Role.RESULT:
+            if entry.role is Speaker.RESULT:
                 results.get(next(iter(entry.answers), None), []).append(entry)
 
     def text(self) -> str:
@@ -88,7 +88,7 @@ class _Note:
         return "\n".join([head, *self.lines]) + "]"
 
 
-def _line(call: ToolCall, results: list[Entry]) -> str:
+def _line(call: ToolCall, results: list[HistoryEntry]) -> str:
     line = f"{call.name[:_NAME_CHARS]}({_brief(call.arguments, _ARGUMENT_CHARS)})"
     if not results:
         return line

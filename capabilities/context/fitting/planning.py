@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..conversation.history import History, Piece
-from ..formats.entries import PartKind, Role
+from ..formats.entries import PartKind, Speaker
 from .levels import Caps, Level, Sizer
 from .moments import Moment, moments, user_steps
 from .newest import shrink_newest
@@ -56,7 +56,7 @@ def make_plan(
     for moment in moments(history, budget):
         step = history.steps[moment.step]
         used += sum(history.tokens[index] for index in step)
-        system += sum(history.tokens[i] for i in step if history.role(i) is Role.SYSTEM)
+        system += sum(history.tokens[i] for i in step if history.role(i) is Speaker.SYSTEM)
         # What had to make way for one large step returns once that step is no longer the newest.
         returns = was_crowded or any(
             index < history.steps[plan.last_step].stop and index not in plan.kept
@@ -78,7 +78,7 @@ def make_plan(
 
 def dropped_entries(history: History, plan: Plan) -> list[int]:
     planned = range(history.steps[plan.last_step].stop if plan.last_step >= 0 else 0)
-    return [i for i in planned if i not in plan.kept and history.role(i) is not Role.SYSTEM]
+    return [i for i in planned if i not in plan.kept and history.role(i) is not Speaker.SYSTEM]
 
 
 def _cost(history: History, plan: Plan) -> int:
@@ -246,12 +246,12 @@ class _Planner:
     def _open_with_user(self) -> None:
         """Some providers refuse a conversation that opens with the assistant."""
         history, plan = self.history, self.result
-        users = [index for index in plan.kept if history.role(index) is Role.USER]
+        users = [index for index in plan.kept if history.role(index) is Speaker.USER]
         if not users or len(self.levels) == self.moment.step + 1:
             return
         for step in self.levels:
             indexes = history.steps[step]
-            if all(history.role(i) is Role.USER for i in history.pinned.intersection(indexes)):
+            if all(history.role(i) is Speaker.USER for i in history.pinned.intersection(indexes)):
                 if min(users) in indexes and self._splits_a_pair(min(users), indexes):
                     continue
                 plan.kept.difference_update(index for index in indexes if index < min(users))

@@ -8,13 +8,13 @@ from majordomus import InvalidInput
 
 from ..message_types import Message
 from .editing import REMOVED, value_at
-from .entries import CACHE_MARKS, Entry, Part, PartKind, Path, Role
+from .entries import CACHE_MARKS, EntryPart, HistoryEntry, PartKind, Path, Speaker
 
 _ROLES = {
-    "system": Role.SYSTEM,
-    "developer": Role.SYSTEM,
-    "user": Role.USER,
-    "assistant": Role.ASSISTANT,
+    "system": Speaker.SYSTEM,
+    "developer": Speaker.SYSTEM,
+    "user": Speaker.USER,
+    "assistant": Speaker.ASSISTANT,
 }
 
 
@@ -26,7 +26,7 @@ class Adapter(ABC):
     opens_with_user = False
 
     @abstractmethod
-    def read(self, messages: list[Message]) -> list[Entry]:
+    def read(self, messages: list[Message]) -> list[HistoryEntry]:
         """The entries, in order. Raises `InvalidInput` for what is no message."""
 
     @abstractmethod
@@ -37,7 +37,7 @@ class Adapter(ABC):
         """Whether they may give way, where else their step would go."""
         return True
 
-    def replacement(self, message: Message, part: Part, text: str) -> Any:
+    def replacement(self, message: Message, part: EntryPart, text: str) -> Any:
         """What stands at the part's path once it is cut to `text`. An empty text removes it."""
         old = value_at(message, part.path)
         if isinstance(old, str):
@@ -49,7 +49,7 @@ class Adapter(ABC):
         marks = {key: old[key] for key in CACHE_MARKS if key in old}
         return {"type": self.text_type, "text": text, **marks}
 
-    def dependents(self, messages: list[Message], entry: Entry) -> list[tuple[int, Path]]:
+    def dependents(self, messages: list[Message], entry: HistoryEntry) -> list[tuple[int, Path]]:
         """The values that must go with an entry's sealed reasoning, each with its message."""
         return []
 
@@ -62,12 +62,14 @@ class Adapter(ABC):
             return [message]
         return [message | {"content": f"{note}\n\n{content}" if content else note}]
 
-    def with_summary(self, message: Message, text: str, entries: list[Entry]) -> list[Message]:
+    def with_summary(
+        self, message: Message, text: str, entries: list[HistoryEntry]
+    ) -> list[Message]:
         """A message, after the summary of what went before it."""
         return self.with_note(message, text)
 
 
-def spoken_role(index: int, message: Message, roles: str) -> tuple[Role, str]:
+def spoken_role(index: int, message: Message, roles: str) -> tuple[Speaker, str]:
     """A message's role, and its own spelling of that."""
     label = message.get("role")
     if not isinstance(label, str):
@@ -77,7 +79,7 @@ def spoken_role(index: int, message: Message, roles: str) -> tuple[Role, str]:
         raise InvalidInput(
             f"message {index} has no role", field=f"messages[{index}].role", remedy=remedy
         )
-    return _ROLES.get(label.lower(), Role.OTHER), label
+    return _ROLES.get(label.lower(), Speaker.OTHER), label
 
 
 def refuse_chat_calls(messages: list[Message]) -> None:

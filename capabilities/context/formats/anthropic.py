@@ -4,7 +4,16 @@ from typing import Any
 
 from ..message_types import Message
 from .adapter import Adapter, as_text, refuse_chat_calls, spoken_role
-from .entries import Entry, Part, PartKind, Role, ToolCall, string, type_of, values_besides
+from .entries import (
+    EntryPart,
+    HistoryEntry,
+    PartKind,
+    Speaker,
+    ToolCall,
+    string,
+    type_of,
+    values_besides,
+)
 
 _THINKING = ("thinking", "redacted_thinking")
 
@@ -12,17 +21,17 @@ _THINKING = ("thinking", "redacted_thinking")
 class AnthropicAdapter(Adapter):
     opens_with_user = True
 
-    def read(self, messages: list[Message]) -> list[Entry]:
+    def read(self, messages: list[Message]) -> list[HistoryEntry]:
         return [entry for at, message in enumerate(messages) for entry in _read(at, message)]
 
     def check_cuttable(self, messages: list[Message]) -> None:
         refuse_chat_calls(messages)
 
 
-def _read(index: int, message: Message) -> list[Entry]:
+def _read(index: int, message: Message) -> list[HistoryEntry]:
     """An entry for each result, and then one for whatever else the message holds."""
     role, label = spoken_role(index, message, "user or assistant")
-    own = Entry(index, role, label, rest=[*values_besides(message, "role", "content")])
+    own = HistoryEntry(index, role, label, rest=[*values_besides(message, "role", "content")])
     content = message.get("content")
     if not isinstance(content, list):
         own.read_content(content, ("content",))
@@ -30,7 +39,9 @@ def _read(index: int, message: Message) -> list[Entry]:
     entries, own_blocks = [], []
     for at, block in enumerate(content):
         if type_of(block) == "tool_result":
-            entries.append(_read_result(Entry(index, Role.RESULT, label, blocks=[at]), block, at))
+            entries.append(
+                _read_result(HistoryEntry(index, Speaker.RESULT, label, blocks=[at]), block, at)
+            )
         else:
             _read_block(own, block, at)
             own_blocks.append(at)
@@ -45,7 +56,7 @@ def _read(index: int, message: Message) -> list[Entry]:
     return entries
 
 
-def _read_result(entry: Entry, block: dict[str, Any], at: int) -> Entry:
+def _read_result(entry: HistoryEntry, block: dict[str, Any], at: int) -> HistoryEntry:
     entry.read_content(block.get("content"), ("content", at, "content"))
     entry.rest += values_besides(block, "type", "content")
     entry.failed = block.get("is_error") is True or block.get("status") == "failed"
@@ -54,10 +65,10 @@ def _read_result(entry: Entry, block: dict[str, Any], at: int) -> Entry:
     return entry
 
 
-def _read_block(entry: Entry, block: Any, at: int) -> None:
+def _read_block(entry: HistoryEntry, block: Any, at: int) -> None:
     kind = type_of(block) or ""
     if kind in _THINKING:
-        entry.parts.append(Part(PartKind.BOUND, ("content", at), block))
+        entry.parts.append(EntryPart(PartKind.BOUND, ("content", at), block))
         return
     if kind.endswith("tool_use"):
         call = ToolCall(
@@ -66,7 +77,7 @@ def _read_block(entry: Entry, block: Any, at: int) -> None:
         entry.calls.append(call)
         if kind == "tool_use" and isinstance(block.get("input"), dict):
             path = ("content", at, "input")
-            entry.parts.append(Part(PartKind.ARGUMENTS, path, call.arguments, call.id))
+            entry.parts.append(EntryPart(PartKind.ARGUMENTS, path, call.arguments, call.id))
             entry.rest += values_besides(block, "input")
             return
     elif kind == "compaction":

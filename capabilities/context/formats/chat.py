@@ -6,7 +6,16 @@ from majordomus import InvalidInput
 
 from ..message_types import Message
 from .adapter import Adapter, as_text, refuse_anthropic_calls, spoken_role
-from .entries import Entry, Part, PartKind, Role, ToolCall, string, type_of, values_besides
+from .entries import (
+    EntryPart,
+    HistoryEntry,
+    PartKind,
+    Speaker,
+    ToolCall,
+    string,
+    type_of,
+    values_besides,
+)
 
 # `function` is the role that results had before tool calls.
 _RESULT_ROLES = ("tool", "function")
@@ -19,7 +28,7 @@ _TEXT_SHARE = 0.9
 
 
 class ChatAdapter(Adapter):
-    def read(self, messages: list[Message]) -> list[Entry]:
+    def read(self, messages: list[Message]) -> list[HistoryEntry]:
         return [_read(index, message) for index, message in enumerate(messages)]
 
     def check_cuttable(self, messages: list[Message]) -> None:
@@ -46,16 +55,18 @@ class ChatAdapter(Adapter):
         strings = map(len, arguments.replace("\\\\", "..").replace('\\"', "..").split('"')[1::2])
         return sum(chars for chars in strings if chars > _LONG_CHARS) > len(arguments) * _TEXT_SHARE
 
-    def with_summary(self, message: Message, text: str, entries: list[Entry]) -> list[Message]:
+    def with_summary(
+        self, message: Message, text: str, entries: list[HistoryEntry]
+    ) -> list[Message]:
         # A server that returns its reasoning refuses an assistant's message without the field.
         parts = (part for entry in entries for part in entry.parts)
         fields = {str(part.path[0]): "-" for part in parts if part.kind is PartKind.REASONING}
         return [{"role": "assistant", "content": text, **fields}, message]
 
 
-def _read(index: int, message: Message) -> Entry:
+def _read(index: int, message: Message) -> HistoryEntry:
     role, label = spoken_role(index, message, "system, developer, user, assistant or tool")
-    entry = Entry(index, Role.RESULT if label.lower() in _RESULT_ROLES else role, label)
+    entry = HistoryEntry(index, Speaker.RESULT if label.lower() in _RESULT_ROLES else role, label)
     entry.read_content(message.get("content"), ("content",))
     if call_id := string(message.get("tool_call_id")):
         entry.answers.append(call_id)
@@ -65,10 +76,10 @@ def _read(index: int, message: Message) -> Entry:
             for at, call in enumerate(value):
                 _read_call(entry, call, at)
         elif key in _REASONING_FIELDS and isinstance(value, str):
-            entry.parts.append(Part(PartKind.REASONING, (key,), value))
+            entry.parts.append(EntryPart(PartKind.REASONING, (key,), value))
             entry.rest.append("")
         elif key in _SEALED_FIELDS and value:
-            entry.parts.append(Part(PartKind.SEALED, (key,), value))
+            entry.parts.append(EntryPart(PartKind.SEALED, (key,), value))
         else:
             continue
         read.append(key)
@@ -78,7 +89,7 @@ def _read(index: int, message: Message) -> Entry:
     return entry
 
 
-def _read_call(entry: Entry, call: Any, at: int) -> None:
+def _read_call(entry: HistoryEntry, call: Any, at: int) -> None:
     if not isinstance(call, dict):
         entry.rest.append(call)
         return
@@ -90,7 +101,7 @@ def _read_call(entry: Entry, call: Any, at: int) -> None:
     entry.calls.append(ToolCall(call_id, str(body.get("name", "tool")), as_text(arguments)))
     if key in body and isinstance(arguments, str):
         path = ("tool_calls", at, kind, key)
-        entry.parts.append(Part(PartKind.ARGUMENTS, path, arguments, call_id))
+        entry.parts.append(EntryPart(PartKind.ARGUMENTS, path, arguments, call_id))
         entry.rest += [*values_besides(call, kind), *values_besides(body, key), ""]
     else:
         entry.rest.append(call)

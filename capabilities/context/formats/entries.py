@@ -17,7 +17,7 @@ Path = tuple[str | int, ...]
 _TEXT_TYPES = ("text", "input_text", "output_text")
 
 
-class Role(enum.Enum):
+class Speaker(enum.Enum):
     SYSTEM = enum.auto()
     USER = enum.auto()
     ASSISTANT = enum.auto()
@@ -37,7 +37,7 @@ class PartKind(enum.Enum):
     BOUND = enum.auto()
 
 
-class Part(NamedTuple):
+class EntryPart(NamedTuple):
     """A value that may be cut. It is a string, unless it is media or sealed."""
 
     kind: PartKind
@@ -53,14 +53,14 @@ class ToolCall(NamedTuple):
 
 
 @dataclass(slots=True)
-class Entry:
+class HistoryEntry:
     """A message, or the blocks of one that have the same role."""
 
     message: int
-    role: Role
+    role: Speaker
     # The role as the caller spelled it, or the item's type.
     label: str
-    parts: list[Part] = field(default_factory=list)
+    parts: list[EntryPart] = field(default_factory=list)
     # What else takes tokens, and passes through as it came.
     rest: list[Any] = field(default_factory=list)
     calls: list[ToolCall] = field(default_factory=list)
@@ -80,7 +80,7 @@ class Entry:
     def read_content(self, content: Any, path: Path) -> None:
         """Take in a string, or a list of content parts."""
         if isinstance(content, str):
-            self.parts.append(Part(PartKind.TEXT, path, content))
+            self.parts.append(EntryPart(PartKind.TEXT, path, content))
         elif isinstance(content, list):
             for at, block in enumerate(content):
                 self.read_block(block, (*path, at))
@@ -89,13 +89,13 @@ class Entry:
 
     def read_block(self, block: Any, path: Path) -> None:
         if type_of(block) in _TEXT_TYPES and isinstance(block.get("text"), str):
-            self.parts.append(Part(PartKind.TEXT, (*path, "text"), block["text"]))
-        elif self.role in (Role.USER, Role.RESULT) and find_media(block):
-            self.parts.append(Part(PartKind.MEDIA, path, block))
+            self.parts.append(EntryPart(PartKind.TEXT, (*path, "text"), block["text"]))
+        elif self.role in (Speaker.USER, Speaker.RESULT) and find_media(block):
+            self.parts.append(EntryPart(PartKind.MEDIA, path, block))
         else:
             self.rest.append(block)
 
-    def location(self, part: Part | None = None) -> CutLocation:
+    def location(self, part: EntryPart | None = None) -> CutLocation:
         """Where a part stands, or without one, the whole entry."""
         call_id = (part and part.call_id) or next(iter(self.answers), UNSET)
         if part is None:

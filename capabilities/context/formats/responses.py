@@ -4,7 +4,17 @@ from itertools import pairwise, takewhile
 
 from ..message_types import Message
 from .adapter import Adapter, as_text, refuse_anthropic_calls, refuse_chat_calls, spoken_role
-from .entries import Entry, Part, PartKind, Path, Role, ToolCall, string, type_of, values_besides
+from .entries import (
+    EntryPart,
+    HistoryEntry,
+    PartKind,
+    Path,
+    Speaker,
+    ToolCall,
+    string,
+    type_of,
+    values_besides,
+)
 
 # These stand for all that went before, or stay in force for all that follows.
 _STANDING = (
@@ -19,10 +29,10 @@ _STREAMS = ("stdout", "stderr")
 class ResponsesAdapter(Adapter):
     text_type = "input_text"
 
-    def read(self, messages: list[Message]) -> list[Entry]:
+    def read(self, messages: list[Message]) -> list[HistoryEntry]:
         entries = [_read(index, item) for index, item in enumerate(messages)]
         for before, entry in pairwise(entries):
-            entry.continues = before.role is entry.role is Role.ASSISTANT
+            entry.continues = before.role is entry.role is Speaker.ASSISTANT
         reasoning = None
         for entry, item in zip(entries, messages, strict=True):
             if entry.label == "reasoning" or not entry.continues:
@@ -35,7 +45,7 @@ class ResponsesAdapter(Adapter):
         refuse_chat_calls(messages)
         refuse_anthropic_calls(messages)
 
-    def dependents(self, messages: list[Message], entry: Entry) -> list[tuple[int, Path]]:
+    def dependents(self, messages: list[Message], entry: HistoryEntry) -> list[tuple[int, Path]]:
         """By its id, the provider would ask for the reasoning item that an item came with."""
         followers = _followers(messages, entry.message)
         return [(index, ("id",)) for index in followers if "id" in messages[index]]
@@ -49,7 +59,7 @@ def _followers(items: list[Message], reasoning: int) -> list[int]:
 
     def follows(index: int) -> bool:
         item = items[index]
-        return type_of(item) != "reasoning" and _read(index, item).role is Role.ASSISTANT
+        return type_of(item) != "reasoning" and _read(index, item).role is Speaker.ASSISTANT
 
     return list(takewhile(follows, range(reasoning + 1, len(items))))
 
@@ -58,23 +68,25 @@ def _may_lose_id(item: Message) -> bool:
     return "role" in item or type_of(item) in _ARGUMENT_KEYS
 
 
-def _read(index: int, item: Message) -> Entry:
+def _read(index: int, item: Message) -> HistoryEntry:
     kind = type_of(item) or ("item_reference" if item.keys() <= {"id", "type"} else "message")
     if kind == "message":
-        entry = Entry(index, *spoken_role(index, item, "system, developer, user or assistant"))
+        entry = HistoryEntry(
+            index, *spoken_role(index, item, "system, developer, user or assistant")
+        )
         entry.read_content(item.get("content"), ("content",))
         entry.rest += values_besides(item, "type", "role", "content", "id", "status")
         return entry
     if kind in _STANDING:
-        return Entry(index, Role.SYSTEM, kind, rest=[item])
+        return HistoryEntry(index, Speaker.SYSTEM, kind, rest=[item])
     if kind == "reasoning":
-        return Entry(index, Role.ASSISTANT, kind, [Part(PartKind.SEALED, (), item)])
+        return HistoryEntry(index, Speaker.ASSISTANT, kind, [EntryPart(PartKind.SEALED, (), item)])
     if kind.endswith(("_output", "_response")):
-        return _read_result(Entry(index, Role.RESULT, kind), item)
-    return _read_action(Entry(index, Role.ASSISTANT, kind), item)
+        return _read_result(HistoryEntry(index, Speaker.RESULT, kind), item)
+    return _read_action(HistoryEntry(index, Speaker.ASSISTANT, kind), item)
 
 
-def _read_result(entry: Entry, item: Message) -> Entry:
+def _read_result(entry: HistoryEntry, item: Message) -> HistoryEntry:
     ids = (string(item.get(key)) for key in ("call_id", "approval_request_id", "id"))
     entry.answers += [call_id for call_id in ids if call_id][:1]
     entry.failed = item.get("status") == "failed"
@@ -93,7 +105,7 @@ def _read_result(entry: Entry, item: Message) -> Entry:
     return entry
 
 
-def _read_action(entry: Entry, item: Message) -> Entry:
+def _read_action(entry: HistoryEntry, item: Message) -> HistoryEntry:
     """A call, or any other item that the model wrote."""
     call_id = string(item.get("call_id")) or string(item.get("id"))
     if "call" in entry.label or "call_id" in item or "name" in item:
@@ -104,7 +116,7 @@ def _read_action(entry: Entry, item: Message) -> Entry:
         entry.answers.append(approval)
     key = _ARGUMENT_KEYS.get(entry.label, "")
     if isinstance(item.get(key), str):
-        entry.parts.append(Part(PartKind.ARGUMENTS, (key,), item[key], call_id))
+        entry.parts.append(EntryPart(PartKind.ARGUMENTS, (key,), item[key], call_id))
         entry.rest += values_besides(item, key, "id", "status")
     else:
         entry.rest.append(item)

@@ -12,7 +12,7 @@ from majordomus.text import count_tokens
 from ..conversation.counting import MESSAGE_TOKENS
 from ..cutting.recalling import transcript
 from ..cutting.shrinking import shrink
-from ..formats.entries import Entry
+from ..formats.entries import HistoryEntry
 from ..message_types import FitFallbackReason, Message
 from ..settings import ContextCall, ContextSettings
 from ..threshold_types import ThresholdInput
@@ -51,7 +51,7 @@ def summary_allowance(budget: int, settings: ContextSettings) -> int:
 
 
 def summarize(
-    lost: dict[int, Entry], max_tokens: int, count: Callable[[str], int], call: ContextCall
+    lost: dict[int, HistoryEntry], max_tokens: int, count: Callable[[str], int], call: ContextCall
 ) -> Summary:
     """Summarise the entries in a message of at most `max_tokens`, or raise `NoSummary`."""
     settings = call.settings.summarizer
