@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, cast
 
 from ._declaration.capability import Capability, Declarations, Options
+from ._declaration.schema_capability import SchemaCapability, SchemaSource
 from ._errors import RegistryError
 
 if TYPE_CHECKING:
@@ -52,6 +53,25 @@ class Module(Declarations):
     def command(self) -> Decorator:
         """Declare a capability that changes something."""
         return self._decorator("command")
+
+    def declare(
+        self,
+        kind: Literal["query", "command"],
+        handler: Callable[..., Any],
+        *,
+        input: SchemaSource,
+        output: SchemaSource,
+        description: str = "",
+        **options: Unpack[Options],
+    ) -> Capability[Any, Any]:
+        """Declare a capability by two JSON Schemas, each a dict or a function that gives one.
+
+        The handler takes the input as JSON, and the call. It gives JSON, and may be async. If it
+        yields, it is a stream, and `output` is the schema of the list of its items.
+        """
+        capability = SchemaCapability(self, kind, handler, options, description, (input, output))
+        self.capabilities.append(capability)
+        return capability
 
     def lifespan(self, opener: _Generator) -> _Generator:
         """Declare a generator that yields `call.state` once, and closes it afterwards.

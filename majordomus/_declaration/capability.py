@@ -124,7 +124,7 @@ class Capability(Generic[In, Out]):
     ) -> None:
         self.module = module
         self.kind = kind
-        self.name = options.get("name", handler.__name__)
+        self.name = options.get("name", getattr(handler, "__name__", ""))
         self.id = f"{module.id}.{self.name}"
         self.tags = options.get("tags", ())
         self.scopes = options.get("scopes", ())

@@ -17,7 +17,7 @@ from .shapes import Shape
 
 _conform = Conformer().conform
 
-_MOST_ERRORS = 50
+MOST_ERRORS = 50
 _RULES = ("gt", "ge", "lt", "le", "multiple_of", "pattern", "min_length", "max_length", "tz")
 _CHECKED: dict[type, type] = {
     info.IntType: int,
@@ -32,13 +32,18 @@ _CHECKED: dict[type, type] = {
 }
 
 
-def check_input(annotation: Any, shape: Shape, value: Any, max_depth: int) -> Any:
-    """The typed input for a JSON value, or `InvalidInput` or `TooLarge`."""
+def refuse_flaws(value: Any, max_depth: int) -> None:
+    """What JSON cannot carry, and what lies too deep."""
     if flaw := find_flaw(value, max_depth):
         path, message = flaw
         if not message:
             raise too_deep(f"more than {max_depth} levels")
         refuse(path, message)
+
+
+def check_input(annotation: Any, shape: Shape, value: Any, max_depth: int) -> Any:
+    """The typed input for a JSON value, or `InvalidInput` or `TooLarge`."""
+    refuse_flaws(value, max_depth)
     try:
         request = _convert(_conform(shape, value), annotation)
     except InvalidInput as error:
@@ -86,7 +91,7 @@ class _AllFaults(Conformer):
 
     def _note(self, field: str, detail: str) -> None:
         self._found.append({"field": field, "detail": detail})
-        if len(self._found) == _MOST_ERRORS:
+        if len(self._found) == MOST_ERRORS:
             raise InvalidInput(detail)
 
 

@@ -1,14 +1,16 @@
 """From a JSON Schema to its shape, for the types that another library checks."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
+from msgspec import NODEFAULT
 from msgspec import inspect as info
 
-from .files import SCHEMA_KEY
+from .files import SCHEMA_KEY, FileJson
 from .marks import Mark
 from .shapes import ANY, Field, Kind, Shape
 
@@ -18,6 +20,7 @@ Schema = Mapping[str, Any]
 MARKS_KEY = "x-majordomus-marks"
 
 _NOTES = ("description", "examples", "deprecated")
+_TYPING = frozenset({"type", "$ref", "enum", "const", "properties", "anyOf", "oneOf", "allOf"})
 _BOUNDS = {
     "minimum": "ge",
     "exclusiveMinimum": "gt",
@@ -43,6 +46,7 @@ class SchemaReader:
         self._root = root
         self._file = file
         self._records: dict[int, Shape] = {}
+        self._names: dict[int, str] = {}
         self._open_references: set[str] = set()
 
     def shape(self, schema: Schema | bool) -> Shape:
@@ -56,11 +60,11 @@ class SchemaReader:
         return msgspec.structs.replace(shape, marks=marks, notes=notes)
 
     def _referred(self, reference: str) -> Shape:
-        schema: Any = self._root
-        for step in reference.split("/")[1:]:
-            schema = schema[step.replace("~1", "/").replace("~0", "~")]
+        schema = self._find(reference)
+        if isinstance(schema, Mapping):
+            self._names.setdefault(id(schema), reference.rpartition("/")[2])
         if id(schema) in self._records:
-            return self._records[id(schema)]
+            return self._record(schema)
         if reference in self._open_references:  # a recursion that passes through no record
             return ANY
         self._open_references.add(reference)
@@ -69,25 +73,58 @@ class SchemaReader:
         finally:
             self._open_references.remove(reference)
 
+    def _find(self, reference: str) -> Any:
+        """True, which is any value, for what is no JSON Pointer into the root."""
+        if reference != "#" and not reference.startswith("#/"):
+            return True
+        schema: Any = self._root
+        try:
+            for step in unquote(reference).split("/")[1:]:
+                key = step.replace("~1", "/").replace("~0", "~")
+                schema = schema[int(key) if isinstance(schema, list) else key]
+        except (LookupError, TypeError, ValueError):
+            return True
+        return schema
+
+    def _parts(self, schema: Any, seen: set[int]) -> Iterator[Schema]:
+        """A schema, and each that it must meet as well."""
+        if isinstance(schema, Mapping) and id(schema) not in seen:
+            seen.add(id(schema))
+            yield schema
+            referred = [self._find(schema["$ref"])] if "$ref" in schema else []
+            for each in (*referred, *schema.get("allOf", ())):
+                yield from self._parts(each, seen)
+
     def _own(self, schema: Schema) -> Shape:
         kind = schema.get("type")
-        if self._file and SCHEMA_KEY in schema:
+        if self._file and (SCHEMA_KEY in schema or _is_published_file(schema)):
             return self._file
-        if members := schema.get("anyOf") or schema.get("oneOf"):
-            return _union([self.shape(each) for each in members])
+        typed_parts = list(filter(_says_a_type, schema.get("allOf", ())))
+        if len(typed_parts) == 1 and "properties" not in schema and "required" not in schema:
+            return self.shape(typed_parts[0])
+        has_fields = any("properties" in each for each in self._parts(schema, set()))
+        if not has_fields and (members := schema.get("anyOf") or schema.get("oneOf")):
+            typed = [each for each in members if _says_a_type(each)]
+            if kind is None or len(typed) == len(members):
+                return _union([self.shape(each) for each in members])
+        if kind is None and not has_fields and typed_parts:
+            return self.shape(typed_parts[0])
         choices = (schema["const"],) if "const" in schema else tuple(schema.get("enum", ()))
         if choices and all(isinstance(each, str | int | None) for each in choices):
             return Shape(Kind.CHOICE, info.LiteralType(choices), choices=choices)
         if isinstance(kind, list):
-            return _union([self._own({**schema, "type": each}) for each in kind])
-        if "properties" in schema and kind in ("object", None):
-            return self._records.get(id(schema)) or self._record(schema)
+            return _union([self._of_type(schema, each, has_fields) for each in kind])
+        return self._of_type(schema, kind, has_fields)
+
+    def _of_type(self, schema: Schema, kind: str | None, has_fields: bool) -> Shape:
+        if has_fields and kind in ("object", None):
+            return self._record(schema)
         if kind == "object":
             patterns = [*schema.get("patternProperties", {}).values(), True]
             values = self.shape(schema.get("additionalProperties", patterns[0]))
             mapping = info.DictType(info.StrType(), values.info, **_lengths(schema, "Properties"))
             return Shape(Kind.MAP, mapping, [Shape(Kind.TEXT, info.StrType()), values])
-        return self._array(schema) if kind == "array" else _scalar(schema)
+        return self._array(schema) if kind == "array" else _scalar(schema, kind)
 
     def _array(self, schema: Schema) -> Shape:
         items = [self.shape(each) for each in schema.get("prefixItems", ())]
@@ -98,17 +135,31 @@ class SchemaReader:
         return Shape(Kind.LIST, cls(item.info, **_lengths(schema, "Items")), [item])
 
     def _record(self, schema: Schema) -> Shape:
-        title, about = schema.get("title"), schema.get("description")
+        if known := self._records.get(id(schema)):
+            # It may hold itself, and only a named record can be written as a `$ref`.
+            known.info.cls = known.info.cls or type("Record", (), {})
+            return known
+        title = schema.get("title") or self._names.get(id(schema))
+        about = schema.get("description")
         record = RecordInfo(title and _class(title, about, msgspec.json.encode(schema)))
         is_open = schema.get("additionalProperties") is not False
         shape = self._records[id(schema)] = Shape(Kind.RECORD, record, is_open=is_open)
-        for name, each in schema["properties"].items():
-            required = name in schema.get("required", ())
-            default = (
-                each.get("default", msgspec.NODEFAULT) if each is not True else msgspec.NODEFAULT
-            )
-            shape.fields[name] = Field(name, self.shape(each), required, default)
+        parts = list(self._parts(schema, set()))
+        required = {name for part in parts for name in part.get("required", ())}
+        for name, each in (pair for part in parts for pair in part.get("properties", {}).items()):
+            if name not in shape.fields or shape.fields[name].shape.kind is Kind.ANY:
+                default = (each if isinstance(each, Mapping) else {}).get("default", NODEFAULT)
+                shape.fields[name] = Field(name, self.shape(each), name in required, default)
         return shape
+
+
+def _says_a_type(schema: Schema | bool) -> bool:
+    return isinstance(schema, Mapping) and not _TYPING.isdisjoint(schema)
+
+
+def _is_published_file(schema: Schema) -> bool:
+    fields = tuple(schema.get("properties", ()))
+    return schema.get("title") == "File" and fields == FileJson.__struct_fields__
 
 
 @lru_cache(maxsize=4096)
@@ -141,8 +192,8 @@ def _tag(records: list[Shape]) -> bool:
     return False
 
 
-def _scalar(schema: Schema) -> Shape:
-    kind, spelling = schema.get("type"), schema.get("format")
+def _scalar(schema: Schema, kind: str | None) -> Shape:
+    spelling = schema.get("format")
     bounds = {name: schema[key] for key, name in _BOUNDS.items() if key in schema}
     if kind == "string" and spelling in _FORMATS:
         return Shape(Kind.TEXT, _FORMATS[spelling]())
