@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from majordomus._text.plain_text import (
     count_lines,
+    cut_around_errors,
     cut_end,
     cut_lines,
     cut_middle,
