@@ -36,7 +36,7 @@ class Delivery(NamedTuple):
     may_retry: bool = False
 
 
-class Answer(NamedTuple):
+class Relayed(NamedTuple):
     """With an `overflow` the upstream's request has ended, so the response need not be sent."""
 
     response: WebResponse
@@ -46,7 +46,7 @@ class Answer(NamedTuple):
 
 async def relay(
     upstream: Upstream, opening: AbstractAsyncContextManager[httpx.Response], delivery: Delivery
-) -> Answer:
+) -> Relayed:
     try:
         async with AsyncExitStack() as held:
             response = await held.enter_async_context(opening)
@@ -58,14 +58,16 @@ async def relay(
             return _whole(upstream, response, await upstream.read(chunks), delivery)
     except UpstreamError as error:
         headers = error.headers | delivery.headers
-        return Answer(failure_response(delivery.api, report_upstream(error), headers), False)
+        return Relayed(failure_response(delivery.api, report_upstream(error), headers), False)
 
 
 def _media_type(response: httpx.Response) -> str:
     return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
 
 
-def _whole(upstream: Upstream, response: httpx.Response, body: bytes, delivery: Delivery) -> Answer:
+def _whole(
+    upstream: Upstream, response: httpx.Response, body: bytes, delivery: Delivery
+) -> Relayed:
     value = read_leniently(body)
     is_accepted = response.is_success and not member_at(value, "error")
     data = body if is_accepted else upstream.without_key(body)
@@ -80,8 +82,8 @@ def _whole(upstream: Upstream, response: httpx.Response, body: bytes, delivery: 
     kind = JSON if value is not None else _PLAIN_TEXT
     whole = Response(data, status_code=response.status_code, media_type=kind, headers=headers)
     if is_accepted:
-        return Answer(whole, True)
-    return Answer(whole, False, read_overflow(value or data.decode(errors="replace")))
+        return Relayed(whole, True)
+    return Relayed(whole, False, read_overflow(value or data.decode(errors="replace")))
 
 
 async def _streamed(
@@ -90,7 +92,7 @@ async def _streamed(
     chunks: AsyncIterator[bytes],
     delivery: Delivery,
     held: AsyncExitStack,
-) -> Answer:
+) -> Relayed:
     """`held` keeps the upstream's response open until the stream ends, however it does."""
     stream = AnswerStream(upstream, chunks, delivery.api, delivery.meta)
     await held.enter_async_context(aclosing(stream))
@@ -99,7 +101,7 @@ async def _streamed(
     error = await stream.early_error() if delivery.may_retry else None
     if overflow := read_overflow(error):
         whole = Response(await stream.rest(), status_code=status, headers=headers)
-        return Answer(whole, False, overflow)
+        return Relayed(whole, False, overflow)
     send_all = ASGIStreamingResponse(iterator=stream.events(), status_code=status, headers=headers)
     kept = held.pop_all()
 
@@ -108,7 +110,7 @@ async def _streamed(
             await send_all(scope, receive, send)
             await stream.drain()
 
-    return Answer(respond, error is None)
+    return Relayed(respond, error is None)
 
 
 def _is_page(media_type: str, data: bytes) -> bool:

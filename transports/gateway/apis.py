@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 from .objects import as_event, encode
@@ -45,7 +46,8 @@ class Api:
     def base_path(self, configured: str) -> str:
         return configured
 
-    def authentication(self, key: str) -> dict[str, str]:
+    def authentication(self, key: str, callers: Container[str]) -> dict[str, str]:
+        """The headers for the operator's key, given the names of the caller's headers."""
         return {"authorization": f"Bearer {key}"}
 
     def needs_header(self, name: str) -> bool:
@@ -88,8 +90,10 @@ class MessagesApi(Api):
         """Anthropic's clients add `/v1` themselves, so its base URLs are published without."""
         return configured.removesuffix("/v1") + "/v1"
 
-    def authentication(self, key: str) -> dict[str, str]:
-        return {"x-api-key": key}
+    def authentication(self, key: str, callers: Container[str]) -> dict[str, str]:
+        """Anthropic takes either header. Some other servers take only `Authorization`."""
+        bearer = super().authentication(key, callers) if "authorization" in callers else {}
+        return {"x-api-key": key, **bearer}
 
     def needs_header(self, name: str) -> bool:
         # An id, such as a workspace's, would choose among the operator's accounts.

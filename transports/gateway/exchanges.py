@@ -5,7 +5,7 @@ from msgspec import Raw
 
 from ..web import STREAM_HEADERS
 from ..web.endpoint import Site, WebRequest, WebResponse
-from .answers import Answer, Delivery, relay
+from .answers import Delivery, Relayed, relay
 from .apis import OVERFLOW_CODE, Api
 from .bodies import read_body
 from .discovery import Discovery
@@ -88,7 +88,7 @@ class Gateway:
 
     async def _send(
         self, request: ApiRequest, path: str, fit: Fit, *, may_retry: bool = False, retries: int = 0
-    ) -> Answer:
+    ) -> Relayed:
         api, headers = request.api, headers_for(fit, retries)
         delivery = Delivery(api, request.wants_stream, _meta(request, fit), headers, may_retry)
         opening = self._upstream.open(request.incoming, api, path, request.body(fit.messages))

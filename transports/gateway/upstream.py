@@ -141,7 +141,7 @@ class Upstream:
             "via": f"{via}, 1.1 {self._name}" if via else f"1.1 {self._name}",
             "x-request-id": REQUEST_ID.get() or "",
             **({"content-type": JSON} if body is not None else {}),
-            **(api.authentication(self._key.decode()) if self._key else {}),
+            **(api.authentication(self._key.decode(), incoming.headers) if self._key else {}),
         }
         headers = [(name, value) for name, value in passed if name.decode("latin-1") not in own]
         headers += [(name.encode(), value.encode("latin-1")) for name, value in own.items()]

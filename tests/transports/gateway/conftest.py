@@ -21,5 +21,8 @@ def provider(_provider):
 @pytest.fixture(scope="package")
 def gateway(_provider):
     reserving = "context.models.reserving={context_tokens: 2048, mode: output_reserve}"
-    with serve(*WINDOW, "--set", reserving, "--set", f"gateway.upstream={_provider.url}") as server:
+    strict = "context.models.strict.context_tokens=8000"
+    corrected = "context.models.corrected.context_tokens=2048"
+    settings = [reserving, strict, corrected, f"gateway.upstream={_provider.url}"]
+    with serve(*WINDOW, *(f"--set={each}" for each in settings)) as server:
         yield server

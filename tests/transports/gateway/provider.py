@@ -22,6 +22,10 @@ def event(value):
     return f"data: {json.dumps(value)}\n\n".encode()
 
 
+def named(kind, **members):
+    return f"event: {kind}\n".encode() + event({"type": kind, **members})
+
+
 DONE = b"data: [DONE]\n\n"
 
 

@@ -303,8 +303,8 @@ def test_an_upstream_that_stays_after_done_is_dropped(http, provider):
         ),
         (
             {"model": "small", "messages": [{"role": "user", "content": "a " * 3000}]},
-            422,
-            "refused",
+            400,
+            "context_length_exceeded",
             "messages",
         ),
     ],
@@ -349,7 +349,7 @@ def test_plain_json_in_place_of_a_stream_is_an_error(client, provider):
 
 def test_an_output_limit_that_fills_the_window_is_named(http):
     answer = post(http, model="reserving", max_tokens=2048)
-    assert answer.status_code == 422
+    assert answer.status_code == 400
     assert "lower the output limit to 2,038 or less" in answer.json()["error"]["message"]
 
 

@@ -42,12 +42,16 @@ def up(request: Loud) -> Loud:
     return request
 
 
-@asynccontextmanager
-async def gateway_to(url, **settings):
+def gateway_to(url, **settings):
     settings = {"gateway.upstream": url, "gateway.capability": "shout.up", **settings}
     app = Registry(
         [shout], settings=settings, transports={"http": "majordomus.transports.http"}
     ).asgi()
+    return client_of(app)
+
+
+@asynccontextmanager
+async def client_of(app):
     lifespan = asyncio.Queue()
     running = asyncio.create_task(app({"type": "lifespan"}, lifespan.get, asyncio.Queue().put))
     transport = httpx.ASGITransport(app)
