@@ -11,7 +11,7 @@ from ..outputs import PackFinding
 from ..paths.names import show
 from ..select_types import PackSelected
 from .draft import Draft, Materials
-from .notes import EXPLANATIONS, abridged, too_small
+from .notes import EXPLANATIONS, abridged, too_small, with_unstaged
 
 _FULL_ENOUGH = 0.96
 _MARGIN = 0.99
@@ -63,6 +63,7 @@ def _result(
     corpus, mask = materials.corpus, materials.mask
     result_budget = corpus.source.call.budget
     text, parts = draft.write()
+    notes = with_unstaged(notes, corpus, draft.files)
     unshown = [file.path for file in composer.order if not draft.shows(file.path)]
     unshown = [p for p in unshown if p not in draft.in_diff and p not in corpus.withheld]
     omitted, withheld = unshown + corpus.too_large, sorted(corpus.withheld)

@@ -4,32 +4,35 @@ from msgspec.structs import replace
 
 from ..display import plural
 from ..findings import Code
-from ..indexing.corpus import Corpus
+from ..indexing.corpus import Corpus, IndexedFile
 from ..outputs import PackFinding
 from ..paths.names import show
 from ..selection.review import Base
-from ..selection.rules import FileSelection, SelectionRules
-from ..selection.warnings import selection_warnings
+from ..selection.warnings import freshness_warnings
 
 # Each of these says why a selection shows no file.
 EXPLANATIONS = (Code.EMPTY, Code.NO_MATCH)
 
 
-def source_warnings(
-    corpus: Corpus, rules: SelectionRules, selection: FileSelection
+def with_unstaged(
+    notes: list[PackFinding], corpus: Corpus, shown: list[IndexedFile]
 ) -> list[PackFinding]:
+    edits = freshness_warnings(corpus.source, [file.entry for file in shown])
     # The other capabilities' remedies name `unstaged`, which `select` does not take.
     remedy = "`git add` is needed first: this call reads the index."
-    warnings = [
+    return [
         replace(each, remedy=remedy) if "`unstaged`" in each.remedy else each
-        for each in selection_warnings(corpus.source, rules, selection)
+        for each in [*notes, *(each for each in edits if each not in notes)]
     ]
-    if corpus.too_large:
-        first, others = show(corpus.too_large[0]), len(corpus.too_large) - 1
-        message = f"{first}{f' and {others:,} more' if others else ''}: too large to be read"
-        remedy = "Raise the setting pack.max_file_bytes."
-        warnings.append(PackFinding(Code.FILE_TOO_LARGE, message, remedy, first))
-    return warnings
+
+
+def too_large(corpus: Corpus) -> list[PackFinding]:
+    if not corpus.too_large:
+        return []
+    first, others = show(corpus.too_large[0]), len(corpus.too_large) - 1
+    message = f"{first}{f' and {others:,} more' if others else ''}: too large to be read"
+    remedy = "Raise the setting pack.max_file_bytes."
+    return [PackFinding(Code.FILE_TOO_LARGE, message, remedy, first)]
 
 
 def nothing_selected() -> PackFinding:

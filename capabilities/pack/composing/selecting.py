@@ -1,6 +1,6 @@
 """`pack.select` from its request to its answer."""
 
-from ..indexing.corpus import index_files
+from ..indexing.survey import survey
 from ..inputs import PackCall, PackSelection
 from ..outputs import PackFinding
 from ..select_types import PackSelected, PackSelectInput
@@ -11,7 +11,7 @@ from .answer import Answer
 from .draft import Materials
 from .fitting import Composer, fit
 from .frames import FRAMES
-from .notes import no_change, no_match, nothing_selected, source_warnings
+from .notes import no_change, no_match, nothing_selected, too_large
 from .overview import Overview
 from .patches import safe_patches
 from .review import Review
@@ -19,12 +19,10 @@ from .review import Review
 
 def select_text(request: PackSelectInput, call: PackCall) -> PackSelected:
     with open_source(_selection(request, call), call) as source:
-        rules = SelectionRules(source, None)
-        selection = rules.select()
-        corpus = index_files(source, selection.candidates)
+        corpus, warnings = survey(source)
         materials = Materials(corpus, FRAMES[request.format])
         composer, notes = _composer(request, source, materials)
-        notes += source_warnings(corpus, rules, selection)
+        notes += [*warnings, *too_large(corpus)]
         return fit(composer, materials, request.budget, notes)
 
 

@@ -8,16 +8,15 @@ from majordomus import InvalidInput, NotFound
 from majordomus.text import count_terms
 
 from ..findings import Code
-from ..indexing.corpus import index_files
 from ..indexing.digests import key_of
 from ..indexing.outlines import Outlines
 from ..indexing.roles import WEIGHTS
+from ..indexing.survey import survey
 from ..outlining.definitions import Definition, one_line
 from ..outlining.grammars import language_of
 from ..outlining.outline import find_definitions
 from ..outputs import PackFinding
 from ..paths.names import show
-from ..selection.rules import SelectionRules
 from ..source.opening import Source
 
 _SEPARATOR = re.compile(r"::|->|\.|(?<=\w)#")
@@ -33,7 +32,7 @@ class SymbolLines:
 
 def file_defining(source: Source, symbol: str) -> str:
     """The one selected file that defines it. Tests and the like yield to source."""
-    corpus = index_files(source, SelectionRules(source, None).select().candidates)
+    corpus = survey(source)[0]
     outlines, name = Outlines(corpus), _steps(symbol)[-1]
     keys = {key_of(term) for term in count_terms(name)}
     files = [

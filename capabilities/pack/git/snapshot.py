@@ -37,10 +37,21 @@ class Snapshot:
     repository: Repository
     entries: list[GitEntry]
     commit: str | None
-    index_matches_head: bool
+    # The entries of the index, if they are what is read.
+    staged: list[GitEntry] | None
     # The content is the working tree's.
     unstaged: bool
     max_file_bytes: int
+
+    @cached_property
+    def index_matches_head(self) -> bool:
+        if self.staged is None:
+            return True
+        if any(entry.conflicted for entry in self.staged):
+            return False
+        if self.commit is None:
+            return all(entry.intent_to_add for entry in self.staged)
+        return self.repository.index_matches(self.commit, self.staged)
 
     def current(self, entry: GitEntry) -> GitEntry | None:
         """The entry as this call sees it; None if it is deleted, or has no content yet."""
@@ -231,25 +242,21 @@ def take_snapshot(
     commit: str | None
     if ref is not None:
         commit = published_commit(repository, ref, "ref")
-        entries, matches_head = repository.tree(commit), True
+        entries, staged = repository.tree(commit), None
     elif repository.workdir is None:
         raise Unusable("a bare repository has no index", remedy="give a commit as `ref`, like HEAD")
     else:
-        commit, entries = repository.resolve("HEAD"), repository.index()
+        commit, staged = repository.resolve("HEAD"), repository.index()
+        entries = list(staged)
         conflicts = {entry.path: entry for entry in entries if entry.conflicted}
         if conflicts and not untracked:
             raise unmerged(next(iter(conflicts)))
         if conflicts:
             entries = [entry for entry in entries if not entry.conflicted]
             entries += (replace(entry, intent_to_add=True) for entry in conflicts.values())
-            matches_head = False
-        elif commit is None:
-            matches_head = all(entry.intent_to_add for entry in entries)
-        else:
-            matches_head = repository.index_matches(commit, entries)
         if untracked:
             rules = checkout_rules(repository)
             entries += find_untracked(repository, entries, rules, check_cancelled)
     entries.sort(key=lambda entry: encode_path(entry.path))
     working = unstaged or untracked
-    return Snapshot(repository, entries, commit, matches_head, working, max_file_bytes)
+    return Snapshot(repository, entries, commit, staged, working, max_file_bytes)

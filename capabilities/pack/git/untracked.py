@@ -1,8 +1,10 @@
 """The files of a working tree that git neither tracks nor ignores."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from ..errors import Unusable
@@ -14,6 +16,8 @@ from .worktree import read_rules_file
 
 _IGNORE_FILE = ".gitignore"
 _MOST_FILES = 200_000
+# A second change this soon after the first may leave the times of a folder as they were.
+_COARSEST_CLOCK_NS = 2 * 10**9
 
 # Each ignore file after the folder that it speaks of, the strongest first.
 Ignores = list[tuple[str, GlobSet]]
@@ -42,6 +46,8 @@ def find_untracked(
 class _Walk:
     def __init__(self, workdir: Path, tracked: list[GitEntry], rules: CheckoutRules) -> None:
         self._workdir = workdir
+        self._top = os.path.join(os.fsencode(workdir), b"")
+        self._started_ns = time.time_ns()
         self._rules = rules
         self._modes = {self._key(entry.path): entry.mode for entry in tracked}
 
@@ -73,10 +79,13 @@ class _Walk:
                         yield path, REGULAR
 
     def _listing(self, prefix: str) -> dict[str, os.DirEntry[bytes]]:
-        folder = os.path.join(os.fsencode(self._workdir), encode_path(prefix))
+        folder = self._top + encode_path(prefix)
         # Git too goes on past a folder that it cannot open.
-        with suppress(OSError), os.scandir(folder) as items:
-            return {decode_path(item.name): item for item in items}
+        with suppress(OSError):
+            found = os.stat(folder)
+            stamp = found.st_ino, found.st_mtime_ns, found.st_ctime_ns
+            is_settled = max(stamp[1:]) < self._started_ns - _COARSEST_CLOCK_NS
+            return _settled_listing(folder, stamp) if is_settled else _list(folder)
         return {}
 
     def _ignore_file(self, prefix: str, content: bytes) -> tuple[str, GlobSet]:
@@ -90,6 +99,17 @@ class _Walk:
 
     def _key(self, path: str) -> str:
         return decode_path(encode_path(path).lower()) if self._rules.ignore_case else path
+
+
+def _list(folder: bytes) -> dict[str, os.DirEntry[bytes]]:
+    with os.scandir(folder) as items:
+        return {decode_path(item.name): item for item in items}
+
+
+@lru_cache(maxsize=16_384)
+def _settled_listing(folder: bytes, stamp: tuple[int, int, int]) -> dict[str, os.DirEntry[bytes]]:
+    """As in git's untracked cache: a folder holds the same names until its times change."""
+    return _list(folder)
 
 
 def _is_ignored(ignores: Ignores, path: str, *, is_folder: bool) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..counting.cache import cache_for
 from ..counting.workers import for_each
@@ -51,17 +52,19 @@ class Corpus:
 def index_files(source: Source, entries: list[GitEntry]) -> Corpus:
     corpus = Corpus(source, LeakJudge(source))
     judge, most = corpus.judge, source.snapshot.max_file_bytes
-    secret = _secret_names(source, judge, entries)
-    corpus.withheld |= secret
-    entries = [entry for entry in entries if entry.path not in secret]
-    for entry, digest in zip(entries, _digests(source, entries), strict=True):
+    suspect = _suspect_names(source, entries)
+    corpus.withheld |= {path for path in suspect if judge.withholds(path, ())}
+    entries = [entry for entry in entries if entry.path not in corpus.withheld]
+    known = _digests(source, [entry for entry in entries if entry.path not in suspect])
+    for entry in entries:
+        # What only a waiver lets through is read at each call, and never kept.
+        digest = known.get(entry.path) or _digest(source, entry, waived=True)
         if digest.size > most:
             corpus.too_large.append(entry.path)
         elif digest.leaks and judge.withholds(entry.path, digest.leaks):
             corpus.withheld.add(entry.path)
         elif digest.is_text:
-            if digest.leaks or names_secrets(entry.path):
-                digest = _digest(source, entry, waived=True)
+            digest = _digest(source, entry, waived=True) if digest.leaks else digest
             role = role_of(entry.path, digest.size, digest.generated)
             corpus.files.append(IndexedFile(entry.path, entry, digest, role))
     return corpus
@@ -79,51 +82,48 @@ def read_scanned(source: Source, entry: GitEntry) -> tuple[Document | None, tupl
     return document, tuple(leak for leak in leaks if leak.blocks)
 
 
-def _secret_names(source: Source, judge: LeakJudge, entries: list[GitEntry]) -> set[str]:
-    """The files that their names alone withhold. They are never read."""
-    paths = [entry.path for entry in entries]
+def _suspect_names(source: Source, entries: list[GitEntry]) -> set[str]:
+    """The paths that hold a credential, or say that their file does."""
+    paths, mask = [entry.path for entry in entries], source.scanner.mask
     listing = "\n".join(paths)
-    if source.scanner.mask(listing) == listing:
-        paths = list(filter(names_secrets, paths))
-    return {path for path in paths if judge.withholds(path, ())}
+    leaking = [] if mask(listing) == listing else [path for path in paths if mask(path) != path]
+    return {*leaking, *filter(names_secrets, paths)}
 
 
-def _digests(source: Source, entries: list[GitEntry]) -> list[Digest]:
+def _digests(source: Source, entries: list[GitEntry]) -> dict[str, Digest]:
+    """By path."""
     cache = cache_for(source.call)
     kind = f"digest{VERSION}:{source.scanner.fingerprint}"
-    names = [_record_name(entry) for entry in entries]
-    known = cache.get_many(kind, names, Digest)
-    missing = {name: entry for name, entry in zip(names, entries, strict=True) if name not in known}
+    names = [(_record_name(entry), entry) for entry in entries]
+    known = cache.get_many(kind, (name for name, _ in names), Digest)
+    missing = {name: entry for name, entry in names if name not in known}
     learnt: dict[str, Digest] = {}
 
     def learn(name: str) -> None:
-        entry = missing[name]
-        size = source.snapshot.size(entry)
-        if size > source.snapshot.max_file_bytes or names_secrets(entry.path):
-            known[name] = Digest(size, is_text=True)
-        else:
-            learnt[name] = _digest(source, entry)
+        digest = known[name] = _digest(source, missing[name])
+        # One that was too large to read says nothing of the blob under another limit.
+        if digest.size <= source.snapshot.max_file_bytes:
+            learnt[name] = digest
 
     try:
         for_each(list(missing), learn, source.call, "indexing")
     finally:
         # After a timeout, the next call goes on from here.
         cache.put_many(kind, learnt)
-    known |= learnt
-    return [known[name] for name in names]
+    return {entry.path: known[name] for name, entry in names}
 
 
 def _record_name(entry: GitEntry) -> str:
-    """One blob may be a notebook under one name, and a file of secrets under another."""
-    if names_secrets(entry.path):
-        return f"{entry.oid}:secrets"
+    """One blob may be a notebook under one name, and plain JSON under another."""
     return f"{entry.oid}:{NOTEBOOK}" if extension_of(entry.path) == NOTEBOOK else entry.oid
 
 
 def _digest(source: Source, entry: GitEntry, *, waived: bool = False) -> Digest:
-    """The terms of a file that leaks are taken only under a waiver, and those are never kept."""
+    """The terms of a file that leaks are taken only under a waiver."""
     size = source.snapshot.size(entry)
+    if size > source.snapshot.max_file_bytes:
+        return Digest(size)
     document, leaks = read_scanned(source, entry)
     if document is None or (leaks and not waived):
         return Digest(size, document is not None, leaks)
-    return digest_document(document, size)
+    return replace(digest_document(document, size), leaks=leaks)
