@@ -14,6 +14,7 @@ _TITLE = "Map of the repository"
 # A line may name one file, and one folder, for each this many tokens of the map.
 _TOKENS_A_NAME = 40
 _FEWEST_NAMES = 8
+_TIMES_AT_THE_TOP = 2
 # A folder of source outweighs one with many times as many other files.
 _WEIGHTS = {role: weight**4 for role, weight in WEIGHTS.items()}
 
@@ -37,7 +38,7 @@ class RepositoryMap:
             folder = self._folders[path]
             folder.files.append(name)
             folder.count += 1
-            folder.weight += _WEIGHTS[file.role]
+            folder.weight += 0 if path.startswith(".") else _WEIGHTS[file.role]
         # A folder's path is longer than that of the one above it, so it is summed up before.
         pending = sorted((-len(path), path) for path in self._folders)
         while pending and (path := heapq.heappop(pending)[1]):
@@ -74,13 +75,13 @@ class RepositoryMap:
         pending = [(0.0, "")]
         while pending:
             path = heapq.heappop(pending)[1]
-            folder = self._folders[path]
+            folder, most = self._folders[path], most_names * (1 if path else _TIMES_AT_THE_TOP)
             below = sorted(map(self._end_of_chain, folder.folders), key=self._order)
             names = [
                 f"{show(each.removeprefix(path).lstrip('/'))}/ ({self._folders[each].count})"
-                for each in sorted(below[:most_names])
+                for each in sorted(below[:most])
             ]
-            names += map(show, sorted(folder.files[:most_names]))
+            names += map(show, sorted(folder.files[:most]))
             more = len(below) + len(folder.files) - len(names)
             names += [f"and {more} more"] if more else []
             yield path, self._materials.mask(f"{show(path) or '.'}/: {', '.join(names)}\n")

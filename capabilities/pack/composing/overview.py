@@ -1,10 +1,14 @@
 """Without a question: all, if it fits; else the README, central source, outlines and a map."""
 
+import re
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import groupby
 
 from ..indexing.corpus import IndexedFile
 from ..indexing.roles import Role
 from ..outlining.definitions import Definition
+from ..outlining.outline import Passage
 from ..ranking.centrality import CentralFile, rank_by_centrality
 from .draft import MOST_TERMS_A_TOKEN, Draft, Materials
 from .mapping import RepositoryMap
@@ -18,15 +22,23 @@ _README = 0.2
 _MANIFEST = 0.04
 _MAP = 0.1
 _OUTLINES = 0.35
-_ONE_FILE = 0.15
-_ONE_OUTLINE = 0.04
+_ONE_FILE = 0.2
+_ONE_OUTLINE = 0.06
 _NEARLY_FULL = 0.01
 
 _USUAL_CHARS_A_TOKEN = 4
-_LEAST_OUTLINE_CHARS = 400
+_LEAST_OUTLINE_CHARS, _MOST_OUTLINE_CHARS = 400, 6000
 _MANY_IMPORTERS = 3
-# After this many files that do not fit, the next that does is no longer central.
-_MOST_MISSES = 40
+# After this many files that are too long to show whole, the next short one is no longer central.
+_MOST_PASSED_OVER = 12
+_MOST_MISSES = 20
+
+# As Java and its like, C, Go, Rust and JavaScript write what is not for other files.
+_PRIVATE = re.compile(
+    r"(?:private|fileprivate|static|mod|(?:async )?(?:fn|function)) |(?:func|type) (?:\(.*?\) )?[a-z]"
+)
+_PICTURE = re.compile(r"\s*(?:\[?!\[|(?:<\w[^<>]*>\s*)*<(?:img|source) |\.\. (?:\|.*\| )?image::)")
+_TAG = re.compile(r"<[^<>]*>")
 
 
 class Overview:
@@ -63,15 +75,14 @@ class Overview:
         source = [each for each in self._central if each.file.role is Role.SOURCE]
         trial = Draft(self._materials, draft.left - for_map, "")
         if not add_all(trial, [each.file for each in source], "source"):
-            self._add_whole(draft, source, for_map + int(room * _OUTLINES), int(room * _ONE_FILE))
-            self._add_outlines(draft, source, for_map)
+            self._add_source(draft, source, for_map)
         self.fill(draft, for_map)
         self._map.add_to(draft, draft.left)
         return draft
 
     def fill(self, draft: Draft, keep: int) -> None:
         """Spend what is left: on whole files, and then on the start of those that are too long."""
-        self._add_whole(draft, self._central, keep, draft.room)
+        self._add_whole(draft, keep)
         cut = (each for each in self._central if not draft.shows_whole(each.file.path))
         for each in cut:
             if _is_full(draft, keep) or self._is_stuck(draft, each, keep):
@@ -93,33 +104,45 @@ class Overview:
         ]
         return sorted(found, key=lambda file: (len(file.path), file.path))[:1]
 
-    def _add_whole(self, draft: Draft, files: list[CentralFile], keep: int, most: int) -> None:
-        misses = 0
+    def _add_source(self, draft: Draft, files: list[CentralFile], keep: int) -> None:
+        """The most central first: each whole while there is room for that, or else outlined."""
+        for_whole = draft.left - keep - int(draft.room * _OUTLINES)
+        most_chars = int(draft.room * _ONE_OUTLINE) * _USUAL_CHARS_A_TOKEN
+        most_chars = min(max(most_chars, _LEAST_OUTLINE_CHARS), _MOST_OUTLINE_CHARS)
+        too_long = misses = 0
         for each in files:
+            if misses > _MOST_MISSES or _is_full(draft, keep):
+                return
+            before, most = draft.left, min(for_whole, int(draft.room * _ONE_FILE))
+            may_be_whole = too_long < _MOST_PASSED_OVER and each.file.digest.length
+            if may_be_whole and draft.add_whole(each.file, _reason(each), max(before - most, keep)):
+                for_whole -= before - draft.left
+                continue
+            too_long += 1
+            definitions = self._materials.outlines.of(each.file).definitions
+            if outline := _abridged(definitions, most_chars):
+                reason = _reason(each)
+                if len(outline) < len(definitions):
+                    reason += f"; {len(outline)} of its {len(definitions)} definitions"
+                misses += not draft.add_outline(each.file, outline, reason, keep)
+
+    def _add_whole(self, draft: Draft, keep: int) -> None:
+        misses = 0
+        for each in self._central:
             if misses > _MOST_MISSES or _is_full(draft, keep):
                 return
             if each.file.digest.length:
-                room_kept = max(keep, draft.left - most)
-                misses += not draft.add_whole(each.file, _reason(each), room_kept)
-
-    def _add_outlines(self, draft: Draft, files: list[CentralFile], keep: int) -> None:
-        most = max(int(draft.room * _ONE_OUTLINE) * _USUAL_CHARS_A_TOKEN, _LEAST_OUTLINE_CHARS)
-        misses = 0
-        for each in files:
-            if misses > _MOST_MISSES or _is_full(draft, keep):
-                return
-            if not draft.shows(each.file.path):
-                outline = _abridged(self._materials.outlines.of(each.file).definitions, most)
-                if outline:
-                    misses += not draft.add_outline(each.file, outline, _reason(each), keep)
+                misses += not draft.add_whole(each.file, _reason(each), keep)
 
     def _add_opening(self, draft: Draft, file: IndexedFile, reason: str, keep: int) -> None:
         if draft.add_whole(file, reason, keep):
             return
-        for passage in self._materials.outlines.of(file).passages:
-            if not draft.add_passage(file, passage, reason, keep):
-                draft.add_start(file, passage, reason, keep)
-                return
+        document = self._materials.corpus.open(file)
+        for passage in self._materials.outlines.of(file).passages if document else ():
+            for prose in _without_pictures(passage, document.lines if document else []):
+                if not draft.add_passage(file, prose, reason, keep):
+                    draft.add_start(file, prose, reason, keep)
+                    return
 
 
 def add_all(draft: Draft, files: list[IndexedFile], reason: str) -> bool:
@@ -138,12 +161,23 @@ def _reason(central: CentralFile) -> str:
     return "central source, often imported" if is_central else central.file.role.value
 
 
+def _without_pictures(passage: Passage, lines: list[str]) -> Iterator[Passage]:
+    """Logos and rows of badges would take up much of a README's opening."""
+    numbers = range(passage.start, passage.end + 1)
+    for is_picture, run in groupby(numbers, lambda n: bool(_PICTURE.match(lines[n - 1]))):
+        own = list(run)
+        text = "".join(lines[own[0] - 1 : own[-1]])
+        if not is_picture and (len(own) == len(numbers) or _TAG.sub("", text).strip()):
+            yield Passage(own[0], own[-1], None)
+
+
 def _abridged(definitions: list[Definition], most_chars: int) -> list[Definition]:
     """Public before private, outer before inner, and long before short."""
 
     def order(each: Definition) -> tuple[bool, int, int]:
         is_private = any(name.startswith(("_", "#")) for name in each.names)
-        return is_private or "private " in each.signature, each.depth, each.start - each.end
+        is_private = is_private or _PRIVATE.match(each.signature) is not None
+        return is_private and each.names[-1] != "__init__", each.depth, each.start - each.end
 
     kept = []
     for each in sorted(definitions, key=order):
