@@ -11,7 +11,7 @@ from ..outlining.definitions import Definition
 from ..outlining.outline import Passage
 from ..paths.names import show
 from ..select_types import PartForm, SelectedPart
-from .frames import Frame
+from .frames import Framing
 
 # No text has more terms than this for each token, so a file with more is turned down unread.
 MOST_TERMS_A_TOKEN = 2
@@ -24,7 +24,7 @@ _WITHHELD = 0.02
 class Materials:
     """What the drafts of one call share."""
 
-    def __init__(self, corpus: Corpus, frame: Frame) -> None:
+    def __init__(self, corpus: Corpus, frame: Framing) -> None:
         self.corpus = corpus
         self.frame = frame
         self.outlines = Outlines(corpus)

@@ -11,7 +11,7 @@ from ..select_types import PartForm, SelectedPart, SelectFormat
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-class Frame(Protocol):
+class Framing(Protocol):
     def selection(self, lead: str, body: str) -> str:
         """The whole text. `lead` is a line that says what it is."""
 
@@ -23,7 +23,7 @@ class Frame(Protocol):
         """What is no part of a file: commit messages, a diff, the map."""
 
 
-class MarkdownFrame:
+class MarkdownFraming:
     def selection(self, lead: str, body: str) -> str:
         return f"{lead}\n\n{body}".removesuffix("\n")
 
@@ -42,7 +42,7 @@ class MarkdownFrame:
         return f"## {title}\n\n{_fenced('diff' if tag == 'diff' else '', content)}"
 
 
-class XmlFrame:
+class XmlFraming:
     def selection(self, lead: str, body: str) -> str:
         return f"<selection>\n<about>{_escaped(lead)}</about>\n{body}</selection>\n"
 
@@ -58,9 +58,9 @@ class XmlFrame:
         return f"<{tag}{_attributes(title=title)}>{_character_data(content)}</{tag}>\n"
 
 
-FRAMES: dict[SelectFormat, Frame] = {
-    SelectFormat.MARKDOWN: MarkdownFrame(),
-    SelectFormat.XML: XmlFrame(),
+FRAMES: dict[SelectFormat, Framing] = {
+    SelectFormat.MARKDOWN: MarkdownFraming(),
+    SelectFormat.XML: XmlFraming(),
 }
 
 

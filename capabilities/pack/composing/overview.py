@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import groupby
 
 from ..indexing.corpus import IndexedFile
-from ..indexing.roles import Role
+from ..indexing.roles import FileRole
 from ..outlining.definitions import Definition
 from ..outlining.outline import Passage
 from ..ranking.centrality import CentralFile, rank_by_centrality
@@ -35,7 +35,8 @@ _MOST_MISSES = 20
 
 # As Java and its like, C, Go, Rust and JavaScript write what is not for other files.
 _PRIVATE = re.compile(
-    r"(?:private|fileprivate|static|mod|(?:async )?(?:fn|function)) |(?:func|type) (?:\(.*?\) )?[a-z]"
+    r"(?:private|fileprivate|static|mod|(?:async )?(?:fn|function)) "
+    r"|(?:func|type) (?:\(.*?\) )?[a-z]"
 )
 _PICTURE = re.compile(r"\s*(?:\[?!\[|(?:<\w[^<>]*>\s*)*<(?:img|source) |\.\. (?:\|.*\| )?image::)")
 _TAG = re.compile(r"<[^<>]*>")
@@ -72,7 +73,7 @@ class Overview:
             keep = max(draft.left - int(room * _MANIFEST), for_map)
             if file.path in _MANIFESTS and draft.add_whole(file, "the project's manifest", keep):
                 break
-        source = [each for each in self._central if each.file.role is Role.SOURCE]
+        source = [each for each in self._central if each.file.role is FileRole.SOURCE]
         trial = Draft(self._materials, draft.left - for_map, "")
         if not add_all(trial, [each.file for each in source], "source"):
             self._add_source(draft, source, for_map)

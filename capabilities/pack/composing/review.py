@@ -10,8 +10,8 @@ from ..paths.names import encode_path, show
 from ..ranking.passages import RankedPassage
 from ..ranking.uses import rank_uses
 from ..selection.review import Base, FileDiff, commit_messages
-from .answer import Answer, add_neighbours, add_passages
 from .draft import Draft, Materials
+from .inquiry import Inquiry, add_neighbours, add_passages
 from .mapping import RepositoryMap
 
 # The most of the room that each may take.
@@ -27,7 +27,7 @@ _CHANGED = "changed"
 
 class Review:
     def __init__(
-        self, materials: Materials, base: Base, patches: list[FileDiff], answer: Answer | None
+        self, materials: Materials, base: Base, patches: list[FileDiff], inquiry: Inquiry | None
     ) -> None:
         self._materials = materials
         self._base = base
@@ -39,7 +39,7 @@ class Review:
         for patch in patches:
             if patch.path in self._files:
                 self._note_changes(self._files[patch.path], patch.changed_lines())
-        self._asked = answer.passages if answer else []
+        self._asked = inquiry.passages if inquiry else []
         self._uses = rank_uses(self._definitions, materials.corpus, materials.outlines)
         paths = [each.path for each in patches] + [each.file.path for each in self._uses]
         # What has nothing to do with the change is not missed.

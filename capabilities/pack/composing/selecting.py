@@ -7,10 +7,10 @@ from ..select_types import PackSelected, PackSelectInput
 from ..selection.review import find_base
 from ..selection.rules import SelectionRules
 from ..source.opening import Source, open_source
-from .answer import Answer
 from .draft import Materials
 from .fitting import Composer, fit
 from .frames import FRAMES
+from .inquiry import Inquiry
 from .notes import no_change, no_match, nothing_selected, too_large
 from .overview import Overview
 from .patches import safe_patches
@@ -48,11 +48,11 @@ def _composer(
     question = (request.question or "").strip()
     if (base := find_base(source)) is not None:
         patches = safe_patches(materials.corpus, SelectionRules(source, base.entries).select())
-        asked = Answer(materials, question, request.budget) if question else None
+        asked = Inquiry(materials, question, request.budget) if question else None
         return Review(materials, base, patches, asked), [] if patches else [no_change(base)]
     if not materials.corpus.files:
         return Overview(materials), [nothing_selected()]
     if not question:
         return Overview(materials), []
-    answer = Answer(materials, question, request.budget)
-    return answer, [] if answer.matching else [no_match()]
+    inquiry = Inquiry(materials, question, request.budget)
+    return inquiry, [] if inquiry.matching else [no_match()]

@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 from itertools import islice
 
-from ..indexing.roles import WEIGHTS, Role, looks_generated, role_of
+from ..indexing.roles import WEIGHTS, FileRole, looks_generated, role_of
 from .matching import LinePattern, MatchingLine
 
 # By then a file's score has all but stopped growing.
@@ -52,7 +52,7 @@ def file_score(pattern: LinePattern, name: str, content: bytes) -> float:
     score = uses / (uses + _HALF_USES * (1 + len(content) / _USUAL_BYTES) / 2)
     role = role_of(name, len(content), looks_generated(content.decode()))
     # A test's name says what it uses, and a manual's example defines nothing.
-    if role in (Role.SOURCE, Role.SUPPORT):
+    if role in (FileRole.SOURCE, FileRole.SUPPORT):
         definitions = kinds.count(LineKind.DEFINITION) + 4 * kinds.count(LineKind.NAMESAKE)
         score += definitions / (definitions + 1)
     score += pattern.occurs_in(name.rpartition("/")[2]) / 2

@@ -15,14 +15,14 @@ from ..selection.waivers import LeakJudge
 from ..source.opening import Source
 from .digests import VERSION, Digest, digest_document
 from .documents import NOTEBOOK, Document, read_document
-from .roles import Role, role_of
+from .roles import FileRole, role_of
 
 
 class IndexedFile(Struct, frozen=True, gc=False):
     path: str
     entry: GitEntry
     digest: Digest
-    role: Role
+    role: FileRole
 
 
 @dataclass

@@ -7,7 +7,7 @@ from functools import lru_cache
 from ..outlining.grammars import MARKDOWN, extension_of, language_of
 
 
-class Role(Enum):
+class FileRole(Enum):
     SOURCE = "source"
     # Code that may serve the project's own tests, or those of its users.
     SUPPORT = "supporting code"
@@ -23,56 +23,57 @@ class Role(Enum):
 
 
 WEIGHTS = {
-    Role.SOURCE: 1.0,
-    Role.SUPPORT: 0.7,
-    Role.CONFIGURATION: 0.55,
-    Role.EXAMPLE: 0.45,
-    Role.DOCUMENTATION: 0.45,
-    Role.TEST: 0.4,
-    Role.HISTORY: 0.25,
-    Role.DATA: 0.25,
-    Role.VENDORED: 0.25,
-    Role.GENERATED: 0.2,
-    Role.TRANSLATION: 0.15,
+    FileRole.SOURCE: 1.0,
+    FileRole.SUPPORT: 0.7,
+    FileRole.CONFIGURATION: 0.55,
+    FileRole.EXAMPLE: 0.45,
+    FileRole.DOCUMENTATION: 0.45,
+    FileRole.TEST: 0.4,
+    FileRole.HISTORY: 0.25,
+    FileRole.DATA: 0.25,
+    FileRole.VENDORED: 0.25,
+    FileRole.GENERATED: 0.2,
+    FileRole.TRANSLATION: 0.15,
 }
 
 
-def _roles(words: dict[Role, str]) -> dict[str, Role]:
+def _roles(words: dict[FileRole, str]) -> dict[str, FileRole]:
     return {word: role for role, line in words.items() for word in line.split()}
 
 
 _FOLDERS = _roles(
     {
-        Role.VENDORED: "vendor vendored _vendor third_party third-party thirdparty 3rdparty pods",
-        Role.GENERATED: "generated __generated__ _generated __snapshots__",
-        Role.TEST: "tests __tests__ __test__ testdata test-data test_data __mocks__ __fixtures__ "
-        "e2e testsuite unittests",
-        Role.SUPPORT: "test testing testutil testutils mocks fixtures migrations",
-        Role.EXAMPLE: "examples example _examples samples demo demos benches benchmarks",
-        Role.DOCUMENTATION: "docs doc documentation",
+        FileRole.VENDORED: "vendor vendored _vendor third_party third-party thirdparty "
+        "3rdparty pods",
+        FileRole.GENERATED: "generated __generated__ _generated __snapshots__",
+        FileRole.TEST: "tests __tests__ __test__ testdata test-data test_data __mocks__ "
+        "__fixtures__ e2e testsuite unittests",
+        FileRole.SUPPORT: "test testing testutil testutils mocks fixtures migrations",
+        FileRole.EXAMPLE: "examples example _examples samples demo demos benches benchmarks",
+        FileRole.DOCUMENTATION: "docs doc documentation",
     }
 )
 # Deeper down, these names often belong to the product, as in `django/test/`.
 _TOP_FOLDERS = _roles(
     {
-        Role.TEST: "test testing spec specs fixtures",
-        Role.SUPPORT: "scripts script tools hack ci",
-        Role.EXAMPLE: "bench benchmark playground",
-        Role.DOCUMENTATION: "website man",
-        Role.VENDORED: "deps external extern",
-        Role.HISTORY: "changelog changes news",
+        FileRole.TEST: "test testing spec specs fixtures",
+        FileRole.SUPPORT: "scripts script tools hack ci",
+        FileRole.EXAMPLE: "bench benchmark playground",
+        FileRole.DOCUMENTATION: "website man",
+        FileRole.VENDORED: "deps external extern",
+        FileRole.HISTORY: "changelog changes news",
     }
 )
 _EXTENSIONS = _roles(
     {
-        Role.SOURCE: "ipynb vue svelte astro sh bash zsh ps1 bat lua pl pm r jl ex exs erl hs ml "
-        "mli scala clj cljs dart m mm zig nim sql proto graphql tf groovy fs vb f f90 cu pyx pxd "
-        "asm s v sv vhd sol el lisp scm rkt elm cr d pas coffee vim tcl gd nix",
-        Role.SUPPORT: "html htm css scss sass less erb jinja jinja2 j2 tmpl hbs twig pyi",
-        Role.DOCUMENTATION: "rst txt adoc asciidoc org tex rdoc pod",
-        Role.DATA: "csv tsv jsonl ndjson svg geojson log dat map pem crt eps",
-        Role.GENERATED: "snap golden",
-        Role.TRANSLATION: "po pot xlf xliff arb strings",
+        FileRole.SOURCE: "ipynb vue svelte astro sh bash zsh ps1 bat lua pl pm r jl ex exs erl "
+        "hs ml mli scala clj cljs dart m mm zig nim sql proto graphql tf groovy fs vb f f90 cu "
+        "pyx pxd asm s v sv vhd sol el lisp scm rkt elm cr d pas coffee vim tcl gd nix",
+        FileRole.SUPPORT: "html htm css scss sass less erb jinja jinja2 j2 tmpl hbs twig pyi",
+        FileRole.DOCUMENTATION: "rst txt adoc asciidoc org tex rdoc pod",
+        FileRole.DATA: "csv tsv jsonl ndjson svg geojson log dat map pem crt eps",
+        FileRole.GENERATED: "snap golden",
+        FileRole.TRANSLATION: "po pot xlf xliff arb strings",
     }
 )
 _LOCALE_FOLDER = re.compile(
@@ -103,48 +104,50 @@ def looks_generated(text: str) -> bool:
     return is_minified or _GENERATED_MARK.search(text, 0, _HEAD_CHARS) is not None
 
 
-def role_of(path: str, size: int, generated: bool) -> Role:
+def role_of(path: str, size: int, generated: bool) -> FileRole:
     role = _role_of_path(path)
-    if generated and role not in (Role.TRANSLATION, Role.DOCUMENTATION):
-        return Role.GENERATED
-    return Role.DATA if role is Role.CONFIGURATION and size > _LARGEST_CONFIGURATION else role
+    if generated and role not in (FileRole.TRANSLATION, FileRole.DOCUMENTATION):
+        return FileRole.GENERATED
+    return (
+        FileRole.DATA if role is FileRole.CONFIGURATION and size > _LARGEST_CONFIGURATION else role
+    )
 
 
 @lru_cache(maxsize=65_536)
-def _role_of_path(path: str) -> Role:
+def _role_of_path(path: str) -> FileRole:
     """Of all the roles that the path suggests, the one that yields most."""
     folder, _, name = path.rpartition("/")
     language, lower = language_of(name), name.lower()
     if language is None:
-        own = _EXTENSIONS.get(extension_of(name), Role.CONFIGURATION)
+        own = _EXTENSIONS.get(extension_of(name), FileRole.CONFIGURATION)
     else:
-        own = Role.DOCUMENTATION if language == MARKDOWN else Role.SOURCE
+        own = FileRole.DOCUMENTATION if language == MARKDOWN else FileRole.SOURCE
     found = [own, _role_of_folder(folder)]
     if _TEST_NAME.search(name):
-        found.append(Role.TEST)
+        found.append(FileRole.TEST)
     if _GENERATED_NAME.search(lower):
-        found.append(Role.GENERATED)
+        found.append(FileRole.GENERATED)
     if _LOCALE_FOLDER.search(path.lower()):
-        found.append(Role.TRANSLATION)
-    if own is not Role.SOURCE:
+        found.append(FileRole.TRANSLATION)
+    if own is not FileRole.SOURCE:
         if _HISTORY_NAME.match(lower) or _HISTORY_FOLDER.search(path.lower()):
-            found.append(Role.HISTORY)
+            found.append(FileRole.HISTORY)
         if _LEGAL_NAME.match(lower):
-            found.append(Role.DATA)
+            found.append(FileRole.DATA)
     return min(found, key=WEIGHTS.__getitem__)
 
 
 @lru_cache(maxsize=16_384)
-def _role_of_folder(folder: str) -> Role:
+def _role_of_folder(folder: str) -> FileRole:
     lower = folder.lower()
     steps = lower.split("/")
     if "/src/main/" in f"/{lower}/":
         # What follows is a package's name, such as `com/example/demo`.
         steps = steps[: steps.index("src")] or ["src"]
-    found = [_FOLDERS.get(step, Role.SOURCE) for step in steps]
-    found.append(_TOP_FOLDERS.get(steps[0], Role.SOURCE))
+    found = [_FOLDERS.get(step, FileRole.SOURCE) for step in steps]
+    found.append(_TOP_FOLDERS.get(steps[0], FileRole.SOURCE))
     if _TEST_TREE.search(lower + "/"):
-        found.append(Role.TEST)
+        found.append(FileRole.TEST)
     if lower.startswith("."):
-        found.append(Role.CONFIGURATION)
+        found.append(FileRole.CONFIGURATION)
     return min(found, key=WEIGHTS.__getitem__)

@@ -27,7 +27,7 @@ _NAME = re.compile(r"operator\s*[^\w\s]+|[~#$]?\w[\w$]*[?!=]?")
 def parse_definitions(text: str, language: str) -> list[Definition]:
     source = text.encode()
     tree = Parser(_language(language)).parse(source)
-    walk = _Walk(GRAMMARS[language], source)
+    walk = _DefinitionFinder(GRAMMARS[language], source)
     walk.visit(tree.root_node, (), 0, 0, None)
     return walk.found
 
@@ -38,7 +38,7 @@ def _language(name: str) -> Language:
     return Language(getattr(import_module(grammar.package), grammar.entry)())
 
 
-class _Walk:
+class _DefinitionFinder:
     def __init__(self, grammar: Grammar, source: bytes) -> None:
         self._grammar = grammar
         self._source = source

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..indexing.corpus import IndexedFile
 from ..indexing.digests import key_of, plain_name, unpack_keys
-from ..indexing.roles import WEIGHTS, Role
+from ..indexing.roles import WEIGHTS, FileRole
 from ..outlining.grammars import language_of
 from .files import stem_of
 
@@ -25,7 +25,7 @@ class CentralFile:
 
 def rank_by_centrality(files: list[IndexedFile]) -> list[CentralFile]:
     """Source first. Within a role: what is imported most, holds most, and lies nearest the top."""
-    code = [file for file in files if file.role is Role.SOURCE]
+    code = [file for file in files if file.role is FileRole.SOURCE]
     imports: Counter[int] = Counter()
     definers: Counter[int] = Counter()
     for file in code:
@@ -34,7 +34,7 @@ def rank_by_centrality(files: list[IndexedFile]) -> list[CentralFile]:
     namesakes = Counter(_import_name(file) for file in code)
 
     def importers(file: IndexedFile) -> float:
-        if file.role is not Role.SOURCE:
+        if file.role is not FileRole.SOURCE:
             return 0
         name = _import_name(file)
         defined = [key for key in unpack_keys(file.digest.defined) if definers[key] == 1]

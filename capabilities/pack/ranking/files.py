@@ -10,8 +10,8 @@ from majordomus.text import count_terms
 
 from ..indexing.corpus import IndexedFile
 from ..indexing.digests import key_of, plain_name, unpack_keys
-from ..indexing.roles import WEIGHTS, Role
-from .question import Place, Question
+from ..indexing.roles import WEIGHTS, FileRole
+from .question import FileReference, Question
 
 # BM25's usual constants.
 _SATURATION = 1.2
@@ -37,7 +37,7 @@ class RankedFile:
     score: float
     # That of its role, which the score includes.
     weight: float
-    places: list[Place]
+    places: list[FileReference]
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def rank_files(files: list[IndexedFile], question: Question) -> FileRanking:
             evidence += _PLACE * max(place.weight for place in own)
             if any(place.weight == 1 and place.line is None for place in own):
                 weight = math.sqrt(weight)
-        if tested and file.role is Role.SOURCE:
+        if tested and file.role is FileRole.SOURCE:
             evidence += _TESTED * tested.get(stem_of(file.path), 0)
         if modules and f"/{file.path.rpartition('.')[0]}".endswith(modules):
             evidence += _MODULE
@@ -104,7 +104,7 @@ def _content_scores(
         for key, term in keys.items()
     }
     # The length of source is the measure, however many small files of other kinds there are.
-    source = [file for file in files if file.role is Role.SOURCE] or files
+    source = [file for file in files if file.role is FileRole.SOURCE] or files
     usual = max(sum(file.digest.length for file in source) / max(len(source), 1), 1)
     scores = [0.0] * len(files)
     for at, found in enumerate(counts):
@@ -149,7 +149,9 @@ def _definitions(
         for at, file in enumerate(files)
         if file.digest.defined and (found := wanted.intersection(unpack_keys(file.digest.defined)))
     }
-    definers = Counter(n for at in defined if files[at].role is Role.SOURCE for n in defined[at])
+    definers = Counter(
+        n for at in defined if files[at].role is FileRole.SOURCE for n in defined[at]
+    )
     names = {n: weight / math.sqrt(definers[n] or 1) for n, weight in question.names.items()}
     scores = [0.0] * len(files)
     for at, own in defined.items():
@@ -159,7 +161,9 @@ def _definitions(
 
 def _tested(files: list[IndexedFile], scores: list[float]) -> dict[str, float]:
     """Tests use the words of users. The best of them point to the source of the same name."""
-    tests = [(s, f.path) for f, s in zip(files, scores, strict=True) if s and f.role is Role.TEST]
+    tests = [
+        (s, f.path) for f, s in zip(files, scores, strict=True) if s and f.role is FileRole.TEST
+    ]
     stems: dict[str, float] = {}
     for score, path in sorted(tests, reverse=True)[:_BEST_TESTS]:
         stem = stem_of(path).removeprefix("unit").removeprefix("test")
@@ -168,7 +172,9 @@ def _tested(files: list[IndexedFile], scores: list[float]) -> dict[str, float]:
     return stems
 
 
-def _resolve(files: list[IndexedFile], places: list[Place]) -> dict[str, list[Place]]:
+def _resolve(
+    files: list[IndexedFile], places: list[FileReference]
+) -> dict[str, list[FileReference]]:
     """Each place goes to the files whose paths end most like it. Several share its weight."""
     by_name = defaultdict(list)
     for file in files if places else ():
@@ -183,7 +189,7 @@ def _resolve(files: list[IndexedFile], places: list[Place]) -> dict[str, list[Pl
             # `/usr/lib/python3/json/decoder.py` is hardly this repository's `app/decoder.py`.
             is_doubtful = most == 1 and len(steps) > 1 and "/" in path
             weight = place.weight / len(best) * (_DOUBTFUL_PLACE if is_doubtful else 1)
-            found[path].append(Place(path, place.line, place.function, weight))
+            found[path].append(FileReference(path, place.line, place.function, weight))
     return found
 
 

@@ -8,7 +8,7 @@ from ..indexing.digests import plain_name
 from ..indexing.outlines import Outlines
 from ..outlining.outline import Passage
 from .files import FileRanking, RankedFile, damping, terms_of_name
-from .question import Place, Question
+from .question import FileReference, Question
 
 # Each sign counts this much beside the best match of a passage's text, which counts 1.
 _FILE = 1.0
@@ -43,7 +43,7 @@ class _Signs:
     text: float
     own_name: float
     named: float
-    place: Place | None
+    place: FileReference | None
 
 
 def rank_passages(
@@ -109,7 +109,7 @@ def _signs(
     return _Signs(ranked, passage, matched, math.fsum(matched.values()), own_name, named, place)
 
 
-def _is_at(place: Place, passage: Passage) -> bool:
+def _is_at(place: FileReference, passage: Passage) -> bool:
     """The line may be that of another version, so a function's name counts before it."""
     if place.function is not None and passage.owner is not None:
         return passage.owner.names[-1] == place.function

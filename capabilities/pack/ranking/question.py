@@ -10,7 +10,7 @@ from itertools import pairwise
 from majordomus.text import count_terms
 
 from ..indexing.digests import plain_name
-from ..indexing.roles import Role
+from ..indexing.roles import FileRole
 
 # A report's first line sums it up, and the rest holds much that is beside the point.
 _TITLE_BONUS = 2.0
@@ -34,16 +34,17 @@ _PATH = re.compile(
 # In most languages but Python, a frame gives the function first.
 _FUNCTION_BEFORE = re.compile(r"\bat (?:async |new )?([\w.$<>]+) ?\($", re.ASCII)
 _ASKS_FOR = {
-    Role.TEST: r"\b(?:the|which|what|any) tests?\b|\btested\b|\btests? (?:for|of)\b|测试|テスト",
-    Role.DOCUMENTATION: r"\bdoc(?:s|umentation|umented)\b|\breadme\b|文档|ドキュメント",
-    Role.HISTORY: r"\bchangelog\b|\brelease notes\b|\bwhich (?:version|release)\b",
-    Role.EXAMPLE: r"\bexamples?\b|示例",
-    Role.TRANSLATION: r"\btranslation (?:of|for)\b|\btranslated\b",
+    FileRole.TEST: r"\b(?:the|which|what|any) tests?\b|\btested\b|\btests? (?:for|of)\b"
+    "|测试|テスト",
+    FileRole.DOCUMENTATION: r"\bdoc(?:s|umentation|umented)\b|\breadme\b|文档|ドキュメント",
+    FileRole.HISTORY: r"\bchangelog\b|\brelease notes\b|\bwhich (?:version|release)\b",
+    FileRole.EXAMPLE: r"\bexamples?\b|示例",
+    FileRole.TRANSLATION: r"\btranslation (?:of|for)\b|\btranslated\b",
 }
 
 
 @dataclass(frozen=True)
-class Place:
+class FileReference:
     """A path as the question writes it; in a traceback, with a line and perhaps a function."""
 
     path: str
@@ -63,9 +64,9 @@ class Question:
     members: set[tuple[str, str]]
     # Dotted names, as paths without an extension.
     modules: set[str]
-    places: list[Place]
+    places: list[FileReference]
     # The roles that it asks for, which then do not yield.
-    roles: set[Role]
+    roles: set[FileRole]
 
 
 def read_question(text: str) -> Question:
@@ -115,12 +116,12 @@ def _names(title: str, text: str) -> dict[str, float]:
     return names
 
 
-def _places(text: str) -> Iterator[Place]:
+def _places(text: str) -> Iterator[FileReference]:
     frames = []
     for match in _PATH.finditer(text):
         path = match["path"].replace("\\", "/").removeprefix("./")
         if match["line"] is None:
-            yield Place(path, None, None, 1.0)
+            yield FileReference(path, None, None, 1.0)
             continue
         before = _FUNCTION_BEFORE.search(text, max(match.start() - 200, 0), match.start())
         function = match["function"] or (before[1] if before else "")
@@ -129,4 +130,4 @@ def _places(text: str) -> Iterator[Place]:
     if any(path.endswith(".py") for path, _, _ in frames):
         frames.reverse()
     for distance, frame in enumerate(list(dict.fromkeys(frames))[:_MOST_PLACES]):
-        yield Place(*frame, max(0.85**distance, 0.3))
+        yield FileReference(*frame, max(0.85**distance, 0.3))

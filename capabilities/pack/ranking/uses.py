@@ -7,7 +7,7 @@ from itertools import chain
 from ..indexing.corpus import Corpus, IndexedFile
 from ..indexing.digests import key_of, plain_name, unpack_keys
 from ..indexing.outlines import Outlines
-from ..indexing.roles import WEIGHTS, Role
+from ..indexing.roles import WEIGHTS, FileRole
 from ..outlining.definitions import Definition
 from .files import stem_of, terms_of_name
 from .passages import RankedPassage
@@ -25,7 +25,7 @@ def rank_uses(
     """The best first. Each name gets its turn before any gets a second."""
     homes: dict[str, set[str]] = {}
     for file, definition in changed:
-        if file.role in (Role.SOURCE, Role.SUPPORT) and (name := _used_as(definition)):
+        if file.role in (FileRole.SOURCE, FileRole.SUPPORT) and (name := _used_as(definition)):
             homes.setdefault(name, set()).add(file.path)
     found: list[RankedPassage] = []
     turns: Counter[str] = Counter()
@@ -83,4 +83,4 @@ def _candidates(homes: dict[str, set[str]], corpus: Corpus) -> list[tuple[Indexe
 
 
 def _weight(file: IndexedFile) -> float:
-    return _TEST_WEIGHT if file.role is Role.TEST else WEIGHTS[file.role]
+    return _TEST_WEIGHT if file.role is FileRole.TEST else WEIGHTS[file.role]

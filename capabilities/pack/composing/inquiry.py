@@ -22,7 +22,7 @@ _MOST_RUNNERS_UP = 30
 _MOST_MISSES = 20
 
 
-class Answer:
+class Inquiry:
     def __init__(self, materials: Materials, text: str, budget: int) -> None:
         self._materials = materials
         files = materials.corpus.files
