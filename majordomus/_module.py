@@ -92,8 +92,8 @@ class Module(Declarations):
     def authenticator(self, verify: _Verifier) -> _Verifier:
         """Declare a function that gives a bearer token's `Caller`, or None if it does not know it.
 
-        It may be async, and may take the module's settings as a second argument. With one, a
-        server asks every caller for a token.
+        It may be async, and may take the module's settings as a second argument and its state as
+        a third. With one, a server asks every caller for a token.
         """
         if self.verifier is not None:
             raise RegistryError([f"the module {self.id!r} has two authenticators; keep one"])

@@ -1,7 +1,7 @@
 """Who a token is, and how often it may call."""
 
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 
 from msgspec import UNSET
 
@@ -11,6 +11,7 @@ from .._config.sections import Limits
 from .._errors import RateLimited, Unauthenticated
 from .._loading.service import Service
 from .._stores.interfaces import Store
+from .lifespans import AsyncLifespan, Lifespan
 
 _WINDOW_SECONDS = 60
 _MASTER = Caller("auth.token")
@@ -27,7 +28,8 @@ def token_digest(token: str) -> str:
 
 
 class Access:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, lifespans: Mapping[str, Lifespan | AsyncLifespan]) -> None:
+        self._lifespans = lifespans
         self._service = service
         self._auth: Auth = service.settings["auth"]
         self._limits: Limits = service.settings["limits"]
@@ -107,7 +109,8 @@ class Access:
 
         settings = self._service.settings
         verifiers: list[Verifier] = [
-            Authenticator(each, settings.get(each.id), self._limits) for each in self._verifying
+            Authenticator(each, settings.get(each.id), self._lifespans.get(each.id), self._limits)
+            for each in self._verifying
         ]
         if self._auth.oidc:
             from .identity.oidc import OidcVerifier

@@ -20,7 +20,7 @@ from .._loading.service import Service
 from .drivers import Driver, LoopDriver, ThreadDriver
 from .entry import Entry
 from .execution import Execution
-from .lifespans import AsyncLifespan, Lifespan, lifespan_for
+from .lifespans import AsyncLifespan, Lifespan
 from .pipeline import Pipeline
 from .runtime import Runtime
 from .streams import Channel, suspend_with
@@ -42,11 +42,7 @@ class Executor:
         self._registry = registry
         self._service = service
         self._pipelines: dict[str, Pipeline] = {}
-        self._lifespans = {
-            module.id: lifespan_for(module.opener, service.settings.get(module.id))
-            for module in service.modules.values()
-            if module.opener
-        }
+        self._lifespans = self.runtime._lifespans
         self._on_thread = ThreadDriver(self._background_loop)
         self._background: BackgroundLoop | None = None
         self._lock = threading.RLock()

@@ -13,6 +13,7 @@ from .._stores.interfaces import Store
 from .access import Access
 from .drivers import Driver, LoopDriver
 from .entry import Counters, Entry
+from .lifespans import lifespan_for
 
 if TYPE_CHECKING:
     from .._budget.handles import KeptResults
@@ -27,7 +28,12 @@ class Runtime:
         self.settings: Mapping[str, Any] = service.settings
         self._service = service
         self._limits: Limits = service.settings["limits"]
-        self._access = Access(service)
+        self._lifespans = {
+            module.id: lifespan_for(module.opener, service.settings.get(module.id))
+            for module in service.modules.values()
+            if module.opener
+        }
+        self._access = Access(service, self._lifespans)
         self._observers: list[Observer] = []
         self._overrides: dict[Callable[..., Any], Callable[..., Any]] = {}
         self._entries: dict[str, Entry] = {}

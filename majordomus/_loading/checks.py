@@ -47,8 +47,8 @@ def module_faults(module: Module) -> Iterator[str]:
         yield f"the settings of the module {module.id!r} must be a msgspec.Struct or a dataclass"
     if module.opener and not _is_generator(module.opener):
         yield f"the lifespan of the module {module.id!r} must `yield` its state"
-    if module.verifier and len(inspect.signature(module.verifier).parameters) not in (1, 2):
-        yield f"the authenticator of {module.id!r} must take (token) or (token, settings)"
+    if module.verifier and len(inspect.signature(module.verifier).parameters) not in (1, 2, 3):
+        yield f"the authenticator of {module.id!r} must take (token), and may add settings, state"
 
 
 def middleware_faults(middleware: Any) -> Iterator[str]:

@@ -12,6 +12,7 @@ from ..._call.caller import Caller
 from ..._config.sections import Limits
 from ..._declaration.capability import Declarations
 from ..._errors import CapabilityError, InternalError, Unavailable
+from ..lifespans import AsyncLifespan, Lifespan
 from ..threads import ThreadPool
 
 _MOST_SECONDS = 10
@@ -23,13 +24,20 @@ _SHORTEST_TOKEN = 8
 class Authenticator:
     """Anyone can make it run, so it has threads of its own, and a limit on those who wait."""
 
-    def __init__(self, module: Declarations, settings: Any, limits: Limits) -> None:
+    def __init__(
+        self,
+        module: Declarations,
+        settings: Any,
+        lifespan: Lifespan | AsyncLifespan | None,
+        limits: Limits,
+    ) -> None:
         assert module.verifier is not None
         self._verify = module.verifier
         self._issuer = f"module:{module.id}"
         self._name = f"the authenticator of {module.id}"
-        takes_settings = len(inspect.signature(self._verify).parameters) > 1
-        self._more = (settings,) if takes_settings else ()
+        self._arity = len(inspect.signature(self._verify).parameters)
+        self._settings = settings
+        self._lifespan = lifespan if self._arity == 3 else None
         self._threads = ThreadPool(self._name, limits.threads)
         self._seconds = min(limits.call_seconds, _MOST_SECONDS)
         self._most_under_way = limits.calls_under_way
@@ -59,17 +67,28 @@ class Authenticator:
         return caller and msgspec.structs.replace(caller, issuer=caller.issuer or self._issuer)
 
     async def _run(self, token: str) -> Any:
+        arguments = (token, self._settings, await self._state())[: self._arity]
         if inspect.iscoroutinefunction(self._verify):
-            return await self._verify(token, *self._more)
+            if isinstance(self._lifespan, AsyncLifespan):
+                return await self._lifespan.on_its_loop(self._verify(*arguments))
+            return await self._verify(*arguments)
         if len(self._under_way) >= self._most_under_way:
             raise self._busy("is busy")
         # It counts until its thread is done, which may be long after its time is up.
-        done = self._threads.submit(self._verify, token, *self._more)
+        done = self._threads.submit(self._verify, *arguments)
         self._under_way.add(done)
         done.add_done_callback(self._forget)
         await asyncio.wait([done])
         result = done.result()
         return await result if inspect.isawaitable(result) else result
+
+    async def _state(self) -> Any:
+        lifespan = self._lifespan
+        if lifespan is None or lifespan.is_open:
+            return lifespan and lifespan.state
+        if isinstance(lifespan, AsyncLifespan):
+            return await lifespan.open()
+        return await self._threads.submit(lifespan.open)
 
     def _forget(self, done: "asyncio.Future[Any]") -> None:
         self._under_way.discard(done)

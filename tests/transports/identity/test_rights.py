@@ -131,6 +131,27 @@ def test_an_authenticator_says_who_calls(service, verify, caplog):
     assert "a-token-that" not in caplog.text + "".join(each.text for each in answers)
 
 
+@pytest.mark.parametrize("is_async", [False, True])
+def test_an_authenticator_reads_its_modules_state_which_opens_once(service, is_async):
+    opened = []
+
+    def users(settings):
+        opened.append(settings.team)
+        yield {"known": Caller("ada")}
+
+    async def users_later(settings):
+        yield next(users(settings))
+
+    async def verify_later(token, settings, state):
+        return state.get(token)
+
+    modules = with_authenticator(verify_later if is_async else lambda t, _, state: state.get(t))
+    modules[1].lifespan(users_later if is_async else users)
+    served = service({}, modules)
+    assert [served.ask("/me", each).status_code for each in ("known", "other")] == [200, 401]
+    assert opened == ["red"]
+
+
 def test_an_authenticators_user_shares_nothing_with_a_token_of_that_name(service):
     served = service(SETTINGS | {"limits.calls_per_minute": 1}, with_authenticator(look_up))
     statuses = [served.ask("/me", each).status_code for each in ("known", "plain", "known")]
