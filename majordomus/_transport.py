@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import msgspec
 
 from ._declaration.capability import Capability
+from ._errors import Refused
 
 if TYPE_CHECKING:
     from ._registry import Registry
@@ -58,6 +59,17 @@ class Client(ABC):
     @abstractmethod
     def call(self, capability_id: str, input: Mapping[str, Any]) -> Any:
         """The result as a JSON value, or the `CapabilityError` that the transport reported."""
+
+    def call_with_answers(
+        self, capability_id: str, input: Mapping[str, Any], answers: Mapping[str, Any]
+    ) -> Any:
+        """`call`, with answers to the handler's questions by their keys. Null declines."""
+        if answers:
+            raise Refused(
+                f"{type(self).__name__} cannot answer a question",
+                remedy="give that client the method call_with_answers",
+            )
+        return self.call(capability_id, input)
 
     def probes(self) -> Mapping[str, Callable[[], object]]:
         """The transport's own costs, by name, for the benchmark to measure."""

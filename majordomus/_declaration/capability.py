@@ -41,12 +41,14 @@ class Stage(msgspec.Struct, frozen=True):
 class Case(msgspec.Struct, frozen=True):
     """A benchmark case: an input, or an untimed `setup` that makes one.
 
-    A command is measured only with a case that is `repeatable`.
+    A command is measured only with a case that is `repeatable`. `answers` are those to the
+    handler's questions, by their keys.
     """
 
     input: Any = None
     setup: Callable[[Stage], Any] | None = None
     repeatable: bool = False
+    answers: Mapping[str, Any] = {}
 
     @contextmanager
     def staged(self, registry: Registry) -> Iterator[dict[str, Any]]:
@@ -164,6 +166,11 @@ class Capability(Generic[In, Out]):
         return {
             name: case if isinstance(case, Case) else Case(case) for name, case in declared.items()
         }
+
+    @property
+    def questions(self) -> list[str]:
+        """The keys that its cases answer. Only a run can tell what else the handler asks."""
+        return sorted({key for case in self.cases.values() for key in case.answers})
 
     @property
     def place(self) -> str:

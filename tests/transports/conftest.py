@@ -1,8 +1,11 @@
+import json
 import shutil
 from pathlib import Path
 
 import httpx
 import pytest
+
+from majordomus.extend import token_digest
 
 from ..serving import serve
 
@@ -49,4 +52,28 @@ def depot_server(depot_args):
 @pytest.fixture(scope="session")
 def shop(depot_server):
     with httpx.Client(base_url=depot_server.url, timeout=60) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def talker_args(tmp_path_factory):
+    """The arguments for the service in talker.py. Its tokens are `ann` and `bob`."""
+    folder = tmp_path_factory.mktemp("talker")
+    shutil.copy(Path(__file__).with_name("talker.py"), folder / "the_talker.py")
+    tokens = [{"name": name, "sha256": token_digest(name)} for name in ("ann", "bob")]
+    registry = {"version": 1, "modules": ["the_talker"], "settings": {"auth": {"tokens": tokens}}}
+    (folder / "registry.yaml").write_text(json.dumps(registry | {"name": "talker"}))
+    return ["--registry", str(folder / "registry.yaml")]
+
+
+@pytest.fixture(scope="session")
+def talker_server(talker_args):
+    with serve(*talker_args) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def talker(talker_server):
+    url, headers = f"{talker_server.url}/api/v1/talk", {"authorization": "Bearer ann"}
+    with httpx.Client(base_url=url, headers=headers, timeout=60) as client:
         yield client

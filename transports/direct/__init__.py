@@ -15,10 +15,15 @@ class DirectClient(Client):
         self._registry = registry
 
     def call(self, capability_id: str, input: Mapping[str, Any]) -> Any:
-        reply = self._registry.invoke(
-            Invocation(capability_id, to_json(input), "direct", LOCAL_USER)
+        return self.call_with_answers(capability_id, input, {})
+
+    def call_with_answers(
+        self, capability_id: str, input: Mapping[str, Any], answers: Mapping[str, Any]
+    ) -> Any:
+        invocation = Invocation(
+            capability_id, to_json(input), "direct", LOCAL_USER, answers=answers
         )
-        return msgspec.json.decode(reply.body)
+        return msgspec.json.decode(self._registry.invoke(invocation).body)
 
 
 class DirectTransport(Transport):

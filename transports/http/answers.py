@@ -23,15 +23,18 @@ Headers = list[tuple[str, str]]
 _FRAMING = ("content-type", "content-length", "transfer-encoding")
 
 
+def headers_of(reply: Reply) -> Headers:
+    """The handler's own, and the notice of a cut."""
+    return [*reply.headers] if reply.meta is None else [*reply.headers, (CUT_HEADER, reply.notice)]
+
+
 def json_answer(request: WebRequest, route: Route, reply: Reply, headers: Headers) -> WebResponse:
     if route.status in BODILESS:
-        return json_response(b"", route.status, _encoded(headers))
+        return json_response(b"", route.status, encoded(headers))
     body = reply.body
-    if reply.meta is not None:
-        headers = [*headers, (CUT_HEADER, reply.notice)]
-        if request.headers.get(METADATA_HEADER, "").lower() == "structured":
-            body = _with_records(reply)
-    return json_response(body, route.status, _encoded(headers) if headers else ())
+    if reply.meta is not None and request.headers.get(METADATA_HEADER, "").lower() == "structured":
+        body = _with_records(reply)
+    return json_response(body, route.status, encoded(headers) if headers else ())
 
 
 async def download(route: Route, file: File, headers: Headers) -> WebResponse:
@@ -39,7 +42,7 @@ async def download(route: Route, file: File, headers: Headers) -> WebResponse:
     disposition = dict(headers).get(DISPOSITION, "attachment")
     if ";" not in disposition:
         disposition = write_disposition(file.name, disposition)
-    others = _encoded((name, value) for name, value in headers if name != DISPOSITION)
+    others = encoded((name, value) for name, value in headers if name != DISPOSITION)
     size = await asyncio.to_thread(lambda: file.size)
     own = {"content-type": file.media_type, "content-length": str(size), DISPOSITION: disposition}
     response = ASGIStreamingResponse(iterator=file.chunks(), status_code=route.status, headers=own)
@@ -66,7 +69,7 @@ def location_of(
     return [("location", quote(mount.rstrip("/")) + location if location[0] == "/" else location)]
 
 
-def _encoded(headers: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
+def encoded(headers: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
     return [
         (name.encode(), value.encode("latin-1", "replace"))
         for name, value in headers

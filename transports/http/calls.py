@@ -8,15 +8,26 @@ from urllib.parse import urlencode
 from litestar.datastructures import Headers
 
 from majordomus import Capability, File, InvalidInput, Registry
-from majordomus.extend import Budget, Invocation
+from majordomus.extend import Budget, Invocation, parse_object
 
 from ..files import gives_file
-from ..web import BUDGET_HEADER
-from ..web.endpoint import Endpoint, WebRequest, WebResponse, header, read_json, trace_of
-from .answers import download, json_answer, location_of
+from ..web import BUDGET_HEADER, JSON
+from ..web.endpoint import (
+    Endpoint,
+    WebRequest,
+    WebResponse,
+    header,
+    no_response,
+    read_json,
+    trace_of,
+)
+from .answers import download, headers_of, json_answer, location_of
 from .inputs import InputReader
-from .places import file_fields
+from .places import file_fields, header_fields
+from .questions import ANSWERS_HEADER, STATE_HEADER
 from .routes import Route
+from .stream_forms import form_for
+from .streaming import StreamedAnswer
 from .uploads import read_upload
 
 
@@ -24,6 +35,7 @@ def capability_endpoint(registry: Registry, capability: Capability[Any, Any]) ->
     route = Route.of(registry.exposures(capability)["http"])
     reader, files = InputReader(capability, route), file_fields(capability)
     has_body, may_download = route.has_body, gives_file(capability)
+    is_stream, bound = capability.is_stream, header_fields(capability)
 
     async def handle(request: WebRequest, /, **path: str) -> WebResponse:
         body = request.state.parts if files else None
@@ -38,8 +50,19 @@ def capability_endpoint(registry: Registry, capability: Capability[Any, Any]) ->
             trace=trace_of(request.headers),
             budget=_budget(request.headers),
         )
+        if ANSWERS_HEADER in request.headers and ANSWERS_HEADER not in bound:
+            invocation.answers = _answers(request.headers)
+        if STATE_HEADER in request.headers and STATE_HEADER not in bound:
+            invocation.state = header(request.headers, STATE_HEADER)
+        form = form_for(header(request.headers, "accept") or "", is_stream=is_stream)
+        if form != JSON:
+            answer = StreamedAnswer(request, form, route.status if is_stream else 200)
+            await answer.run(registry, invocation, is_stream=is_stream)
+            return no_response
         reply = await registry.ainvoke(invocation)
-        headers = list(reply.headers)
+        headers = headers_of(reply)
+        if is_stream:
+            headers.append(("vary", "accept"))
         if route.location and "location" not in dict(headers):
             mount = request.scope.get("root_path", "")
             headers += location_of(route.location, capability, reply, decode(), mount)
@@ -49,6 +72,11 @@ def capability_endpoint(registry: Registry, capability: Capability[Any, Any]) ->
 
     read = partial(read_upload, files) if files else read_json
     return Endpoint(route.method, route.path, handle, read=read)
+
+
+def _answers(headers: Headers) -> dict[str, Any]:
+    text = header(headers, ANSWERS_HEADER) or "{}"
+    return parse_object(text.encode("latin-1"), field=ANSWERS_HEADER)
 
 
 def _budget(headers: Headers) -> Budget | None:

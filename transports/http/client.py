@@ -19,7 +19,9 @@ from ..files import gives_file
 from ..web import JSON, PROBLEM
 from .dispositions import DISPOSITION, read_file_name
 from .places import body_field, header_fields
+from .questions import answering_headers
 from .routes import ELSEWHERE, WHOLE_INPUT, Route
+from .stream_forms import JSON_LINES, read_lines
 
 _READY = "listening on http://127.0.0.1:"
 _HEADER_VALUE = "[!-~]([ -~]{0,1000}[!-~])?"
@@ -52,6 +54,11 @@ class HttpClient(Client):
         self._headers = {"authorization": f"Bearer {token}", "content-type": JSON}
 
     def call(self, capability_id: str, input: Mapping[str, Any]) -> Any:
+        return self.call_with_answers(capability_id, input, {})
+
+    def call_with_answers(
+        self, capability_id: str, input: Mapping[str, Any], answers: Mapping[str, Any]
+    ) -> Any:
         """Each field goes in its natural place, if that place can say its value."""
         route = Route.of(exposure_on(self._registry, capability_id, "http"))
         capability = self._registry.capabilities[capability_id]
@@ -71,7 +78,13 @@ class HttpClient(Client):
         if rest:
             query.append((WHOLE_INPUT, msgspec.json.encode(rest).decode()))
         target = f"{path}?{urlencode(query)}" if query else path
-        response, content = self._exchange(route.method, target, body, headers)
+        headers |= answering_headers(answers)
+        if capability.is_stream:
+            headers["accept"] = JSON_LINES
+            with self._exchange(route.method, target, body, headers) as response:
+                return list(read_lines(iter(response.read1, b"")))
+        with self._exchange(route.method, target, body, headers) as response:
+            content = response.read()
         if gives_file(capability) and (disposition := response.getheader(DISPOSITION)):
             return {
                 "name": read_file_name(disposition),
@@ -90,22 +103,29 @@ class HttpClient(Client):
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> bytes:
-        return self._exchange(method, target, body, headers or {})[1]
+        with self._exchange(method, target, body, headers or {}) as response:
+            return response.read()
 
+    @contextmanager
     def _exchange(
         self, method: str, target: str, body: bytes | None, headers: Mapping[str, str]
-    ) -> tuple[http.client.HTTPResponse, bytes]:
+    ) -> Iterator[http.client.HTTPResponse]:
+        """A successful response, which the block reads."""
+        response = None
         try:
             response = self._send(method, target, body, {**self._headers, **headers})
-            content = response.read()
+            if response.getheader("content-type") == PROBLEM and response.status >= 400:
+                raise error_from_json(msgspec.json.decode(response.read()))
+            if not http.HTTPStatus.OK <= response.status < http.HTTPStatus.MULTIPLE_CHOICES:
+                raise Unavailable(f"the HTTP server answered {response.status}")
+            yield response
         except (OSError, http.client.HTTPException) as error:
             self._connection.close()
-            raise Unavailable(f"the HTTP server did not answer: {type(error).__name__}") from error
-        if http.HTTPStatus.OK <= response.status < http.HTTPStatus.MULTIPLE_CHOICES:
-            return response, content
-        if response.getheader("content-type") == PROBLEM:
-            raise error_from_json(msgspec.json.decode(content))
-        raise Unavailable(f"the HTTP server answered {response.status}")
+            what = "broke off its answer" if response else "did not answer"
+            raise Unavailable(f"the HTTP server {what}: {type(error).__name__}") from error
+        finally:
+            if response and not response.isclosed():  # the next answer would follow its rest
+                self._connection.close()
 
     def _send(
         self, method: str, target: str, body: bytes | None, headers: dict[str, str]

@@ -48,6 +48,25 @@ ERROR_REFERENCES = {
 }
 
 
+_QUESTION = {
+    "type": "object",
+    "properties": {
+        "key": {"type": "string", "description": "What to give the answer under."},
+        "message": {"type": "string", "description": "The question."},
+        "schema": {"type": "object", "description": "The JSON Schema of the answer."},
+        "state": {"type": "string", "description": "The answers so far, to be sent back."},
+    },
+}
+QUESTION_RESPONSE = {
+    "description": "A question. Call again with its answer.",
+    "content": {
+        PROBLEM: {
+            "schema": {"allOf": [{"$ref": COMPONENTS + _OPEN}, {"properties": {"data": _QUESTION}}]}
+        }
+    },
+}
+
+
 def error_responses() -> dict[str, Any]:
     shared = _statuses_of_other_codes()
     responses = {

@@ -5,9 +5,10 @@ from typing import Any
 from majordomus import Caller, Registry, __version__
 from majordomus.extend import Definitions
 
-from ..web import BUDGET_HEADER, METADATA_HEADER
+from ..web import BUDGET_HEADER, EVENT_STREAM, METADATA_HEADER
 from .error_responses import COMPONENTS, PROBLEM_SCHEMAS, error_responses
 from .operations import Operation
+from .questions import ANSWERS_HEADER, STATE_HEADER
 from .routes import CUT_HEADER, ELSEWHERE, WHOLE_INPUT, Route
 from .security import add_security
 
@@ -17,7 +18,13 @@ list, goes in `?{WHOLE_INPUT}=` as a JSON object. In a path, `{ELSEWHERE}` stand
 is in the body or in `{WHOLE_INPUT}`.
 
 Any call may carry `{BUDGET_HEADER}`, a number of tokens. A result that was cut to fit it has the \
-header `{CUT_HEADER}`, and under `{METADATA_HEADER}: structured` the records in `_meta.budget`."""
+header `{CUT_HEADER}`, and under `{METADATA_HEADER}: structured` the records in `_meta.budget`.
+
+A call that accepts only `{EVENT_STREAM}` gets `progress` events, and then `result` or `error`.
+
+A call that has a question answers 428, with the question in `data`. Call again with \
+`{ANSWERS_HEADER}`, a JSON object with the answer under `data.key`, and with `data.state` in \
+`{STATE_HEADER}`."""
 
 
 def openapi_document(registry: Registry, caller: Caller) -> dict[str, Any]:

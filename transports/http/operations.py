@@ -6,15 +6,23 @@ from majordomus import Capability
 from majordomus.extend import Definitions, Field, Kind, Mark, to_json
 
 from ..files import gives_file, is_file_list, takes_files
-from ..web import JSON
-from .error_responses import ERROR_REFERENCES
+from ..web import EVENT_STREAM, JSON
+from .error_responses import ERROR_REFERENCES, QUESTION_RESPONSE
 from .places import body_field, header_fields
+from .questions import ANSWERS_HEADER, STATE_HEADER
 from .routes import BODILESS, ELSEWHERE, FORM, Route
+from .stream_forms import JSON_LINES
 
 Json = dict[str, Any]
 
 _BYTES = "application/octet-stream"
 _BINARY = {"type": "string", "format": "binary"}
+_STREAM = (
+    f"The items, in the form that `Accept` names. As `{JSON_LINES}`, each line is an item, sent as "
+    "it comes; after an error, the last line is `error: ` and the problem, and the connection "
+    f"breaks. As `{EVENT_STREAM}`, each unnamed event is an item, `progress` events come between "
+    "them, and the last event is `end` or `error`."
+)
 
 
 class Operation:
@@ -53,9 +61,24 @@ class Operation:
         elif route.has_body:
             operation["requestBody"], rest = self._body(rest), {}
         parameters += [self._parameter(field, "query", name) for name, field in rest.items()]
+        if capability.questions:
+            parameters += self._answering()
+            operation["responses"]["428"] = QUESTION_RESPONSE
         if capability.deprecated:
             operation["deprecated"] = True
         return operation
+
+    def _answering(self) -> list[Json]:
+        keys = ", ".join(f"`{each}`" for each in self._capability.questions)
+        described = {
+            ANSWERS_HEADER: f"A JSON object with an answer for each question's key: {keys}.",
+            STATE_HEADER: "The `data.state` of the last question, which holds the earlier answers.",
+        }
+        return [
+            {"name": name, "in": "header", "description": text, "schema": {"type": "string"}}
+            for name, text in described.items()
+            if name not in header_fields(self._capability)
+        ]
 
     def _success(self) -> Json:
         response: Json = {"description": "The result."}
@@ -64,6 +87,10 @@ class Operation:
         content: Json = {"*/*": {"schema": _BINARY}} if is_file else {}
         if not is_file or shape.kind is Kind.UNION:
             content[JSON] = {"schema": self._definitions.schema(shape, is_input=False)}
+        if self._capability.is_stream:
+            item = self._definitions.schema(self._capability.item.shape, is_input=False)
+            content |= {JSON_LINES: {"schema": item}, EVENT_STREAM: {"schema": {"type": "string"}}}
+            response["description"] = _STREAM
         if self._route.status not in BODILESS:
             response["content"] = content
         if self._route.location:

@@ -162,6 +162,8 @@ def _answer_faults(capability: Capability[Any, Any], route: Route) -> Iterator[s
     output = capability.output_shape
     if route.status in BODILESS and output.kind is not Kind.NULL:
         yield f"the status {route.status} has no body, so the handler must return None"
+    if capability.is_stream and route.location:
+        yield "a stream has no location, since its head leaves before its result is known"
     fields = capability.input_shape.fields | output.without_null().fields
     for name in re.findall(PLACEHOLDER, route.location or ""):
         if name not in fields or not fields[name].scalar:

@@ -73,6 +73,12 @@ def configure_logging(log_format: LogFormat) -> None:
     # At INFO these report every request, and httpx with its whole URL.
     for chatty in ("uvicorn", "mcp", "httpx", "httpcore", "watchfiles"):
         logging.getLogger(chatty).setLevel(logging.WARNING)
+    logging.getLogger("uvicorn.error").addFilter(_is_news)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """A stream that fails is left without its end on purpose, and its request's line says why."""
+    return record.msg != "ASGI callable returned without completing response."
 
 
 class _Formatter(logging.Formatter):
