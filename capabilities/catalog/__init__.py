@@ -17,10 +17,12 @@ from .reports import (
     DiffInput,
     Docs,
     DocsInput,
+    FoundCapabilities,
     Listing,
     ListInput,
     Parity,
     ParityInput,
+    SearchRequest,
     Validation,
 )
 
@@ -81,6 +83,26 @@ def describe(request: DescribeInput, call: CallContext) -> CapabilityDescription
     from .listing import describe_visible
 
     return describe_visible(call.registry, call.caller, request.id)
+
+
+@catalog.query(
+    name="search",
+    http=True,
+    cli=True,
+    mcp=True,
+    tags=["catalog", "discovery"],
+    stability="behaviorally_verified",
+    cases={"words": SearchRequest("list the capabilities")},
+    render=_rendered("found"),
+)
+def search_capabilities(request: SearchRequest, call: CallContext) -> FoundCapabilities:
+    """Find the capabilities for a task, the best first, each with its input schema.
+
+    It matches words, so if nothing fits, try others of the same meaning.
+    """
+    from .search import search_visible
+
+    return search_visible(call.registry, call.caller, request)
 
 
 @catalog.query(

@@ -14,6 +14,7 @@ from .reports import (
     Diff,
     Difference,
     Docs,
+    FoundCapabilities,
     Listing,
     Parity,
     ReferenceState,
@@ -34,6 +35,13 @@ def listing(result: Listing) -> str:
     blocks = ["\n".join([_headline(each), *_exposures(each)]) for each in result.capabilities]
     total = counted(len(blocks), "capability", "capabilities")
     return "\n\n".join([*blocks, f"{result.name}: {total}. For one: capabilities describe ID"])
+
+
+def found(result: FoundCapabilities) -> str:
+    rows = [(each.id, each.kind, each.summary) for each in result.capabilities]
+    if not rows:
+        return "No capability matches. Try other words, or: capabilities list"
+    return "\n".join([*_columns(rows), "", "For one: capabilities describe ID"])
 
 
 def description(result: CapabilityDescription) -> str:

@@ -29,6 +29,29 @@ class DescribeInput(msgspec.Struct):
     id: Annotated[str, Positional, Meta(description="A capability's id: MODULE.NAME.")]
 
 
+class SearchRequest(msgspec.Struct):
+    query: Annotated[
+        str, Positional, Meta(max_length=20_000, description="What you want to do, in a few words.")
+    ]
+    limit: Annotated[int, Meta(ge=1, le=1000, description="The most capabilities to give.")] = 5
+    among: Annotated[list[str] | None, Meta(description="Only these ids; by default, all.")] = None
+
+
+class FoundCapability(msgspec.Struct):
+    """A capability that matches, and what a call of it takes."""
+
+    id: Annotated[str, Meta(description="The module's id, a dot, and the name.")]
+    kind: Annotated[
+        Literal["query", "command"], Meta(description="A query reads; a command changes something.")
+    ]
+    summary: Annotated[str, Meta(description="What it does, in a line.")]
+    input_schema: Annotated[dict[str, Any], Meta(description="The JSON Schema of its input.")]
+
+
+class FoundCapabilities(msgspec.Struct):
+    capabilities: Annotated[list[FoundCapability], Meta(description="The best first.")]
+
+
 class Validation(msgspec.Struct):
     valid: Annotated[bool, Meta(description="Whether the registry would load now.")]
     faults: Annotated[list[str], Meta(description="Every fault, each with its place and remedy.")]

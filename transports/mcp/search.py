@@ -1,0 +1,132 @@
+"""The setting `mcp.search`: a short list of tools, through which a model finds and runs the rest.
+
+A system capability with the tag `discovery` is the search, and one with `continuation` gives the
+rest of a cut result. Both are always listed.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from majordomus import Caller, Capability, InvalidInput, NotFound, Refused, Registry
+from majordomus.extend import unknown
+
+from .listing import is_listed
+
+_DISCOVERY, _CONTINUATION = "discovery", "continuation"
+# The field of the search that bounds what it may find.
+_AMONG = "among"
+_PURPOSES = {
+    "query": "Run a capability of the kind query, which only reads.",
+    "command": "Run a capability of the kind command, which changes something.",
+}
+_RUN_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "id": {"type": "string", "description": "The capability's id, as the search gave it."},
+        "input": {"type": "object", "description": "Its input, by its input_schema."},
+    },
+    "required": ["id"],
+    "additionalProperties": False,
+}
+
+
+class _Run(msgspec.Struct, forbid_unknown_fields=True):
+    id: str
+    input: dict[str, Any] | str | None = None
+
+
+class ToolSearch:
+    """It turns a call of one of its tools into that of a capability's own tool."""
+
+    def __init__(self, registry: Registry) -> None:
+        patterns = registry.runtime.settings["mcp"].tools
+        self._kinds = {f"{registry.name}_run_{kind}": kind for kind in _PURPOSES}
+        self._names: dict[str, str] = {}
+        self._findable: dict[str, Capability[Any, Any]] = {}
+        self.always_listed: list[str] = []
+        for each in registry.capabilities.values():
+            if (exposure := registry.exposures(each).get("mcp")) is None:
+                continue
+            self._names[each.id] = exposure.address
+            roles = {*each.tags} if registry.runtime.is_system(each) else set()
+            if _DISCOVERY in roles:
+                self._search, self.name = each, exposure.address
+            if roles & {_DISCOVERY, _CONTINUATION}:
+                self.always_listed.append(exposure.address)
+            elif is_listed(each.id, patterns):
+                self._findable[each.id] = each
+
+    def faults(self) -> Iterator[str]:
+        for id, name in self._names.items():
+            if name in self._kinds:
+                yield f"mcp.search needs the tool name {name}, which {id} has; rename that tool"
+
+    def entries(self, listed: list[dict[str, Any]], caller: Caller) -> list[dict[str, Any]]:
+        """The list of tools, given the entries of those that are `always_listed`."""
+        modules = {each.module.id for each in self._visible(caller)}
+        shown = [self._introduced(e, modules) if e["name"] == self.name else e for e in listed]
+        return [*shown, *(self._entry(name, kind) for name, kind in self._kinds.items())]
+
+    def resolve(self, name: str, arguments: Any, caller: Caller) -> tuple[str, Any, Caller]:
+        """The tool that is meant, its arguments, and as whom to call it."""
+        if name == self.name:
+            return name, {**(arguments or {}), _AMONG: [*self._findable]}, self._searcher(caller)
+        if (kind := self._kinds.get(name)) is None:
+            return name, arguments, caller
+        run = _read(arguments or {})
+        if (capability := self._findable.get(run.id)) is None:
+            detail = unknown("capability", run.id, (each.id for each in self._visible(caller)))
+            raise NotFound(detail, field="id", remedy=f"find its id with {self.name}")
+        caller.require(capability)
+        if capability.kind != kind:
+            right = next(name for name, kind in self._kinds.items() if kind == capability.kind)
+            raise Refused(f"{run.id} is a {capability.kind}", field="id", remedy=f"use {right}")
+        return self._names[run.id], run.input, caller
+
+    def _searcher(self, caller: Caller) -> Caller:
+        """The search stands for the list of tools, which needs no right of its own."""
+        if caller.may_use(self._search):
+            return caller
+        rights = {"capabilities": (*(caller.capabilities or ()), self._search.id)}
+        return Caller(**msgspec.structs.asdict(caller) | rights)
+
+    def _visible(self, caller: Caller) -> list[Capability[Any, Any]]:
+        return [each for each in self._findable.values() if each.runs and caller.may_use(each)]
+
+    def _introduced(self, entry: dict[str, Any], modules: set[str]) -> dict[str, Any]:
+        """A model searches only if it has some idea of what there is to find."""
+        from textwrap import shorten
+
+        schema = entry["inputSchema"]
+        fields = {name: each for name, each in schema["properties"].items() if name != _AMONG}
+        subjects = shorten(", ".join(sorted(modules)), 200, placeholder=" …") or "none"
+        about = f"Run one with {' or '.join(self._kinds)}. Modules: {subjects}"
+        return entry | {
+            "description": f"{entry['description']} {about}",
+            "inputSchema": schema | {"properties": fields},
+        }
+
+    def _entry(self, name: str, kind: str) -> dict[str, Any]:
+        reads = kind == "query"
+        hints = {"readOnlyHint": reads, "idempotentHint": reads, "destructiveHint": not reads}
+        return {
+            "name": name,
+            "title": f"Run a {kind}",
+            "description": f"{_PURPOSES[kind]} Find it first with {self.name}.",
+            "inputSchema": _RUN_SCHEMA,
+            "annotations": hints,
+        }
+
+
+def _read(arguments: Any) -> _Run:
+    """Some clients write an object as a string."""
+    try:
+        run = msgspec.convert(arguments, _Run)
+        if isinstance(run.input, str):
+            run.input = msgspec.json.decode(run.input or "{}", type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        remedy = 'send {"id": "…", "input": {…}}, with the fields of the capability inside input'
+        raise InvalidInput(str(error).replace("`", ""), remedy=remedy) from None
+    return run
