@@ -157,12 +157,11 @@ def on_uvicorn(factory: str) -> list:
     return [PEER_PYTHON, GREETERS / "on_uvicorn.py", factory]
 
 
-def peer_measures(protocol: str):
-    def both(row, title, peer, target, side, commands, **effort):
-        return Measure(
-            row, title, peer, target, *(partial(side, argv) for argv in commands), **effort
-        )
+def both(row, title, peer, target, side, commands, **effort) -> Measure:
+    return Measure(row, title, peer, target, *(partial(side, argv) for argv in commands), **effort)
 
+
+def peer_measures(protocol: str):
     stdio = ours("hello", "mcp"), [PEER_PYTHON, GREETERS / "with_fastmcp.py"]
     serve = ours("hello", "serve", "--port", "0")
     for row, tool, form in ("stdio-async", "greet", "async"), ("stdio-def", "greet_sync", "def"):
@@ -182,6 +181,21 @@ def peer_measures(protocol: str):
     for method in "GET", "POST":
         side, commands = partial(http_call, method=method), (serve, on_uvicorn("with_fastapi:app"))
         yield both("http", f"HTTP {method}", "FastAPI", 0.85, side, commands, calls=200)
+
+
+def pydantic_measures(protocol: str):
+    """The peers always have pydantic models. Here we have them too."""
+    stdio = ours("hello_pydantic", "mcp"), [PEER_PYTHON, GREETERS / "with_fastmcp.py"]
+    serve = ours("hello_pydantic", "serve", "--port", "0")
+    for tool, form in ("greet", "async"), ("greet_sync", "def"):
+        side = partial(stdio_call, protocol=protocol, tool=tool)
+        yield both("pydantic", f"MCP stdio, {form} handler, pydantic", "FastMCP", 0.4, side, stdio)
+    side = partial(mcp_http_call, protocol=protocol)
+    title, commands = "MCP over HTTP, pydantic", (serve, on_uvicorn("with_fastmcp:by_default"))
+    yield both("pydantic", title, "FastMCP by default", 0.4, side, commands, calls=30)
+    for method in "GET", "POST":
+        side, commands = partial(http_call, method=method), (serve, on_uvicorn("with_fastapi:app"))
+        yield both("pydantic", f"HTTP {method}, pydantic", "FastAPI", 1, side, commands, calls=200)
 
 
 def cli_measures():
@@ -209,7 +223,8 @@ def scale_measures(protocol: str):
 
 
 def all_measures(protocol: str) -> list[Measure]:
-    return [*peer_measures(protocol), *cli_measures(), *scale_measures(protocol)]
+    peers = [*peer_measures(protocol), *pydantic_measures(protocol)]
+    return [*peers, *cli_measures(), *scale_measures(protocol)]
 
 
 def take(measure: Measure, rounds: int) -> dict:
