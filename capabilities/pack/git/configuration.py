@@ -15,6 +15,8 @@ class CheckoutRules:
     ignore_case: bool = False
     # Whether the file system keeps the executable bit.
     file_mode: bool = True
+    # Whether it has symbolic links. If not, git checks a link out as a plain file.
+    symlinks: bool = True
     # The contents of git's files outside the tree, each in rising order of strength.
     ignores: tuple[bytes, ...] = ()
     weaker_attributes: tuple[bytes, ...] = ()
@@ -41,6 +43,7 @@ def checkout_rules(repository: Repository) -> CheckoutRules:
     return CheckoutRules(
         ignore_case=flag("core.ignorecase", False),
         file_mode=flag("core.filemode", True),
+        symlinks=flag("core.symlinks", True),
         ignores=(users_file("core.excludesfile", "ignore"), _read(info / "exclude")),
         weaker_attributes=(*_system_attributes(), users_file("core.attributesfile", "attributes")),
         stronger_attributes=(_read(info / "attributes"),),

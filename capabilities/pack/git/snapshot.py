@@ -29,7 +29,13 @@ from .repository import (
     unmerged,
 )
 from .untracked import find_untracked
-from .worktree import LARGEST_RULES_FILE, LinkInTheWay, open_working_file, read_rules_file
+from .worktree import (
+    LARGEST_RULES_FILE,
+    LinkInTheWay,
+    open_working_file,
+    read_rules_file,
+    read_working_link,
+)
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,10 @@ class Snapshot:
 
     def current(self, entry: GitEntry) -> GitEntry | None:
         """The entry as this call sees it; None if it is deleted, or has no content yet."""
-        if not self.unstaged or entry.frozen or entry.mode == SYMLINK:
+        if not self.unstaged or entry.frozen:
             return _staged(entry)
+        if entry.mode == SYMLINK:
+            return self._working_link(entry)
         if entry.mode == GITLINK:
             return _staged(self._checked_out(entry))
         if (found := self._stat_if_unchanged(entry)) is not None:
@@ -170,6 +178,13 @@ class Snapshot:
         edited = oid != entry.oid or entry.intent_to_add
         return replace(self._with_mode(entry, mode), oid=oid, size=len(content), edited=edited)
 
+    def _working_link(self, link: GitEntry) -> GitEntry | None:
+        found = self._read_working(link)
+        if found is None:
+            return None if self._checkout.symlinks else _staged(link)
+        oid = blob_id(found[0], link.oid)
+        return replace(link, oid=oid, size=len(found[0]), edited=True)
+
     def _checked_out(self, submodule: GitEntry) -> GitEntry:
         assert self.repository.workdir is not None
         workdir = self.repository.workdir.resolve()
@@ -212,6 +227,9 @@ class Snapshot:
     def _read_working(self, entry: GitEntry) -> tuple[bytes, int] | None:
         """The mode, after at most one byte past the size limit: enough to make it a finding."""
         assert self.repository.workdir is not None
+        if entry.mode == SYMLINK:
+            target = read_working_link(self.repository.workdir, entry.path)
+            return None if target is None else (target, stat.S_IFLNK)
         try:
             file = open_working_file(self.repository.workdir, entry.path)
             if file is None:
@@ -228,6 +246,15 @@ class Snapshot:
 
 def _staged(entry: GitEntry) -> GitEntry | None:
     return None if entry.intent_to_add else entry
+
+
+def _retyped(repository: Repository, link: GitEntry) -> GitEntry:
+    """A file that took a link's place is one of which git holds no content yet."""
+    with suppress(OSError, ValueError):
+        is_file = stat.S_ISREG(os.lstat(f"{repository.workdir}/{link.path}").st_mode)
+        if is_file and not link.frozen and checkout_rules(repository).symlinks:
+            return replace(link, mode=REGULAR, intent_to_add=True)
+    return link
 
 
 def take_snapshot(
@@ -254,6 +281,8 @@ def take_snapshot(
         if conflicts:
             entries = [entry for entry in entries if not entry.conflicted]
             entries += (replace(entry, intent_to_add=True) for entry in conflicts.values())
+        if unstaged or untracked:
+            entries = [_retyped(repository, e) if e.mode == SYMLINK else e for e in entries]
         if untracked:
             rules = checkout_rules(repository)
             entries += find_untracked(repository, entries, rules, check_cancelled)

@@ -18,9 +18,8 @@ class LinkInTheWay(Exception):
 
 def open_working_file(workdir: Path, path: str) -> BinaryIO | None:
     """None if no regular file is there."""
-    steps = [os.fsdecode(step) for step in encode_path(path).split(b"/")]
-    # Git writes no such path, but anyone can write an index.
-    if any(step.lower() in ("", ".", "..", ".git") for step in steps):
+    steps = _steps(path)
+    if not steps:
         return None
     try:
         descriptor = _descend(workdir, steps)
@@ -30,6 +29,17 @@ def open_working_file(workdir: Path, path: str) -> BinaryIO | None:
         return os.fdopen(descriptor, "rb")
     os.close(descriptor)
     return None
+
+
+def read_working_link(workdir: Path, path: str) -> bytes | None:
+    """Where the link points. None if no link is there, or a folder above it is one."""
+    steps = _steps(path)
+    link = workdir.resolve().joinpath(*steps)
+    try:
+        is_inside = steps and os.path.realpath(link.parent) == str(link.parent)
+        return os.readlink(os.fsencode(link)) if is_inside else None
+    except OSError:
+        return None
 
 
 def read_rules_file(workdir: Path, path: str) -> bytes | None:
@@ -42,6 +52,12 @@ def read_rules_file(workdir: Path, path: str) -> bytes | None:
             return file.read() if os.fstat(file.fileno()).st_size < LARGEST_RULES_FILE else None
     except (LinkInTheWay, OSError):
         return None
+
+
+def _steps(path: str) -> list[str]:
+    """None of a path that leaves the tree. Git writes none such, but anyone can write an index."""
+    steps = [os.fsdecode(step) for step in encode_path(path).split(b"/")]
+    return [] if any(step.lower() in ("", ".", "..", ".git") for step in steps) else steps
 
 
 def _descend(workdir: Path, steps: list[str]) -> int:

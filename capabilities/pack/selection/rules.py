@@ -185,7 +185,7 @@ class SelectionRules:
         for entry, drop in selection.dropped:
             if drop in (UNCHANGED, NOT_STAGED):
                 present.add(entry.path)
-            elif not entry.is_file and not entry.edited and self._admits_pointer(entry):
+            elif not entry.is_file and self._admits_pointer(entry):
                 pointer = self._source.snapshot.current(entry)
                 if pointer is not None:
                     present.add(entry.path)

@@ -142,6 +142,29 @@ def test_a_submodules_bump_and_a_links_new_target_are_in_the_diff(any_repo):
     assert "sub" not in diff_of(any_repo, exclude=["sub"])
 
 
+def test_unstaged_changes_of_links_are_in_the_diff(repo):
+    for name in ("deleted", "filled", "kept", "moved"):
+        (repo.root / name).symlink_to("one")
+    branch(repo, {"linked": "text\n"})
+    for name in ("deleted", "filled", "linked", "moved"):
+        (repo.root / name).unlink()
+    for name in ("linked", "moved", "new"):
+        (repo.root / name).symlink_to("two")
+    repo.write({"filled": "other text\n"})
+    diff = diff_of(repo, untracked=True)
+    assert "+two" in repo.call("select", since="main").text
+    repo.git("add", "-A")
+    assert sorted(diff.splitlines()) == sorted(git_diff(repo, "main").splitlines())
+
+
+def test_a_link_that_is_checked_out_as_a_plain_file_is_no_change(repo):
+    (repo.root / "link").symlink_to("one")
+    branch(repo, {"a": "1\n"}).git("config", "core.symlinks", "false")
+    (repo.root / "link").unlink()
+    repo.write({"link": "one", "a": "2\n"})
+    assert diff_of(repo, unstaged=True) == git_diff(repo, "main")
+
+
 def test_a_derived_file_that_goes_with_its_attributes_stays_out_of_the_diff(repo):
     branch(repo, {"gen/.gitattributes": "*.c merge=derived\n", "gen/a.c": "generated\n"})
     repo.git("rm", "-r", "gen")
