@@ -212,13 +212,14 @@ def _parts(shown: _Shown) -> Iterator[tuple[SelectedPart, str, str]]:
 
 
 def _symbols(passages: list[Passage]) -> str:
-    """Those of the best passages, without repeating a class's name."""
+    """Those of the best passages, without repeating a class's name. Several get their lines."""
     owners = list(dict.fromkeys(each.owner for each in passages if each.owner))
     told = sorted(owners[:_MOST_SYMBOLS_TOLD], key=lambda each: each.start)
     names = []
     for before, each in zip([None, *told], told, strict=False):
         is_known = before is not None and each.names[:-1] in (before.names, before.names[:-1])
-        names.append(each.names[-1] if is_known else ".".join(each.names[-2:]))
+        name = each.names[-1] if is_known else ".".join(each.names[-2:])
+        names.append(f"{name} at {each.line}" if len(owners) > 1 else name)
     return ", ".join(names) + (" and more" if len(owners) > len(told) else "")
 
 

@@ -16,7 +16,7 @@ from .documents import Document
 from .roles import looks_generated
 
 # Raise it when a digest's fields or meaning change, or the terms of a text: old ones go unused.
-VERSION = 1
+VERSION = 2
 
 # Of a larger file, only the start is searched. It is data, or generated.
 _MOST_CHARS = 1_000_000
@@ -46,6 +46,8 @@ class Digest(Struct, frozen=True, array_like=True, gc=False):
     leaks: tuple[Leak, ...] = ()
     generated: bool = False
     length: int = 0
+    # Roughly how many conditions it has.
+    branches: int = 0
     terms: bytes = b""
     # How often each of `terms` occurs, in a byte.
     counts: bytes = b""
@@ -77,6 +79,7 @@ def digest_document(document: Document, size: int) -> Digest:
         is_text=True,
         generated=generated,
         length=terms.total(),
+        branches=text.count("if ") + text.count("if("),
         terms=array("I", keys).tobytes(),
         counts=bytes(map(min, map(counts.__getitem__, keys), repeat(_MOST_COUNTED))),
         defined=_pack_names(_DEFINED.findall(text)),

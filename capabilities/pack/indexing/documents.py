@@ -11,6 +11,7 @@ from msgspec import Struct
 from ..formats.content import NotText, as_text
 from ..outlining.definitions import split_lines
 from ..outlining.grammars import extension_of, language_of
+from ..outlining.headings import CODE_CELL, PROSE_CELL
 
 NOTEBOOK = "ipynb"
 
@@ -74,10 +75,10 @@ def _cells(notebook: _Notebook) -> Document:
     for cell in notebook.cells:
         source = "".join(cell.source).rstrip()
         if source and cell.cell_type == "code":
-            blocks.append(f"# %%\n{source}\n")
+            blocks.append(f"{CODE_CELL}\n{source}\n")
         elif source:
             # An image that is pasted into a cell is one long line of base64.
             lines = (line.partition(";base64,")[0] for line in source.split("\n"))
-            blocks.append("# %% [markdown]\n" + "".join(f"# {x}".rstrip() + "\n" for x in lines))
+            blocks.append(f"{PROSE_CELL}\n" + "".join(f"# {x}".rstrip() + "\n" for x in lines))
     language = "python" if notebook.metadata.kernelspec.language.lower() == "python" else None
     return Document("\n".join(blocks), language, "a notebook, as its cells' source")

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from .definitions import Definition, one_line, split_lines
 
+CODE_CELL, PROSE_CELL = "# %%", "# %% [markdown]"
+
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})")
 _HASHES = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r" {0,3}(=+|-{2,})\s*$")
@@ -26,6 +28,16 @@ def find_sections(text: str) -> list[Definition]:
         Definition(path, f"{'#' * level} {title}", len(path) - 1, number, number, end)
         for (number, level, title), path, end in zip(headings, names, ends, strict=True)
     ]
+
+
+def find_cell_sections(text: str) -> list[Definition]:
+    """Those of a notebook in the percent format, where the cells of prose are comments."""
+    prose, is_prose = [], False
+    for line in split_lines(text):
+        if line.startswith(CODE_CELL):
+            is_prose = line.startswith(PROSE_CELL)
+        prose.append(line[2:] if is_prose and line.startswith("# ") else "\n")
+    return find_sections("".join(prose))
 
 
 def _headings(lines: list[str]) -> Iterator[tuple[int, int, str]]:

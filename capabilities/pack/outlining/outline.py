@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from .definitions import Definition
 from .grammars import MARKDOWN
-from .headings import find_sections
+from .headings import PROSE_CELL, find_cell_sections, find_sections
 
 # A syntax tree takes some tens of times the memory of its text.
 _LARGEST_PARSED = 1024 * 1024
@@ -27,13 +27,16 @@ class Passage(Struct, frozen=True, array_like=True, gc=False):
 
 def find_definitions(text: str, language: str | None) -> list[Definition]:
     """In the order of the file, each before those inside it."""
-    if language is None or len(text) > _LARGEST_PARSED:
+    if len(text) > _LARGEST_PARSED:
         return []
     if language == MARKDOWN:
         return find_sections(text)
+    sections = find_cell_sections(text) if f"\n{PROSE_CELL}\n" in f"\n{text}" else []
+    if language is None:
+        return sections
     from .syntax import parse_definitions
 
-    return parse_definitions(text, language)
+    return sorted(sections + parse_definitions(text, language), key=lambda each: each.start)
 
 
 def cut_passages(lines: list[str], definitions: list[Definition]) -> list[Passage]:

@@ -146,3 +146,9 @@ def test_a_symbol_in_a_file_with_a_credential_is_not_given(repo):
         repo.call("read", symbol="Cart")
     with pytest.raises(Refused):
         repo.call("read", symbol="Cart", path="a.py")
+
+
+def test_a_notebook_is_outlined_by_its_headings_and_its_code():
+    text = "# %% [markdown]\n# # Title\n\n# %%\n# no heading\n\ndef step(): ...\n"
+    found = find_definitions(text, "python")
+    assert [(each.line, each.signature) for each in found] == [(2, "# Title"), (7, "def step()")]

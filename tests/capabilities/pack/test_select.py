@@ -278,3 +278,12 @@ def test_a_review_withholds_credentials_on_either_side_and_in_messages(branch):
 
 def test_a_review_of_nothing_says_so(branch):
     assert codes(branch.call("select", since="HEAD").warnings) == ["pack.empty"]
+
+
+def test_accessors_and_copies_yield_in_an_overview(repo):
+    logic = "".join(f"def rule_{n}(x):\n    if x > {n}:\n        return x\n" for n in range(60))
+    accessors = "".join(f"def get_{n}(x):\n    return x.field_{n}\n" for n in range(200))
+    other = logic.replace("rule", "check")[: len(logic) // 2]
+    repo.add({"a/bean.py": accessors, "b/rules.py": logic, "c/rules.py": logic, "d/more.py": other})
+    order = [part.path for part in repo.call("select", budget=50_000).parts]
+    assert order == ["b/rules.py", "d/more.py", "a/bean.py", "c/rules.py"]
