@@ -44,6 +44,16 @@ def padded(size):
     return start + b"a" * (size - len(start) - 4) + b"\r\n\r\n"
 
 
+def test_an_answers_head_and_body_come_in_one_piece_and_a_head_alone_is_not_held_back(connect):
+    connection = connect(HEALTH + b"\r\n")
+    assert connection.recv(65536).endswith(b'{"status":"ok"}')
+    head_only = HEALTH.replace(b"GET", b"HEAD")
+    connection.sendall(head_only + b"\r\n")
+    assert connection.recv(65536).endswith(b"\r\n\r\n")
+    connection.sendall(head_only + b"\r\n" + head_only + b"connection: close\r\n\r\n")
+    assert until_closed(connection).count(b"HTTP/1.1 200") == 2
+
+
 def test_a_head_at_the_limit_is_answered_and_one_byte_more_is_431(connect):
     assert until_closed(connect(padded(HEAD_BYTES))).startswith(b"HTTP/1.1 200")
     head, _, body = until_closed(connect(padded(HEAD_BYTES + 1))).partition(b"\r\n\r\n")

@@ -22,6 +22,34 @@ _CHECKS = 4
 _CHECKS_OF_A_READER = 4 * _CHECKS
 
 
+class _JoinedWrites:
+    """What a response is written to. uvicorn writes its head and its body apart, and each write
+    is a system call, a packet and a wake of the client. So a head that announces a length waits
+    for the first part of its body. That of a stream does not wait."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head = b""
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if head := self._head:
+            self._head = b""
+            self._transport.writelines((head, data))
+        elif data.startswith(b"HTTP/") and b"\r\ncontent-length: " in data:
+            self._head = data
+        else:
+            self._transport.write(data)
+
+    def flush(self) -> None:
+        if self._head and not self.is_closing():
+            self.write(b"")
+
+    def close(self) -> None:
+        self.flush()
+        self._transport.close()
+
+
 class BoundedProtocol(HttpToolsProtocol):
     def __init__(self, *arguments: Any, client_seconds: float, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -34,6 +62,7 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._writes: Any = _JoinedWrites(transport)
         self._check_later()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -54,6 +83,11 @@ class BoundedProtocol(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._head_bytes, self._seconds_left = 0, self._client_seconds
         super().on_headers_complete()
+        self.cycle.transport = self._writes
+
+    def on_response_complete(self) -> None:
+        self._writes.flush()
+        super().on_response_complete()
 
     def on_body(self, body: bytes) -> None:
         earned = self._seconds_left + len(body) / _SLOWEST_BYTES_A_SECOND
