@@ -87,3 +87,20 @@ def interview(call: CallContext) -> Iterator[str]:
 def own_header(state: Annotated[str, Header("x-question-state")]) -> str:
     """Its field had the header first."""
     return state
+
+
+@talk.query(
+    cli=True,
+    render="#{}".format,
+    summarize=lambda all: f"{len(all)} in all",
+    exit_status=lambda _: 3,
+)
+def tally(up_to: int) -> Iterator[int]:
+    """Shown in its own way."""
+    yield from range(up_to)
+
+
+@talk.query(cli=True)
+def released(request: Sure) -> str | None:
+    """A form of handler that the first release took."""
+    return "yes" if request.yes else None

@@ -8,12 +8,17 @@ from typing import Any
 
 import msgspec
 
-from majordomus import Capability, Client, Registry, Unavailable
+from majordomus import Capability, CapabilityError, Client, Registry, Unavailable
 from majordomus.extend import Launch, Loader, error_from_json
 
 from ..children import CHILD_LOG, exposure_on
 from .naming import negation_of, positional_fields
 from .options import to_flags
+from .questions import ANSWER_FLAG
+
+Finished = subprocess.CompletedProcess[bytes]
+
+_SIGNALLED = 128
 
 
 @contextmanager
@@ -28,6 +33,11 @@ class CliClient(Client):
         self._start = start
 
     def call(self, capability_id: str, input: Mapping[str, Any]) -> Any:
+        return self.call_with_answers(capability_id, input, {})
+
+    def call_with_answers(
+        self, capability_id: str, input: Mapping[str, Any], answers: Mapping[str, Any]
+    ) -> Any:
         words = exposure_on(self._registry, capability_id, "cli").address.split()
         capability = self._registry.capabilities[capability_id]
         by_position, others = _by_position(capability, input)
@@ -38,13 +48,19 @@ class CliClient(Client):
             flags.append("--verbose")
         if by_position:
             flags += ["--", *by_position]
-        # An answer that says no has an exit status too, so the output tells which this is.
-        return msgspec.json.decode(self._run([*words, "--json", *flags], rest))
+        ahead = [
+            f"{ANSWER_FLAG}={key}={msgspec.json.encode(each).decode()}"
+            for key, each in answers.items()
+        ]
+        done = self._run([*ahead, *words, "--json", *flags], rest)
+        if capability.is_stream:
+            return _items(done, has_own_status="exit_status" in capability.options)
+        return msgspec.json.decode(_output(done))
 
     def probes(self) -> Mapping[str, Callable[[], object]]:
-        return {"process start": lambda: self._run(["--help"], {})}
+        return {"process start": lambda: _output(self._run(["--help"], {}))}
 
-    def _run(self, arguments: list[str], piped: Mapping[str, Any]) -> bytes:
+    def _run(self, arguments: list[str], piped: Mapping[str, Any]) -> Finished:
         done = subprocess.run(
             [*self._start.argv, *arguments],
             env=self._start.env,
@@ -54,14 +70,39 @@ class CliClient(Client):
         )
         if done.stderr:
             CHILD_LOG.info("%s", done.stderr.decode(errors="replace").rstrip())
-        if done.stdout:
-            return done.stdout
-        # What a handler printed comes first, and may not have ended its line.
-        last = done.stderr.rstrip().rpartition(b"\n")[2]
-        with suppress(msgspec.DecodeError, UnicodeError):
-            raise error_from_json(msgspec.json.decode(last[last.find(b'{"code"') :], type=dict))
-        shown = last.decode(errors="replace")
-        raise Unavailable(f"the command ended with status {done.returncode}: {shown}")
+        return done
+
+
+def _output(done: Finished) -> bytes:
+    """An answer that says no has an exit status too, so the output tells which this is."""
+    if not done.stdout:
+        raise _reported(done) or _ended(done)
+    return done.stdout
+
+
+def _items(done: Finished, *, has_own_status: bool) -> list[Any]:
+    """Items may come before an error, so here the output does not tell."""
+    if done.returncode and (error := _reported(done)):
+        raise error
+    if done.returncode not in range(_SIGNALLED if has_own_status else 1):
+        raise _ended(done)
+    return msgspec.json.Decoder().decode_lines(done.stdout)
+
+
+def _reported(done: Finished) -> CapabilityError | None:
+    # What a handler printed comes first, and may not have ended its line.
+    last = _last_line(done)
+    with suppress(msgspec.DecodeError):
+        return error_from_json(msgspec.json.decode(last[last.find('{"code"') :], type=dict))
+    return None
+
+
+def _ended(done: Finished) -> Unavailable:
+    return Unavailable(f"the command ended with status {done.returncode}: {_last_line(done)}")
+
+
+def _last_line(done: Finished) -> str:
+    return done.stderr.rstrip().rpartition(b"\n")[2].decode(errors="replace")
 
 
 def _by_position(

@@ -1,7 +1,7 @@
 """A capability as a click command: flags to an invocation, and its reply to standard output."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,15 @@ from typing import Any
 import click
 import msgspec
 
-from majordomus import Capability, CapabilityError, File, InternalError, InvalidInput, TooLarge
+from majordomus import (
+    Capability,
+    CapabilityError,
+    File,
+    InternalError,
+    InvalidInput,
+    Registry,
+    TooLarge,
+)
 from majordomus.extend import (
     LOCAL_USER,
     Budget,
@@ -25,8 +33,10 @@ from majordomus.text import decode_text
 
 from ..files import gives_file, is_file_list, takes_files
 from .files import check_destination, deliver, open_files
+from .items import ItemPrinter
 from .naming import positional_fields
 from .options import common_options, examples, field_option, output_option
+from .questions import answering, read_answers
 from .streams import STANDARD_STREAM, ProgressBar, output_diverted, print_note, print_result
 from .workspace import Workspace
 
@@ -76,8 +86,12 @@ class _CapabilityCommand(click.Command):
         invocation = Invocation(
             capability.id, value, "cli", LOCAL_USER, budget=budget, quiet=not given["verbose"]
         )
-        with output_diverted(), registry, ProgressBar() as invocation.events:
-            reply = registry.invoke(invocation)
+        invocation.answers = read_answers(self._workspace.answers)
+        with output_diverted() as descriptor, registry:
+            invoke: Callable[[Invocation], Reply] = partial(_invoke, registry)
+            if capability.is_stream:
+                invoke = self._printer(registry, descriptor, given).run
+            reply = answering(invoke, invocation)
         with self._showing(given["verbose"]):
             output, status = self._present(reply, given)
             summarize = None if given["json"] else capability.options.get("summarize")
@@ -89,6 +103,13 @@ class _CapabilityCommand(click.Command):
         for note in filter(None, (summary, reply.notice)):
             print_note(note)
         return status
+
+    def _printer(self, registry: Registry, descriptor: int, given: dict[str, Any]) -> ItemPrinter:
+        options = self._capability.options
+        render = None if given["json"] else options.get("render")
+        guarded = render and self._showing(given["verbose"])(render)
+        keeps = "summarize" in options or "exit_status" in options
+        return ItemPrinter(registry, descriptor, guarded, as_json=given["json"], keeps=keeps)
 
     def _input(self, given: dict[str, Any], most: int) -> dict[str, Any]:
         value = parse_object(_read(given["input"], most)) if given["input"] is not None else {}
@@ -128,6 +149,8 @@ class _CapabilityCommand(click.Command):
         # A budget may have cut the very findings that make the status.
         whole = reply.value if reply.meta is None else reply.uncut
         status = int(options["exit_status"](whole)) if "exit_status" in options else 0
+        if self._capability.is_stream:  # its items are printed already
+            return b"", status
         if is_file and (given["output"] or not (given["json"] or "render" in options)):
             return reply.value, status
         # Indented JSON would be over the budget that the compact one meets.
@@ -138,7 +161,10 @@ class _CapabilityCommand(click.Command):
             # A summary of a cut result would give its counts as the whole result's.
             is_summary = isinstance(shown, str)
             return reply.body + b"\n" if is_summary and reply.meta else shown, status
-        return _plain(reply.body), status
+        if self._capability.signature.is_plain and reply.body.startswith((b'"', b"null")):
+            return _as_text(reply.body), status
+        # Scripts parse this, a string too: it is what a handler of one model has always printed.
+        return msgspec.json.format(reply.body, indent=2) + b"\n", status
 
     @contextmanager
     def _showing(self, verbose: bool) -> Iterator[None]:
@@ -156,13 +182,14 @@ class _CapabilityCommand(click.Command):
             ) from error
 
 
-def _plain(body: bytes) -> str | bytes:
-    """Null is nothing, a string is its text, and any other value is indented JSON."""
-    if body == b"null":
-        return b""
-    if not body.startswith(b'"'):
-        return msgspec.json.format(body, indent=2) + b"\n"
-    text = msgspec.json.decode(body, type=str)
+def _invoke(registry: Registry, invocation: Invocation) -> Reply:
+    with ProgressBar() as invocation.events:
+        return registry.invoke(invocation)
+
+
+def _as_text(body: bytes) -> str | bytes:
+    """A string is its text, and null is nothing."""
+    text: str = msgspec.json.decode(body) or ""
     # Only a terminal needs its control characters escaped.
     return text if sys.stdout.isatty() or not text else text.removesuffix("\n").encode() + b"\n"
 

@@ -31,7 +31,7 @@ EXIT_STATUSES = {
     "rate_limited": 12,
     "unavailable": 12,
 }
-_GLOBAL_FLAGS = ("-C", "--registry", "--set", "--copy")
+_GLOBAL_FLAGS = ("-C", "--registry", "--set", "--answer", "--copy")
 _SERVERS = ("serve", "mcp", WRAP)
 _CONTEXT: dict[str, Any] = {"max_content_width": 100, "help_option_names": ["-h", "--help"]}
 _SIGNALLED = 128
@@ -107,6 +107,13 @@ def _global_options(workspace: Workspace) -> list[click.Parameter]:
         option("-C", "root", metavar="ROOT", type=folder, help="Work on this folder, not on `.`."),
         option("--registry", "file", metavar="FILE", type=folder, help="Serve this registry file."),
         option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Give a setting."),
+        option(
+            "--answer",
+            "answers",
+            metavar="KEY=VALUE",
+            multiple=True,
+            help="Answer the command's question ahead, in JSON or plain text; null declines.",
+        ),
         click.Option(["--copy"], is_flag=True, help="Put the command's output on the clipboard."),
         click.Option(
             ["--version"],

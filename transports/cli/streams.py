@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from time import monotonic
 from typing import Any
@@ -22,26 +22,29 @@ _REDRAW_SECONDS = 0.08
 _CLEAR_LINE = "\r\x1b[K"
 
 
-def print_result(output: str | bytes) -> None:
+def text_output(output: str | bytes) -> bytes:
     """Bytes go out exactly. Text ends in a newline, and cannot command the terminal."""
-    if isinstance(output, str):
-        ending = "" if not output or output.endswith("\n") else "\n"
-        output = (_harmless(output) + ending).encode(errors="backslashreplace")
+    if not isinstance(output, str):
+        return output
+    ending = "" if not output or output.endswith("\n") else "\n"
+    return (harmless(output) + ending).encode(errors="backslashreplace")
+
+
+def print_result(output: str | bytes, descriptor: int = 1) -> None:
+    rest = memoryview(text_output(output))
     try:
         sys.stdout.flush()
         # A write that a closing pipe cuts short raises nothing; the next one does.
-        with open(1, "wb", buffering=0, closefd=False) as stream:
-            rest = memoryview(output)
-            while rest:
-                rest = rest[stream.write(rest) :]
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
     except BrokenPipeError:
         raise
     except OSError as error:
         raise Unavailable(f"cannot write the result: {error.strerror}") from None
 
 
-def print_note(text: str) -> None:
-    _to_standard_error(_harmless(text))
+def print_note(text: str, end: str = "\n") -> None:
+    _to_standard_error(harmless(text), end)
 
 
 def print_error(members: Mapping[str, Any], text: str) -> None:
@@ -52,14 +55,15 @@ def print_error(members: Mapping[str, Any], text: str) -> None:
 
 
 @contextmanager
-def output_diverted() -> Iterator[None]:
-    """What a module, a handler or their children print goes to standard error."""
+def output_diverted() -> Iterator[int]:
+    """What a module, a handler or their children print goes to standard error. Gives a descriptor
+    of the real standard output."""
     sys.stdout.flush()
     kept = os.dup(1)
     os.dup2(2, 1)
     try:
         with redirect_stdout(sys.stderr):
-            yield
+            yield kept
     finally:
         sys.stdout.flush()
         os.dup2(kept, 1)
@@ -74,16 +78,21 @@ class ProgressBar:
         self._drawn = False
         self._lock = threading.Lock()
 
-    def __enter__(self) -> Callable[[object], None] | None:
-        return self._draw if sys.stderr.isatty() else None
+    def __enter__(self) -> "ProgressBar | None":
+        return self if sys.stderr.isatty() else None
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._due = float("inf")
+        self.clear()
+
+    def clear(self) -> None:
+        with self._lock:
             if self._drawn:
+                self._drawn = False
                 _to_standard_error(_CLEAR_LINE, end="")
 
-    def _draw(self, event: object) -> None:
+    def __call__(self, event: object) -> None:
         if not isinstance(event, Progress):
             return
         done, total, message = event.done, event.total, event.message
@@ -95,12 +104,12 @@ class ProgressBar:
             if total:
                 share = min(max(done / total, 0), 1)
                 line = f"{'█' * round(share * _BAR_CELLS):░<{_BAR_CELLS}} {share:4.0%}"
-            line += f"  {_harmless(' '.join((message or '').split()))}"
+            line += f"  {harmless(' '.join((message or '').split()))}"
             width = os.get_terminal_size(2).columns or 80
             _to_standard_error(_CLEAR_LINE + line[: width - 1], end="")
 
 
-def _harmless(text: str) -> str:
+def harmless(text: str) -> str:
     return re.sub(_CONTROL, lambda found: f"\\x{ord(found[0]):02x}", text)
 
 

@@ -23,6 +23,7 @@ class Workspace:
         self.root: Path | None = None
         self.file: Path | None = None
         self.assignments: tuple[str, ...] = ()
+        self.answers: tuple[str, ...] = ()
 
     @cached_property
     def program_name(self) -> str:
