@@ -25,6 +25,7 @@ from ._main import main
 from ._module import Module
 from ._registry import Registry
 from ._transport import Client, Exposure, Transport
+from ._types.content import Content
 from ._types.files import File
 from ._types.marks import Header, LocalPath, Positional, Secret, Varies, Whole
 from ._version import VERSION
@@ -41,6 +42,7 @@ __all__ = [
     "Case",
     "Client",
     "Conflict",
+    "Content",
     "Exposure",
     "File",
     "Forbidden",

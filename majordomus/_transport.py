@@ -85,6 +85,9 @@ class Transport(ABC):
     keywords: ClassVar[tuple[str, ...]] = ()
     """Further keywords of a declaration that this transport reads."""
 
+    implied_by: ClassVar[tuple[str, ...]] = ()
+    """Those of its keywords that are enough to put a capability on it. `expose` then gets None."""
+
     networked: ClassVar[bool] = False
     """Whether its callers may be on another machine. It then carries no `LocalPath`."""
 

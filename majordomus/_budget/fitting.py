@@ -11,6 +11,8 @@ from .._declaration.capability import Capability
 from .._errors import TooLarge
 from .._text.records import CutLocation, CutResume, report
 from .._text.tokenizers.tokenizer import count_tokens
+from .._types.content import blocks_in
+from .._types.files import File
 from .._types.places import Path
 from .handles import READ, KeptResults, NoHandle
 from .measuring import MOST_BYTES_A_TOKEN, is_within, tokens_of, widest
@@ -39,14 +41,28 @@ def fit_reply(
 
     `address` is that of `results.read` on the invocation's transport.
     """
-    if invocation.budget is None or is_within(reply.body, invocation.budget.tokens):
+    # A block's file is not sent as text, so its bytes do not count.
+    files = [each.file for each in blocks_in(reply.value)]
+    empty = [each and File(each.name, each.media_type, b"") for each in files]
+    counted = _with_files(capability, reply, empty)
+    if invocation.budget is None or is_within(counted.body, invocation.budget.tokens):
         return reply
-    fitting = _Fitting(capability, invocation, invocation.budget, reply, kept, address)
+    fitting = _Fitting(capability, invocation, invocation.budget, counted, kept, address, reply)
     try:
-        return fitting.cut(spare_checked=False)
+        cut = fitting.cut(spare_checked=False)
     except ValueError:
         # A class's own `__post_init__` has refused what its schema allows.
-        return fitting.cut(spare_checked=True)
+        cut = fitting.cut(spare_checked=True)
+    return _with_files(capability, cut, files)
+
+
+def _with_files(capability: Capability[Any, Any], reply: Reply, files: list[File | None]) -> Reply:
+    if not any(files):
+        return reply
+    pairs = zip(blocks_in(reply.value), files, strict=False)
+    blocks = [msgspec.structs.replace(block, file=file) for block, file in pairs]
+    value = blocks if isinstance(reply.value, list) else blocks[0]
+    return Reply(value, capability.output.encode(value), reply.meta, reply.notice, reply.uncut)
 
 
 class _Fitting:
@@ -58,6 +74,7 @@ class _Fitting:
         reply: Reply,
         kept: KeptResults,
         address: str,
+        whole: Reply,
     ) -> None:
         self._capability = capability
         self._caller = invocation.caller
@@ -65,6 +82,7 @@ class _Fitting:
         self._kept = kept
         self._address = address
         self._reply = reply
+        self._whole = whole
         self._whole_is_over = False
         # A part of a kept result is not kept again: its cuts point into that result.
         self._is_part = capability.id == READ
@@ -111,7 +129,7 @@ class _Fitting:
             value = msgspec.json.decode(shrunk.body)
         if not shrunk.omissions:  # it only lost the blanks of some raw JSON
             return Reply(value, shrunk.body)
-        return Reply(value, shrunk.body, *self._account(shrunk.omissions), self._reply.value)
+        return Reply(value, shrunk.body, *self._account(shrunk.omissions), self._whole.value)
 
     def _tree(self, spare_checked: bool) -> Node:
         shape = self._capability.output_shape
@@ -147,7 +165,7 @@ class _Fitting:
     def _account(self, omissions: list[Omission]) -> tuple[dict[str, Any], str]:
         """The records and the notice."""
         if self._handle is None:
-            self._handle = self._kept.keep(self._caller, self._capability.id, self._reply.body)
+            self._handle = self._kept.keep(self._caller, self._capability.id, self._whole.body)
         handle = self._handle
         sources = [self._source(omission.path) for omission in omissions]
         cuts = []

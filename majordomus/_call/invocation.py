@@ -54,8 +54,9 @@ class Invocation(msgspec.Struct):
     ignore an event of a type that it does not know. A transport without an event loop stops the
     call by cancelling its `deadline`. If it is `quiet`, an unexpected exception is not logged.
 
-    `answers` are the caller's to the handler's questions, by their keys; null declines. `state`
-    is that of the last `InputRequired`, and holds the answers before those.
+    `answers` are the caller's to the handler's questions, by their keys; null declines. One may
+    be a function that decodes it, given the question's schema. `state` is that of the last
+    `InputRequired`, and holds the answers before those.
     """
 
     capability_id: str

@@ -22,6 +22,8 @@ class Answers(dict[str, Any]):
             question = {"key": key, "message": message, "schema": codec.schema(type_lists=False)}
             remedy = f"call again, with an answer for the key {key!r}"
             raise InputRequired(message, remedy=remedy, data=question)
+        if callable(self[key]):
+            self[key] = self[key](codec.schema(type_lists=False))
         if self[key] is None:
             raise Refused(f"the question was declined: {message}")
         try:

@@ -81,6 +81,8 @@ class Options(TypedDict, total=False):
     cli: bool | str
     mcp: bool | str | Tool
     resource: bool | str
+    prompt: bool | str
+    complete: Mapping[str, Callable[..., Any]]
     expose: Mapping[str, Any]
     cases: Mapping[str, Any]
     tags: Sequence[str]

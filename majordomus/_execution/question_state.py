@@ -21,7 +21,8 @@ _PROCESS_KEY = os.urandom(32)
 
 
 def seal(execution: Execution) -> str:
-    state = [_FORMAT_VERSION, _binding(execution), execution.call._answers]
+    answers = {key: each for key, each in execution.call._answers.items() if not callable(each)}
+    state = [_FORMAT_VERSION, _binding(execution), answers]
     plain = msgspec.json.encode(state, enc_hook=lambda each: each.model_dump(mode="json"))
     return _cipher(execution).encrypt(plain).decode()
 
@@ -37,6 +38,7 @@ def unseal(execution: Execution, state: str) -> dict[str, Any]:
         raise Refused(
             "the state of this question is not good: it was changed, is older than "
             f"{seconds} s, or is for another caller or input",
+            field="state",
             remedy="make the first call again; replicas must share MAJORDOMUS_AUTH_STATE_KEY",
         )
     return dict(answers)

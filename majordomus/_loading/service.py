@@ -161,13 +161,15 @@ def _expose(
     extra = options.get("expose", {})
     declared = {DIRECT: True, **{name: options.get(name) for name in OUR_TRANSPORTS}}
     declared |= extra if isinstance(extra, dict) else {}
+    implied = {name for name, each in transports.items() if any(map(options.get, each.implied_by))}
+    declared |= {name: None for name in implied if not declared.get(name)}
     for name, transport in transports.items():
         for keyword in transport.keywords:
-            if options.get(keyword) and not declared.get(name):
+            if options.get(keyword) and not declared.get(name) and name not in implied:
                 faults.append(f"{keyword}= is served by {name}; add {name}=True")
     exposures = {}
     for name, value in declared.items():
-        if value is None or value is False:
+        if (value is None or value is False) and name not in implied:
             continue
         if name not in transports:
             # One of ours that the registry file leaves out is switched off, not misspelt.
@@ -177,7 +179,8 @@ def _expose(
         try:
             exposures[name] = transports[name].expose(capability, value, blueprint.name)
         except RegistryError as error:
-            faults += [f"{name}={value!r}: {fault}" for fault in error.faults]
+            where = f"on {name}," if value is None else f"{name}={value!r}:"
+            faults += [f"{where} {fault}" for fault in error.faults]
     return exposures
 
 

@@ -76,7 +76,7 @@ def test_every_fault_is_listed_at_once():
         ({"stability": "planed"}, "did you mean 'planned'?"),
         ({"tags": "one"}, "a list of strings"),
         ({"cache": Cache(0, 1)}, "above 0"),
-        ({"resource": True}, "add mcp=True"),
+        ({"complete": {"n": list}}, "add mcp=True"),
         ({"cases": {"bad": Plain(n="x")}}, "the case 'bad' is not a valid input: n: expected"),
     ],
 )
@@ -96,7 +96,7 @@ def test_a_malformed_declaration_is_a_fault(options, message):
         ({"takes": struct(where=Path)}, {}, "'where' is a Path, which JSON cannot carry"),
         ({"takes": struct(cache=bool, no_cache=int)}, {"cli": True}, "both need --no-cache"),
         ({"takes": "Undefined"}, {"http": True}, "cannot be resolved"),
-        ({"takes": struct(n=int)}, {"mcp": True, "resource": True}, "needs no input"),
+        ({"takes": struct(n=int)}, {"mcp": True, "resource": True}, "needs the field 'n'"),
     ],
 )
 def test_a_type_that_cannot_be_carried_is_a_fault(types, options, message):

@@ -4,16 +4,19 @@ from typing import Any
 
 import msgspec
 
-from majordomus import Capability, Forbidden, Registry, Unauthenticated
+from majordomus import Forbidden, Registry, Unauthenticated
 
-from ..web.endpoint import WebRequest, read_json
+from ..web.endpoint import WebRequest
+from .offers import Offers
+from .tools import ServedTool
 
-_CALLING = ("tools/call", "resources/read", "prompts/get")
+_CALLING = ("tools/call", "resources/read", "prompts/get", "completion/complete")
 
 
 class _Target(msgspec.Struct):
     name: Any = None
     uri: Any = None
+    ref: Any = None
 
 
 class _Calling(msgspec.Struct):
@@ -27,19 +30,12 @@ _decode = msgspec.json.Decoder(_Calling).decode
 class Admission:
     """The pipeline refuses the same calls, but its error would go out inside a 200."""
 
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: Registry, offers: Offers) -> None:
         self._guest = registry.runtime.guest
-        self._named: dict[str, Capability[Any, Any]] = {
-            name: capability
-            for capability in registry.capabilities.values()
-            if (exposure := registry.exposures(capability).get("mcp"))
-            for name in exposure.claims or (exposure.address,)
-        }
-        self.admits_guests = any(each.public for each in self._named.values())
-        self._has_scopes = any(each.scopes for each in self._named.values())
+        self._offers = offers
+        self._has_scopes = any(each.scopes for each in registry.capabilities.values())
 
-    async def read(self, request: WebRequest) -> None:
-        await read_json(request)
+    async def check(self, request: WebRequest) -> None:
         caller = request.user
         if not (self._has_scopes or caller is self._guest):
             return
@@ -49,12 +45,24 @@ class Admission:
             return  # the SDK answers what is malformed
         if message.method not in _CALLING or message.params is None:
             return
-        target = message.params.uri if message.method == "resources/read" else message.params.name
-        if capability := self._named.get(str(target)):
+        if served := self._named(message.method, message.params):
             try:
-                caller.require(capability)
+                caller.require(served.capability)
             except Forbidden as refusal:
                 if refusal.data:  # more scopes would help
                     raise
         elif caller is self._guest:  # or a guest could tell which names exist
             raise Unauthenticated("this call needs a token", remedy="sign in, and call again")
+
+    def _named(self, method: str, target: _Target) -> ServedTool | None:
+        offers = self._offers
+        if method == "tools/call":
+            return offers.tools.get(str(target.name))
+        if method == "prompts/get":
+            return offers.prompts.get(str(target.name))
+        if method == "resources/read":
+            return offers.resource_at(str(target.uri))[0]
+        ref = target.ref if isinstance(target.ref, dict) else {}
+        if ref.get("type") == "ref/prompt":
+            return offers.prompts.get(str(ref.get("name")))
+        return (offers.resources | offers.templates).get(str(ref.get("uri")))

@@ -4,20 +4,23 @@ server, and not the SDK's client."""
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
-from majordomus import Client, InternalError, Registry, __version__
-from majordomus.extend import Loader, error_from_json
+from majordomus import Client, InternalError, InvalidInput, Registry, __version__
+from majordomus.extend import Loader, Shape, error_from_json
 
 from ..children import Child, child, exposure_on
-from .arguments import STRICT
-from .results import value_of
+from .arguments import INPUT, QUESTION, STRICT, from_texts
+from .exposures import McpExposure
+from .forms import ElicitationForm
+from .values import value_of
 
+_INVALID_REQUEST = -32600
 _HANDSHAKE = {
     "protocolVersion": "2025-11-25",
-    "capabilities": {},
+    "capabilities": {"elicitation": {}},
     "clientInfo": {"name": "majordomus", "version": __version__},
 }
 
@@ -38,17 +41,24 @@ class McpClient(Client):
         self._send({"method": "notifications/initialized"})
 
     def call(self, capability_id: str, input: Mapping[str, Any]) -> Any:
-        name = exposure_on(self._registry, capability_id, "mcp").address
-        params = {"name": name, "arguments": input, "_meta": {STRICT: True}}
-        result = self._request("tools/call", params)
+        return self.call_with_answers(capability_id, input, {})
+
+    def call_with_answers(
+        self, capability_id: str, input: Mapping[str, Any], answers: Mapping[str, Any]
+    ) -> Any:
+        exposure = cast(McpExposure, exposure_on(self._registry, capability_id, "mcp"))
+        capability = self._registry.capabilities[capability_id]
+        result = self._request(*_request_for(exposure, capability.input_shape, input), answers)
         if result.get("isError"):
             raise error_from_json(msgspec.json.decode(result["content"][0]["text"]))
-        return value_of(result, self._registry.capabilities[capability_id].output_shape)
+        return value_of(result, capability.output_shape)
 
     def probes(self) -> Mapping[str, Callable[[], object]]:
         return {"tools/list": lambda: self._request("tools/list", {})}
 
-    def _request(self, method: str, params: Mapping[str, Any]) -> Any:
+    def _request(
+        self, method: str, params: Mapping[str, Any], answers: Mapping[str, Any] = {}
+    ) -> Any:
         self._send({"id": next(self._ids), "method": method, "params": params})
         while line := self._server.stdout.readline():
             message = msgspec.json.decode(line)
@@ -57,6 +67,9 @@ class McpClient(Client):
             if error := message.get("error"):
                 ours = isinstance(error.get("data"), dict) and "code" in error["data"]
                 raise error_from_json(error["data"]) if ours else InternalError(error["message"])
+            if message["method"] == "elicitation/create":
+                question = message["params"]["_meta"][QUESTION]
+                self._send({"id": message["id"], **_response(question, answers)})
         raise self._server.failure()
 
     def _send(self, message: dict[str, Any]) -> None:
@@ -65,3 +78,48 @@ class McpClient(Client):
             self._server.stdin.flush()
         except OSError:
             raise self._server.failure() from None
+
+
+def _request_for(
+    exposure: McpExposure, shape: Shape, input: Mapping[str, Any]
+) -> tuple[str, dict[str, Any]]:
+    meta: dict[str, Any] = {STRICT: True}
+    if exposure.tool:
+        return "tools/call", {"name": exposure.address, "arguments": input, "_meta": meta}
+    texts = {name: Shape.to_text(value) for name, value in input.items()}
+    if exposure.prompt:
+        method, params = "prompts/get", {"name": exposure.prompt, "arguments": texts}
+    else:
+        uri, texts = _expand(exposure.resource or "", texts)
+        method, params = "resources/read", {"uri": uri}
+    try:
+        is_said = _canonical(from_texts(shape, texts)) == _canonical(input)
+    except InvalidInput:
+        is_said = False
+    return method, {**params, "_meta": meta if is_said else meta | {INPUT: input}}
+
+
+def _expand(template: str, texts: dict[str, str]) -> tuple[str, dict[str, str]]:
+    """A URI of the template, and the texts that it holds."""
+    from mcp.shared.uri_template import UriTemplate
+
+    parsed = UriTemplate.parse(template)
+    filler = dict.fromkeys(set(parsed.variable_names) - parsed.query_variable_names, "-")
+    uri = parsed.expand(filler | texts)
+    if (held := parsed.match(uri)) is None:
+        return parsed.expand(filler), filler
+    return uri, {name: str(text) for name, text in held.items()}
+
+
+def _canonical(value: Any) -> bytes:
+    return msgspec.json.encode(value, order="sorted")
+
+
+def _response(question: dict[str, Any], answers: Mapping[str, Any]) -> dict[str, Any]:
+    if question["key"] not in answers:
+        return {"error": {"code": _INVALID_REQUEST, "message": "there is nobody to ask"}}
+    if (answer := answers[question["key"]]) is None:
+        return {"result": {"action": "decline"}}
+    return {
+        "result": {"action": "accept", "content": ElicitationForm(question["schema"]).fill(answer)}
+    }

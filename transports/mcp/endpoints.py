@@ -5,17 +5,20 @@ from contextlib import nullcontext, suppress
 from importlib import import_module
 from typing import Any
 
+from majordomus import RegistryError
 from majordomus.extend import long_lived
 
-from ..web.endpoint import Endpoint, Site, WebRequest, WebResponse
-from .admission import Admission
+from ..web.endpoint import Endpoint, Site, WebRequest, WebResponse, read_json
+from .listing import listing_faults
 
 
 def endpoints(site: Site) -> list[Endpoint]:
-    admission, handle = Admission(site.registry), _LazyServer(site).handle
-    return [
-        Endpoint("POST", "/mcp", handle, read=admission.read, admits_guests=admission.admits_guests)
-    ]
+    registry, server = site.registry, _LazyServer(site)
+    if faults := list(listing_faults(registry)):
+        raise RegistryError(faults)
+    capabilities = registry.capabilities.values()
+    guests = any(each.public and "mcp" in registry.exposures(each) for each in capabilities)
+    return [Endpoint("POST", "/mcp", server.handle, read=server.read, admits_guests=guests)]
 
 
 class _LazyServer:
@@ -28,13 +31,19 @@ class _LazyServer:
         self._started: asyncio.Future[Any]
         site.closing.push_async_callback(self._stop)
 
+    async def read(self, request: WebRequest) -> None:
+        await read_json(request)
+        await (await self._server()).admission.check(request)
+
     async def handle(self, request: WebRequest) -> WebResponse:
+        response: WebResponse = await (await self._server()).answer(request)
+        return response
+
+    async def _server(self) -> Any:
         if self._running() is None:
             self._started = asyncio.get_running_loop().create_future()
             self._holder = asyncio.create_task(self._hold(self._started))
-        server = await asyncio.shield(self._started)
-        response: WebResponse = await server.answer(request)
-        return response
+        return await asyncio.shield(self._started)
 
     def _running(self) -> "asyncio.Task[None] | None":
         holder = self._holder

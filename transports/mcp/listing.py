@@ -19,7 +19,8 @@ def is_listed(capability_id: str, patterns: Sequence[str] | None) -> bool:
 
 def listing_faults(registry: Registry) -> Iterator[str]:
     """A misspelt id would leave its tool out in silence."""
-    ids = [each for each in registry.capabilities if "mcp" in registry.exposures(each)]
+    exposures = {each: registry.exposures(each).get("mcp") for each in registry.capabilities}
+    ids = [each for each, exposure in exposures.items() if getattr(exposure, "tool", None)]
     for pattern in registry.runtime.settings["mcp"].tools or ():
         if not pattern.startswith("!") and not any(fnmatchcase(each, pattern) for each in ids):
             yield f"mcp.tools: no tool's capability matches: {unknown('id', pattern, ids)}"

@@ -8,6 +8,7 @@ out as the pipeline encoded it. All else is the SDK's, 2026-07-28 included.
 import asyncio
 import multiprocessing
 from collections.abc import AsyncIterator, Awaitable
+from http import HTTPStatus
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -21,10 +22,12 @@ from majordomus import Registry
 
 from ..web import EVENT_STREAM, JSON, STREAM_HEADERS
 from ..web.endpoint import WebRequest, WebResponse, no_response
+from .admission import Admission
+from .calls import CallOrigin
 from .envelopes import RequestId, read_envelope
 from .progress import Report
 from .refusals import may_be_too_deep, refuse_unreadable
-from .server import CallOrigin, McpServer
+from .server import McpServer
 
 T = TypeVar("T")
 
@@ -52,6 +55,7 @@ class StreamableHttp:
 
     def __init__(self, registry: Registry) -> None:
         self._server = McpServer(registry, _origin, over_http=True)
+        self.admission = Admission(registry, self._server.offers)
         self._cancellations = _Cancellations(registry)
         most = registry.runtime.settings["limits"].body_bytes
         self.plain, self.streaming = (
@@ -109,20 +113,28 @@ class StreamableHttp:
             calling.cancel()
 
     async def _through_sdk(self, request: WebRequest, body: bytes) -> WebResponse:
-        if may_be_too_deep(body) and (refusal := refuse_unreadable(body)):
-            response = Response(refusal, status_code=400, media_type=JSON)
-            await response.to_asgi_response(None, request)(
-                request.scope, request.receive, request.send
-            )
-            return no_response
         pending = [{"type": "http.request", "body": body}]
+        refusal = None
+
+        async def send(message: Any) -> None:
+            """The SDK calls deep JSON a parse error. Only what it has refused is parsed again."""
+            nonlocal refusal
+            if message.get("status") == HTTPStatus.BAD_REQUEST and may_be_too_deep(body):
+                refusal = refuse_unreadable(body)
+            if refusal is None:
+                await request.send(message)
 
         async def receive() -> Any:
             """The host has read the body, and cancels this task if the client leaves."""
             return pending.pop() if pending else await asyncio.Future[Any]()
 
         manager: Any = self.streaming if b"progressToken" in body else self.plain
-        await manager.handle_request(request.scope, receive, request.send)
+        await manager.handle_request(request.scope, receive, send)
+        if refusal is not None:
+            response = Response(refusal, status_code=HTTPStatus.BAD_REQUEST, media_type=JSON)
+            await response.to_asgi_response(None, request)(
+                request.scope, request.receive, request.send
+            )
         return no_response
 
 

@@ -1,86 +1,87 @@
-"""A reply as a tool's result or a resource's contents, and a tool's result as its JSON value."""
+"""A reply as the result of a tool, a prompt or a resource."""
 
-import base64
 from typing import Any
-from urllib.parse import quote
 
 import msgspec
 
-from majordomus import File
-from majordomus.extend import Kind, Mark, Reply, Shape
+from majordomus import CapabilityError, Content, File
+from majordomus.extend import Kind, Mark, Reply, Shape, error_to_json
 
 from ..web import JSON
+from .schemas import RESULT
+from .tools import ServedTool
 
-# `structuredContent` is an object, so any other result stands under this key.
-RESULT = "result"
 PLAIN_TEXT = "text/plain"
-
-_FILE_NAME = "majordomus/name"
-
-
-def is_wrapped(shape: Shape) -> bool:
-    return Mark.FILE in shape.marks or any(
-        each.kind not in (Kind.RECORD, Kind.MAP) for each in shape.members
-    )
+_BINARY = "application/octet-stream"
 
 
 def text_block(text: str) -> dict[str, Any]:
     return {"type": "text", "text": text}
 
 
-def tool_result(reply: Reply, *, wrapped: bool) -> dict[str, Any]:
-    """Its `structuredContent` is still JSON, as the pipeline encoded it."""
-    content = [text_block(_readable(reply.body))]
-    structured = b'{"%b":%b}' % (RESULT.encode(), reply.body) if wrapped else reply.body
-    result: dict[str, Any] = {"content": content, "isError": False}
+def error_result(error: CapabilityError) -> dict[str, Any]:
+    text = msgspec.json.encode(error_to_json(error)).decode()
+    return {"content": [text_block(text)], "isError": True}
+
+
+def tool_result(tool: ServedTool, reply: Reply) -> dict[str, Any]:
+    """Its `structuredContent` is still JSON, as the pipeline encoded it.
+
+    Blocks have none, since some clients would show it in place of the picture.
+    """
+    notice = [] if reply.meta is None else [text_block(reply.notice)]
+    result: dict[str, Any] = {"isError": False, **_account(reply)}
+    if tool.gives_blocks and (blocks := _blocks(reply.value)):
+        return result | {"content": [each.to_mcp() for each in blocks] + notice}
+    structured = b'{"%b":%b}' % (RESULT.encode(), reply.body) if tool.is_wrapped else reply.body
     if reply.meta is not None:
-        content.append(text_block(reply.notice))
-        result["_meta"] = {"budget": reply.meta}
         structured = _with_notice(structured, {"notice": reply.notice, **reply.meta})
+    result["content"] = [text_block(_readable(reply.body)), *notice]
     result["structuredContent"] = msgspec.Raw(structured)
     return result
 
 
-def file_result(file: File) -> dict[str, Any]:
-    """It has no `structuredContent`, which some clients would show in place of the picture."""
-    kind = file.media_type.partition("/")[0]
-    block: dict[str, Any] = {"type": kind, "_meta": {_FILE_NAME: file.name}}
-    if kind in ("image", "audio"):
-        block |= {"mimeType": file.media_type, "data": _base64(file.data)}
+def prompt_result(reply: Reply) -> dict[str, Any]:
+    blocks = _blocks(reply.value)
+    if not blocks:
+        said = msgspec.json.decode(reply.body)
+        blocks = [Content(each) for each in (said if isinstance(said, list) else [said])]
+    notice = [] if reply.meta is None else [Content(reply.notice)]
+    messages = [{"role": each.role, "content": each.to_mcp()} for each in blocks + notice]
+    return {"messages": messages, **_account(reply)}
+
+
+def resource_result(uri: str, reply: Reply) -> dict[str, Any]:
+    if isinstance(reply.value, File):
+        block = Content(file=reply.value, uri=uri).to_mcp()
+        held = block["resource"] | {"_meta": block.get("_meta")}
+    elif isinstance(reply.value, bytes | bytearray):
+        held = {"uri": uri, "mimeType": _BINARY, "blob": _readable(reply.body)}
     else:
-        uri = f"attachment:///{quote(file.name)}"
-        block |= {"type": "resource", "resource": file_contents(uri, file)}
-    return {"content": [block], "isError": False}
+        media_type = PLAIN_TEXT if reply.body.startswith(b'"') else JSON
+        held = {"uri": uri, "mimeType": media_type, "text": _readable(reply.body)}
+    notice = {"uri": uri, "mimeType": PLAIN_TEXT, "text": reply.notice}
+    return {"contents": [held] if reply.meta is None else [held, notice], **_account(reply)}
 
 
-def value_of(result: dict[str, Any], shape: Shape) -> Any:
-    """What `tool_result` or `file_result` was given, as JSON."""
-    if "structuredContent" in result:
-        structured = result["structuredContent"]
-        return structured[RESULT] if is_wrapped(shape) else structured
-    block = result["content"][0]
-    held = block.get("resource", block)
-    data = _base64(held["text"].encode()) if "text" in held else held.get("blob", held.get("data"))
-    return {"name": block["_meta"][_FILE_NAME], "media_type": held["mimeType"], "data": data}
+def media_type_of(shape: Shape) -> str | None:
+    """Of a resource; None if only its result can tell."""
+    if Mark.FILE in shape.marks:
+        return None
+    if isinstance(shape.info, msgspec.inspect.BytesType | msgspec.inspect.ByteArrayType):
+        return _BINARY
+    return PLAIN_TEXT if shape.kind is Kind.TEXT else JSON
 
 
-def resource_contents(uri: str, reply: Reply) -> list[dict[str, Any]]:
-    media_type = PLAIN_TEXT if reply.body.startswith(b'"') else JSON
-    contents = [{"uri": uri, "mimeType": media_type, "text": _readable(reply.body)}]
-    if reply.meta is not None:
-        contents.append({"uri": uri, "mimeType": PLAIN_TEXT, "text": reply.notice})
-    return contents
+def _blocks(value: Any) -> list[Content]:
+    if isinstance(value, File):
+        return [Content(file=value)]
+    items = value if isinstance(value, list) else [value]
+    return items if all(isinstance(each, Content) for each in items) else []
 
 
-def file_contents(uri: str, file: File) -> dict[str, Any]:
-    contents, data = {"uri": uri, "mimeType": file.media_type}, file.data
-    essence = file.media_type.partition(";")[0]
-    if essence.startswith("text/") or essence.endswith(("/json", "+json", "/xml", "+xml")):
-        try:
-            return contents | {"text": data.decode()}
-        except UnicodeDecodeError:
-            pass
-    return contents | {"blob": _base64(data)}
+def _account(reply: Reply) -> dict[str, Any]:
+    return {} if reply.meta is None else {"_meta": {"budget": reply.meta}}
 
 
 def _readable(body: bytes) -> str:
@@ -94,7 +95,3 @@ def _with_notice(structured: bytes, budget: dict[str, Any]) -> bytes:
     own = members.get("_meta")
     own = own if isinstance(own, dict) else {} if own is None else {"value": own}
     return msgspec.json.encode(members | {"_meta": own | {"budget": budget}})
-
-
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()

@@ -3,16 +3,23 @@
 from collections.abc import Collection
 from typing import Any
 
-from majordomus.extend import Codec
-
-from .results import RESULT, is_wrapped
+from majordomus.extend import Codec, Kind, Mark, Shape
 
 Schema = dict[str, Any]
+
+# `structuredContent` is an object, so any other result stands under this key.
+RESULT = "result"
 
 _HOLDING_ONE = ("items", "additionalProperties", "propertyNames", "not", "contains")
 _HOLDING_A_LIST = ("anyOf", "oneOf", "allOf", "prefixItems")
 _HOLDING_A_MAP = ("properties", "$defs", "patternProperties")
 _CUT = {"type": "object", "description": "After a cut, `budget` says how to get the rest."}
+
+
+def is_wrapped(shape: Shape) -> bool:
+    return Mark.FILE in shape.marks or any(
+        each.kind not in (Kind.RECORD, Kind.MAP) for each in shape.members
+    )
 
 
 def input_schema(codec: Codec, hidden: Collection[str] = ()) -> Schema:

@@ -29,7 +29,8 @@ def serve_stdio(registry: Registry) -> None:
         raise RegistryError(faults)
     wire_in, wire_out = _take_standard_streams()
     with long_lived():
-        from .server import CallOrigin, McpServer
+        from .calls import CallOrigin
+        from .server import McpServer
 
     server = McpServer(registry, lambda _: CallOrigin(LOCAL_USER))
     try:
@@ -88,7 +89,7 @@ class _Wire:
         deadline = monotonic() + _PATIENCE_SECONDS
         while self._unanswered and monotonic() < deadline and not self._writer.is_broken:
             await asyncio.sleep(0.005)
-            if self._server.under_way:
+            if self._server.calls.under_way:
                 deadline = monotonic() + _PATIENCE_SECONDS
 
     async def write(self, text: str) -> None:

@@ -4,18 +4,20 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from majordomus import Capability
+from majordomus import Capability, Tool
 from majordomus.extend import Mark
 
 from ..files import gives_file
-from . import McpExposure
 from .arguments import unquoted
-from .results import is_wrapped
-from .schemas import input_schema, output_schema
+from .exposures import McpExposure, is_content, item_or_self
+from .schemas import input_schema, is_wrapped, output_schema
 
 
 class ServedTool:
-    """Over HTTP, a field that only its header may fill is no argument."""
+    """A prompt or a resource is called through one too.
+
+    Over HTTP, a field that only its header may fill is no argument.
+    """
 
     def __init__(
         self, capability: Capability[Any, Any], exposure: McpExposure, *, over_http: bool
@@ -29,12 +31,19 @@ class ServedTool:
         return is_wrapped(self.capability.output_shape)
 
     @cached_property
-    def gives_file(self) -> bool:
-        return gives_file(self.capability)
+    def gives_blocks(self) -> bool:
+        """Whether its result may be a file or `Content`, rather than JSON."""
+        members = self.capability.output_shape.members
+        return gives_file(self.capability) or any(is_content(item_or_self(m)) for m in members)
+
+    @property
+    def description(self) -> str:
+        text = self.capability.description or self.capability.id
+        return f"Deprecated. {text}" if self.capability.deprecated else text
 
     @cached_property
     def entry(self) -> dict[str, Any]:
-        capability, tool = self.capability, self._exposure.tool
+        capability, tool = self.capability, self._exposure.tool or Tool()
         reads = capability.kind == "query"
         hints = {
             "readOnlyHint": reads,
@@ -42,15 +51,14 @@ class ServedTool:
             "destructiveHint": not reads if tool.destructive is None else tool.destructive,
             "openWorldHint": tool.open_world,
         }
-        description = capability.description or capability.id
         entry = {
             "name": self._exposure.address,
             "title": tool.title or capability.id,
-            "description": f"Deprecated. {description}" if capability.deprecated else description,
-            "inputSchema": input_schema(capability.input, hidden=self._from_headers),
+            "description": self.description,
+            "inputSchema": input_schema(capability.input, hidden=self.from_headers),
             "annotations": {name: hint for name, hint in hints.items() if hint is not None},
         }
-        if not self.gives_file:
+        if not self.gives_blocks:
             entry["outputSchema"] = output_schema(capability.output)
         return entry
 
@@ -60,14 +68,14 @@ class ServedTool:
         """Strings are read as JSON down to `levels`; 0 is strict."""
         shape = self.capability.input_shape
         value: dict[str, Any] = unquoted(shape, arguments, levels)
-        for name, header in self._from_headers.items():
+        for name, header in self.from_headers.items():
             value.pop(name, None)
             if sent := [text for key, text in headers.items() if key.lower() == header]:
                 value[name] = shape.fields[name].from_texts([", ".join(sent)])
         return value
 
     @cached_property
-    def _from_headers(self) -> dict[str, str]:
+    def from_headers(self) -> dict[str, str]:
         return {
             name: field.shape.marks[Mark.HEADER]
             for name, field in self.capability.input_shape.fields.items()

@@ -1,0 +1,119 @@
+"""From a request for a tool, a prompt or a resource to an invocation, with its questions."""
+
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+import msgspec
+from mcp_types import INVALID_PARAMS
+
+from majordomus import Caller, InputRequired, Refused, Registry
+from majordomus.extend import Budget, Invocation, Reply
+
+from ..web import TRACE_HEADERS
+from . import questions
+from .arguments import INPUT, STRICT, from_texts
+from .progress import Report, reporting
+from .protocol import protocol_error
+from .tools import ServedTool
+
+DEFAULT_RESULT_BUDGET = 20_000
+
+
+class CallOrigin(NamedTuple):
+    """Who calls, under which HTTP headers and `_meta`, and where progress goes if asked for.
+
+    `context` and `params` are the SDK's, if the request came through it.
+    """
+
+    caller: Caller
+    headers: Mapping[str, str] = {}
+    meta: Mapping[str, Any] = {}
+    report: Report | None = None
+    context: Any = None
+    params: Any = None
+
+
+class Calls:
+    def __init__(self, registry: Registry, identify: Callable[[Any], CallOrigin]) -> None:
+        self.under_way = 0
+        self.registry = registry
+        self._identify = identify
+        self._limits = registry.runtime.settings["limits"]
+        budget = registry.runtime.settings["mcp"].result_budget
+        tokens = DEFAULT_RESULT_BUDGET if budget is None else budget
+        name = "the setting mcp.result_budget"
+        self._budget = Budget(tokens, lenient=budget is None, name=name) if tokens else None
+
+    def origin(self, context: Any, params: Any = None) -> CallOrigin:
+        known, meta = self._identify(context), context.meta or {}
+        report = None if meta.get("progress_token") is None else context.session.report_progress
+        return CallOrigin(known.caller, known.headers, meta, report, context, params)
+
+    def invocation(self, origin: CallOrigin, served: ServedTool, arguments: Any) -> Invocation:
+        """`arguments` are a JSON object, or a function that gives one."""
+        levels = 0 if origin.meta.get(STRICT) is True else self._limits.json_depth
+
+        def decode() -> Any:
+            given = arguments() if callable(arguments) else arguments
+            return served.input_of(given, origin.headers, levels)
+
+        trace = _trace_in(origin.meta) or _trace_in(origin.headers)
+        return Invocation(served.capability.id, decode, "mcp", origin.caller, trace, self._budget)
+
+    async def run(
+        self, origin: CallOrigin, served: ServedTool, arguments: Any
+    ) -> Reply | dict[str, Any]:
+        """The reply, or the result that asks a question. Raises what the call raises."""
+        asks_at_once = questions.can_be_asked(origin.context)
+        if asks_at_once and not callable(arguments):
+            # The input check changes what it is given, and may run again.
+            written = msgspec.json.encode(arguments)
+            arguments = lambda: msgspec.json.decode(written)  # noqa: E731
+        invocation = self.invocation(origin, served, arguments)
+        if questions.calls_again(origin.context):
+            invocation.answers = questions.answers_in(origin.params)
+            invocation.state = origin.params.request_state
+        async with reporting(origin.report) if origin.report else nullcontext() as events:
+            invocation.events = events
+            while True:
+                try:
+                    return await self._invoke(invocation)
+                except InputRequired as question:
+                    if not {"key", "message", "schema"} <= set(question.data or ()):
+                        raise  # a handler raised it by hand
+                    if questions.calls_again(origin.context):
+                        return questions.as_result(origin.context, question)
+                    if not asks_at_once:
+                        raise questions.unanswered(question) from None
+                    seconds = self._limits.question_seconds
+                    invocation.answers = await questions.ask(origin.context, question, seconds)
+                    invocation.state = (question.data or {})["state"]
+
+    async def run_with_texts(
+        self, origin: CallOrigin, served: ServedTool, texts: Mapping[str, str]
+    ) -> Reply | dict[str, Any]:
+        """For a prompt or a resource, whose arguments are all strings."""
+        if isinstance(whole := origin.meta.get(INPUT), dict):
+            return await self.run(origin, served, whole)
+        shape = served.capability.input_shape
+        return await self.run(origin, served, lambda: from_texts(shape, texts))
+
+    async def _invoke(self, invocation: Invocation) -> Reply:
+        self.under_way += 1
+        try:
+            return await self.registry.ainvoke(invocation)
+        except Refused as error:
+            if invocation.state is not None and error.field == "state":
+                raise protocol_error(error, INVALID_PARAMS) from None  # no model can mend it
+            raise
+        finally:
+            self.under_way -= 1
+
+
+def _trace_in(members: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        name: members[name]
+        for name in TRACE_HEADERS
+        if name in members and isinstance(members[name], str)
+    }

@@ -1,0 +1,109 @@
+"""`completion/complete`: suggestions for an argument of a prompt or a template."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from majordomus import Caller, Capability, CapabilityError, InternalError, NotFound, Unavailable
+from majordomus.extend import Field, Invocation, Kind, Shape, to_json, unknown
+
+from .arguments import from_texts
+from .calls import Calls
+from .offers import Offers, visible
+from .protocol import complete, protocol_error
+
+# The protocol's limit.
+_MOST_VALUES = 100
+
+
+class Completions:
+    def __init__(self, offers: Offers, calls: Calls) -> None:
+        self._offers = offers
+        self._calls = calls
+
+    async def complete(self, context: Any, params: Any) -> dict[str, Any]:
+        self._calls.under_way += 1
+        try:
+            found = await self._suggest(self._calls.origin(context).caller, params)
+        except CapabilityError as error:
+            raise protocol_error(error) from None
+        finally:
+            self._calls.under_way -= 1
+        values = [Shape.to_text(each) for each in found[:_MOST_VALUES]]
+        more = (
+            {"hasMore": True} if found[_MOST_VALUES:] else {"hasMore": False, "total": len(found)}
+        )
+        return complete(completion={"values": values, **more})
+
+    async def _suggest(self, caller: Caller, params: Any) -> list[Any]:
+        offers, registry = self._offers, self._calls.registry
+        if params.ref.type == "ref/prompt":
+            kind, name, served = "prompt", params.ref.name, offers.prompts
+        else:
+            kind, name, served = "resource", params.ref.uri, offers.resources | offers.templates
+        if name not in served:
+            raise NotFound(unknown(kind, name, visible(served, caller)))
+        capability, name, text = (
+            served[name].capability,
+            params.argument.name,
+            params.argument.value,
+        )
+        await registry.runtime.admit(caller, capability.id)
+        fields = capability.input_shape.fields
+        if name not in fields:
+            raise NotFound(unknown("argument", name, fields), field="argument")
+        others = (params.context and params.context.arguments) or {}
+        completer = capability.options.get("complete", {}).get(name)
+        if completer is None or not capability.runs:
+            return _choices(fields[name], text)
+        if isinstance(completer, Capability):
+            input = _input_for(completer, text, others)
+            reply = await registry.ainvoke(Invocation(completer.id, input, "direct", caller))
+            values: list[Any] = to_json(reply.value[: _MOST_VALUES + 1])
+            return values
+        limit = registry.runtime.settings["limits"].call_seconds
+        seconds = capability.options.get("timeout", limit)
+        return await _call(completer, text, others, seconds, f"completing {capability.id}")
+
+
+def _choices(field: Field, text: str) -> list[str]:
+    choices = [
+        Shape.to_text(choice)
+        for member in (field.item or field.shape).members
+        for choice in ((True, False) if member.kind is Kind.BOOL else member.choices)
+        if choice is not None
+    ]
+    return [each for each in choices if each.casefold().startswith(text.casefold())]
+
+
+def _input_for(query: Capability[Any, Any], text: str, others: Mapping[str, str]) -> Any:
+    """Its first field takes the text, and the others the arguments of their names."""
+    first, *rest = query.input_shape.fields
+    given = {name: others[name] for name in rest if name in others}
+    return lambda: from_texts(query.input_shape, given | {first: text})
+
+
+async def _call(
+    function: Any, text: str, others: Mapping[str, str], seconds: float, doing: str
+) -> list[Any]:
+    def first(values: Iterable[Any]) -> Any:
+        return to_json(list(islice(values, _MOST_VALUES + 1)))
+
+    arguments = (text, others)[: len(inspect.signature(function).parameters)]
+    try:
+        async with asyncio.timeout(seconds):
+            found = await asyncio.to_thread(function, *arguments)
+            found = await found if inspect.isawaitable(found) else found
+            values: list[Any] = await asyncio.to_thread(first, found)
+            return values
+    except CapabilityError:
+        raise
+    except TimeoutError:
+        raise Unavailable(f"{doing} took more than {seconds:g} s") from None
+    except Exception as error:
+        logging.getLogger("majordomus").exception("%s failed", doing)
+        remedy = "the traceback is in the log"
+        raise InternalError(f"{doing} failed with {type(error).__name__}", remedy=remedy) from None

@@ -1,0 +1,123 @@
+"""What a declaration offers on MCP: a tool, a prompt, a resource, or several of them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from majordomus import Capability, Content, Exposure, RegistryError, Tool
+from majordomus.extend import Kind, Shape, unknown
+
+# The specification allows more, but this is what the providers of models accept.
+_NAME = "[A-Za-z0-9_-]{1,64}"
+# The part of RFC 6570 in which every URI reads one way only.
+_TEMPLATE = r"[a-z][a-z0-9+.-]*://(?=.)([^\s{}]|\{\+?\w+\}(?!\{[^?]))*(\{\?\w+(,\w+)*\})?"
+
+
+class McpExposure(Exposure, frozen=True):
+    """Its `address` is the tool's name; without a `tool`, `prompt NAME` or `resource URI`."""
+
+    tool: Tool | None = None
+    prompt: str | None = None
+    resource: str | None = None
+
+
+def expose(capability: Capability[Any, Any], value: Any, registry_name: str) -> McpExposure:
+    conventional = f"{registry_name}_{capability.module.id}_{capability.name}"
+    prompt, uri = _prompt_name(capability, conventional), _resource_uri(capability, registry_name)
+    others = [
+        f"{kind} {name}" for kind, name in {"prompt": prompt, "resource": uri}.items() if name
+    ]
+    tool, claims = None, others
+    if value is not None:
+        tool = value if isinstance(value, Tool) else Tool(None if value is True else value)
+        hints = (tool.destructive, tool.idempotent, tool.open_world)
+        if not isinstance(tool.title, str | None) or {*map(type, hints)} - {bool, type(None)}:
+            raise RegistryError(["a tool's title is a string, and each hint is True or False"])
+        claims = [_name("tool", conventional if tool.name is None else tool.name), *others]
+    bindings = dict.fromkeys(others, "")
+    return McpExposure(claims[0], tuple(claims), (), bindings, tool, prompt, uri)
+
+
+def variables_of(uri: str) -> list[str]:
+    return [name for names in re.findall(r"\{[+?]?(.*?)\}", uri) for name in names.split(",")]
+
+
+def is_content(shape: Shape) -> bool:
+    return getattr(shape.info, "cls", None) is Content
+
+
+def item_or_self(shape: Shape) -> Shape:
+    return shape.parts[0] if shape.kind is Kind.LIST else shape
+
+
+def type_faults(capability: Capability[Any, Any], exposure: McpExposure) -> Iterator[str]:
+    fields = capability.input_shape.fields
+    if capability.kind != "query" and (exposure.prompt or exposure.resource):
+        keyword = "prompt" if exposure.prompt else "resource"
+        yield f"only a query can be a {keyword}; remove {keyword}="
+    said = item_or_self(capability.output_shape)
+    if exposure.prompt and not (said.kind is Kind.TEXT or is_content(said)):
+        yield "a prompt gives its messages: a str, a Content, or a list of either"
+    variables = variables_of(exposure.resource or "")
+    for name in variables:
+        if name not in fields:
+            yield f"resource=: {unknown('input field', name, fields)}"
+    for name, field in fields.items() if exposure.resource else ():
+        if field.required and name not in variables:
+            yield f"a resource that needs the field {name!r} has {{{name}}} in its URI"
+    yield from _completion_faults(capability, list(fields) if exposure.prompt else variables)
+
+
+def _completion_faults(capability: Capability[Any, Any], arguments: list[str]) -> Iterator[str]:
+    completers = capability.options.get("complete", {})
+    if not isinstance(completers, Mapping) or not all(map(callable, completers.values())):
+        yield "complete= takes a dict of a field's name and its function"
+        return
+    for name, completer in completers.items():
+        if name not in arguments:
+            yield f"complete= is for a prompt or a template: {unknown('argument', name, arguments)}"
+        elif isinstance(completer, Capability):
+            takes_text = bool(completer.input_shape.fields)
+            if completer.kind != "query" or not takes_text or not _is_list(completer):
+                yield f"complete=: {completer.id} must be a query that takes the text, for a list"
+        elif not _takes_text(completer):
+            yield f"complete=: the function for {name!r} must take (text) or (text, arguments)"
+
+
+def _is_list(capability: Capability[Any, Any]) -> bool:
+    return capability.output_shape.kind is Kind.LIST
+
+
+def _takes_text(function: Any) -> bool:
+    from inspect import signature
+
+    try:
+        return len(signature(function).parameters) in (1, 2)
+    except ValueError:  # some built-in functions have no signature
+        return False
+
+
+def _name(kind: str, name: object) -> str:
+    if not isinstance(name, str) or not re.fullmatch(_NAME, name):
+        raise RegistryError([f"a {kind}'s name is 1 to 64 letters, digits, - and _; set one"])
+    return name
+
+
+def _prompt_name(capability: Capability[Any, Any], conventional: str) -> str | None:
+    value = capability.options.get("prompt")
+    return _name("prompt", conventional if value is True else value) if value else None
+
+
+def _resource_uri(capability: Capability[Any, Any], name: str) -> str | None:
+    value = capability.options.get("resource")
+    if not value:
+        return None
+    if value is True:
+        return f"{name.lower().replace('_', '-')}://{capability.module.id}/{capability.name}"
+    if isinstance(value, str) and re.fullmatch(_TEMPLATE, value, re.ASCII):
+        variables = variables_of(value)
+        if len(set(variables)) == len(variables) and value.count("{+") < 2:
+            return value
+    forms = "{name}, one {+name} that may hold slashes, and {?name,other} at its end"
+    examples = '"notes://all" or "notes://{id}"'
+    raise RegistryError([f"resource= takes True, or a URI such as {examples}; it may have {forms}"])
