@@ -3,7 +3,8 @@
 
 A stand-in upstream, in a process of its own, answers at once. One client asks it directly and
 through the gateway in turns, each on a connection that is kept alive, and checks every answer.
-The added time is that of each pair.
+The added time is that of each pair. Beside it stands the time of one count of the request's texts,
+by our engine and by tiktoken.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import os
 import socket
 import statistics
 import sys
+import timeit
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from time import perf_counter
@@ -22,6 +24,7 @@ from raw_clients import http_server
 from majordomus.benchmarks.provenance import this_platform
 from majordomus.benchmarks.signals import unwinding_on_signals
 from majordomus.capabilities.context.samples import agent_session
+from majordomus.text import find_tokenizer
 
 MAJORDOMUS = [sys.executable, "-P", "-m", "majordomus"]
 WARM_UP = 10
@@ -36,6 +39,7 @@ CASES = {
     "one message": ("gpt-4o", GREETING),
     "a session that fits": ("gpt-4o", agent_session()),
     "a session that is cut": ("small", agent_session()),
+    "a long session that fits": ("gpt-4o", agent_session(86)),
 }
 
 
@@ -81,11 +85,20 @@ def first_byte(connection, body):
     return elapsed * 1000, int(response.getheader("x-received-bytes"))
 
 
+def count_time(count, text):
+    return statistics.median(timeit.repeat(lambda: count(text), number=1, repeat=WARM_UP)) * 1000
+
+
 def measure(direct, through, samples):
-    print("| Request | Sent, bytes | Forwarded | Direct p50, ms | Added p50 | Added p99 |")
-    print("|---|--:|--:|--:|--:|--:|")
+    tokenizer = find_tokenizer()
+    sizes = "Tokens | Sent, bytes | Forwarded"
+    print(
+        f"| Request | {sizes} | Direct p50, ms | Added p50 | Added p99 | One count | By tiktoken |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
     for name, (model, messages) in CASES.items():
         body = json.dumps({"model": model, "messages": messages, "stream": True}).encode()
+        text = "\n".join(message["content"] or "" for message in messages)
         plain, added = [], []
         for _ in range(WARM_UP + samples):
             plain.append(first_byte(direct, body)[0])
@@ -95,8 +108,10 @@ def measure(direct, through, samples):
             sys.exit(f"{name}: {forwarded:,} of {len(body):,} bytes were forwarded")
         plain, added = plain[WARM_UP:], added[WARM_UP:]
         p99 = statistics.quantiles(added, n=100, method="inclusive")[-1]
-        times = f"{statistics.median(plain):.2f} | {statistics.median(added):.2f} | {p99:.2f}"
-        print(f"| {name} | {len(body):,} | {forwarded:,} | {times} |", flush=True)
+        counts = [count_time(count, text) for count in (tokenizer.count, tokenizer.recount)]
+        times = statistics.median(plain), statistics.median(added), p99, *counts
+        cells = [f"{size:,}" for size in (tokenizer.count(text), len(body), forwarded)]
+        print("|", " | ".join([name, *cells, *(f"{ms:.2f}" for ms in times)]), "|", flush=True)
 
 
 def main():

@@ -118,6 +118,8 @@ class Conformer:
             for key in value:
                 if not re.fullmatch(INTEGER_KEY, key):
                     return self.fault((*path, key), "expected an integer as the key")
+        if values.kind is Kind.ANY and values.validator is None:
+            return dict(value)
         return {key: self.conform(values, item, (*path, key)) for key, item in value.items()}
 
     def _union(self, shape: Shape, value: Any, path: Path) -> Any:

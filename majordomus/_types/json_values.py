@@ -104,6 +104,8 @@ def find_flaw(value: Any, levels: int) -> tuple[Path, str] | None:
         return (), ""
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         plain_key = isinstance(key, int) or key.isascii()
+        if plain_key and type(item) is str and item.isascii():  # most are, and a call is slow
+            continue
         if flaw := (not plain_key and find_flaw(key, 1)) or find_flaw(item, levels - 1):
             return (key, *flaw[0]), flaw[1]
     return None
