@@ -11,8 +11,10 @@ import msgspec
 
 from ._call.caller import LOCAL_USER, Caller
 from ._call.invocation import DIRECT, Budget, Callee, Invocation, Reply, id_of
+from ._call.job import Job
 from ._declaration.capability import Capability, In, Out
 from ._errors import InvalidInput
+from ._types.codec import Codec
 from ._types.json_values import as_input
 
 _Value = TypeVar("_Value")
@@ -164,6 +166,71 @@ class DirectCalls(ABC):
             async for batch in batches:
                 for item in batch:
                     yield item.value
+
+    def start(
+        self,
+        capability: str | Capability[Any, _Value],
+        input: object = None,
+        /,
+        *,
+        caller: Caller | None = None,
+        idempotency_key: str | None = None,
+    ) -> Job[_Value]:
+        """Start a job, and give its handle. A key that the caller has used gives that job."""
+        invocation = self._detached(capability, input, caller, idempotency_key)
+        return self._job(self.invoke(invocation), invocation.caller, capability)
+
+    async def astart(
+        self,
+        capability: str | Capability[Any, _Value],
+        input: object = None,
+        /,
+        *,
+        caller: Caller | None = None,
+        idempotency_key: str | None = None,
+    ) -> Job[_Value]:
+        """`start` for async code."""
+        invocation = self._detached(capability, input, caller, idempotency_key)
+        return self._job(await self.ainvoke(invocation), invocation.caller, capability)
+
+    def job(self, job_id: str, /, *, caller: Caller | None = None) -> Job[Any]:
+        """The handle of a job that this caller has started, or `NotFound`."""
+        invocation = self._direct(
+            f"{self._jobs_module()}.status", {"id": job_id}, {"caller": caller}
+        )
+        return self._job(self.invoke(invocation), invocation.caller, None)
+
+    async def ajob(self, job_id: str, /, *, caller: Caller | None = None) -> Job[Any]:
+        """`job` for async code."""
+        invocation = self._direct(
+            f"{self._jobs_module()}.status", {"id": job_id}, {"caller": caller}
+        )
+        return self._job(await self.ainvoke(invocation), invocation.caller, None)
+
+    def _jobs_module(self) -> str:
+        """The id of the module whose capabilities follow a job."""
+        return "jobs"
+
+    def _output_of(self, capability_id: str) -> Codec | None:
+        """What gives a job's result its type, where only its capability's id is known."""
+        return None
+
+    def _detached(
+        self, capability: Callee, input: object, caller: Caller | None, key: str | None
+    ) -> Invocation:
+        invocation = self._direct(capability, input, {"caller": caller})
+        invocation.detach, invocation.idempotency_key = True, key
+        return invocation
+
+    def _job(self, status: Reply, caller: Caller, capability: Callee | None) -> Job[Any]:
+        def invocation(capability_id: str, input: object) -> Invocation:
+            return self._direct(capability_id, input, {"caller": caller})
+
+        def output(capability_id: str) -> Codec | None:
+            declared = capability.output if isinstance(capability, Capability) else None
+            return self._output_of(capability_id) or declared
+
+        return Job(status, self, invocation, output)
 
     def _direct(
         self, capability: Callee, input: object, options: CallOptions, tokens: int = 0

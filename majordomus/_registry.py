@@ -22,6 +22,7 @@ from ._loading.registry_file import OUR_TRANSPORTS, Blueprint, find_registry_fil
 from ._loading.service import Service, assemble
 from ._module import Module
 from ._transport import Client, Exposure
+from ._types.codec import Codec
 
 _StrPath = str | os.PathLike[str]
 
@@ -179,6 +180,12 @@ class Registry(DirectCalls):
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+    def _jobs_module(self) -> str:
+        return self.runtime.jobs.module
+
+    def _output_of(self, capability_id: str) -> Codec:
+        return self.capabilities[capability_id].output
 
     def _default_caller(self) -> Caller:
         call = CURRENT_CALL.get()

@@ -15,7 +15,7 @@ from .specimen import REGISTRY
 PROJECT = Path(__file__).parent.parent
 OUTER = ("capabilities", "transports", "benchmarks")
 HEAVY = ["asyncio", "httpx", "importlib.metadata", "litestar", "logging", "mcp", "pygit2"]
-HEAVY += ["jwt", "opentelemetry", "watchfiles"]
+HEAVY += ["docket", "jwt", "opentelemetry", "watchfiles"]
 HEAVY += ["platformdirs", "re2", "rich", "splintr", "tiktoken", "majordomus._types.schemas"]
 HEAVY += ["majordomus._text.json_text", "majordomus._text.ranking"]
 

@@ -87,6 +87,7 @@ class Caller(msgspec.Struct, frozen=True):
 
         return (
             capability.module.id == _OPEN_MODULE
+            or capability.module._is_open
             or any(fnmatchcase(capability.id, pattern) for pattern in self.capabilities or ())
             or any(tag in capability.tags for tag in self.tags or ())
         )

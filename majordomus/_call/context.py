@@ -13,6 +13,7 @@ from .._types.json_values import as_input
 from .caller import Caller
 from .deadline import Deadline
 from .invocation import DIRECT, Callee, Invocation, id_of
+from .job import Job
 from .questions import Answers
 
 if TYPE_CHECKING:
@@ -142,6 +143,32 @@ class CallContext(CallArgument, Generic[_Settings, _State]):
     async def acall(self, capability: Callee, input: object = None, /) -> Any:
         """`call` for async code."""
         return (await self.registry.ainvoke(self._nested(capability, input))).value
+
+    def start(
+        self,
+        capability: str | Capability[Any, Out],
+        input: object = None,
+        /,
+        *,
+        idempotency_key: str | None = None,
+    ) -> Job[Out]:
+        """Start a job as the same caller. It outlives this call."""
+        caller = self.caller
+        return self.registry.start(
+            capability, input, caller=caller, idempotency_key=idempotency_key
+        )
+
+    async def astart(
+        self,
+        capability: str | Capability[Any, Out],
+        input: object = None,
+        /,
+        *,
+        idempotency_key: str | None = None,
+    ) -> Job[Out]:
+        """`start` for async code."""
+        start = self.registry.astart
+        return await start(capability, input, caller=self.caller, idempotency_key=idempotency_key)
 
     def _nested(self, capability: Callee, input: object) -> Invocation:
         what = id_of(capability), as_input(input), DIRECT, self.caller, self.trace

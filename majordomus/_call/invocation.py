@@ -57,6 +57,9 @@ class Invocation(msgspec.Struct):
     `answers` are the caller's to the handler's questions, by their keys; null declines. One may
     be a function that decodes it, given the question's schema. `state` is that of the last
     `InputRequired`, and holds the answers before those.
+
+    If a job is to `detach`, the reply is its `JobStatus`, at once. Of a caller's invocations with
+    one `idempotency_key`, only the first starts a job.
     """
 
     capability_id: str
@@ -70,6 +73,8 @@ class Invocation(msgspec.Struct):
     quiet: bool = False
     answers: Mapping[str, Any] = {}
     state: str | None = None
+    detach: bool = False
+    idempotency_key: str | None = None
 
 
 class Reply:
@@ -110,6 +115,14 @@ class Reply:
         if isinstance(value, File) and Mark.FILE in codec.shape.marks:
             return cls(value, lambda: codec.encode(value))
         return cls(value, codec.encode(value))
+
+    @classmethod
+    def restored(cls, body: bytes, codec: Codec) -> "Reply":
+        """For a stored result. It stays JSON if its type cannot read it, or has changed since."""
+        try:
+            return cls(codec.decode(body), body)
+        except ValueError:
+            return cls(msgspec.json.decode(body), body)
 
 
 Callee = str | Capability[Any, Any]

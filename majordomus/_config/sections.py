@@ -59,6 +59,15 @@ class ResultSettings(msgspec.Struct, frozen=True):
     dir: Path | None = None
 
 
+class JobSettings(msgspec.Struct, frozen=True):
+    concurrency: Annotated[int, Meta(ge=0)] = 8
+    ttl_seconds: Annotated[float, Meta(ge=1, le=366 * 86_400)] = 86_400
+    lease_seconds: Annotated[float, Meta(ge=1, le=86_400)] = 30
+    attempts: Positive = 3
+    max_unfinished: Positive = 1000
+    shutdown_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 10
+
+
 class TokenizerSettings(msgspec.Struct, frozen=True):
     files: Annotated[
         dict[str, Path], Meta(description="`tokenizer.json` files, by the name to count with.")

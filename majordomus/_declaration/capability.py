@@ -92,6 +92,7 @@ class Options(TypedDict, total=False):
     stability: Stability
     benchmark: Waived
     cache: Cache
+    job: bool
     timeout: float
     render: Callable[[Any], str | bytes]
     summarize: Callable[[Any], str]
@@ -112,6 +113,8 @@ class Declarations:
     middlewares: list[Callable[..., Any]]
     # A child process that measures or compares the transports imports the module by this name.
     home: str
+    # Whether a token needs no right to it, as it gives each caller only what is their own.
+    _is_open = False
 
 
 class Capability(Generic[In, Out]):
@@ -137,6 +140,7 @@ class Capability(Generic[In, Out]):
         self.stability = options.get("stability", "implemented")
         self.benchmark = options.get("benchmark")
         self.cache = options.get("cache")
+        self.is_job = options.get("job", False)
         self.handler = handler
         self.options = options
 

@@ -35,6 +35,8 @@ class Access:
         self._limits: Limits = service.settings["limits"]
         self._callers: dict[str, Caller] = {}
         self._rates: dict[str, int] = {}
+        # The claims in which an authenticator has passed a token on; no job stores these.
+        self.token_claims: set[str] = set()
         auth, usual_rate = self._auth, self._limits.calls_per_minute
         for token in auth.tokens or ():
             given = token.capabilities, token.tags, token.repos
@@ -58,6 +60,10 @@ class Access:
         if token and (caller := self._callers.get(token_digest(token))):
             return caller
         if token and (caller := await self._verify(token)):
+            if self._service.jobs_module:
+                self.token_claims |= {
+                    k for k, claim in caller.claims.items() if token in str(claim)
+                }
             return caller
         source = self._auth.oidc.issuer if self._auth.oidc else "the service's operator"
         raise Unauthenticated(

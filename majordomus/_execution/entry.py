@@ -54,6 +54,9 @@ class Entry:
                 )
             self._holders[call] = self._holders.get(call, 0) + 1
 
+    def holds(self, call: object) -> bool:
+        return call in self._holders
+
     def release(self, call: object) -> None:
         with self._lock:
             if others := self._holders.pop(call) - 1:

@@ -10,6 +10,8 @@ from contextlib import suppress
 from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import msgspec
+
 from .._call.context import CallContext
 from .._call.current import CURRENT_CALL
 from .._call.deadline import Deadline
@@ -28,6 +30,8 @@ from .streams import Channel, suspend_with
 if TYPE_CHECKING:
     import asyncio
 
+    from .._jobs.jobs import Jobs
+    from .._jobs.records import JobRecord
     from .._registry import Registry
     from .threads import BackgroundLoop
 
@@ -38,13 +42,14 @@ _ON_LOOP = LoopDriver()
 
 class Executor:
     def __init__(self, registry: Registry, service: Service) -> None:
-        self.runtime = Runtime(service)
+        self.runtime = Runtime(service, self._open_jobs)
         self._registry = registry
         self._service = service
         self._pipelines: dict[str, Pipeline] = {}
         self._lifespans = self.runtime._lifespans
         self._on_thread = ThreadDriver(self._background_loop)
         self._background: BackgroundLoop | None = None
+        self._jobs: Jobs | None = None
         self._lock = threading.RLock()
 
     def run(self, invocation: Invocation) -> Reply:
@@ -95,6 +100,8 @@ class Executor:
             await asyncio.gather(task, return_exceptions=True)
 
     def close(self) -> None:
+        if self._jobs:
+            self._jobs._close()
         for lifespan in reversed(self._lifespans.values()):
             if isinstance(lifespan, Lifespan):
                 lifespan.close()
@@ -109,10 +116,32 @@ class Executor:
             self.runtime.store.close()
 
     async def aclose(self) -> None:
+        if self._jobs:
+            await _ON_LOOP.blocking(self._jobs._close)
         for lifespan in reversed(self._lifespans.values()):
             if isinstance(lifespan, AsyncLifespan):
                 await lifespan.close()
         self.close()
+
+    def _open_jobs(self) -> Jobs:
+        from .._jobs.jobs import Jobs
+        from .threads import BackgroundLoop
+
+        with self._lock:
+            if self._jobs is None:
+                loops, claims = (BackgroundLoop, self._background_loop), self.runtime._access
+                self._jobs = Jobs(self._service, self._resume, *loops, claims.token_claims)
+            return self._jobs
+
+    def _resume(
+        self, job: JobRecord, input: bytes, events: Callable[[object], None]
+    ) -> Coroutine[Any, Any, Reply]:
+        """The metrics count this as a call by `worker`; the handler sees how the job came."""
+        what = job.capability, msgspec.json.decode(input), "worker", job.caller, job.trace
+        invocation = Invocation(*what, events=events)
+        pipeline, execution = self._pipeline(invocation), self._execution(invocation, _ON_LOOP)
+        execution.call.transport, execution.call.origin = job.transport, job.origin
+        return pipeline.resume(execution)
 
     def _pipeline(self, invocation: Invocation) -> Pipeline:
         if pipeline := self._pipelines.get(invocation.capability_id):

@@ -13,7 +13,10 @@ from .tracing import trace_call
 
 
 class Pipeline:
-    """`start` runs it. If it `needs_loop`, a sync caller must lend it an event loop."""
+    """`start` runs it. If it `needs_loop`, a sync caller must lend it an event loop.
+
+    A job leaves it for the queue, and a worker takes it up again with `resume`.
+    """
 
     def __init__(
         self,
@@ -31,14 +34,9 @@ class Pipeline:
             on_loop = max((n for n, each in enumerate(middleware, 1) if is_async(each)), default=0)
             around.insert(on_loop, steps.leave_the_loop)
             self.needs_loop = on_loop > 0
-        ordered: list[Step | None] = [
-            trace_call,
-            steps.observe,
-            steps.explain_errors,
-            steps.limit_rate,
-            steps.check_rights,
-            steps.check_input,
-            steps.carry_answers,
+        watching: list[Step] = [trace_call, steps.observe, steps.explain_errors]
+        admitting: list[Step] = [steps.limit_rate, steps.check_rights, steps.check_input]
+        running: list[Step | None] = [
             steps.limit_time,
             steps.limit_calls,
             steps.fit_budget,
@@ -46,6 +44,18 @@ class Pipeline:
             *around,
             cache,
         ]
-        self.start: Proceed = steps.run_handler
-        for step in filter(None, reversed(ordered)):
-            self.start = partial(step, self.start)
+        if not capability.is_job:
+            self.start = _chain(*watching, *admitting, steps.carry_answers, *running)
+            return
+        from .job_steps import outlast_thread, queue_job, read_file, run_as_job
+
+        self.start = _chain(*watching, *admitting, queue_job, run_as_job, *running)
+        on_worker: list[Step] = [steps.check_input, run_as_job, outlast_thread, read_file]
+        self.resume = _chain(*watching, *on_worker, *running)
+
+
+def _chain(*ordered: Step | None) -> Proceed:
+    start: Proceed = steps.run_handler
+    for step in filter(None, reversed(ordered)):
+        start = partial(step, start)
+    return start

@@ -5,11 +5,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from .._call.caller import GUEST, Caller
+from .._call.invocation import Budget, Invocation, Reply
 from .._config.sections import Limits
 from .._declaration.capability import Capability
 from .._errors import NotFound, Unavailable, unknown
 from .._loading.service import SYSTEM_MODULES, Service
 from .._stores.interfaces import Store
+from .._types.files import File
 from .access import Access
 from .drivers import Driver, LoopDriver
 from .entry import Counters, Entry
@@ -17,6 +19,7 @@ from .lifespans import lifespan_for
 
 if TYPE_CHECKING:
     from .._budget.handles import KeptResults
+    from .._jobs.jobs import Jobs
 
 Observer = Callable[[str, str, str, float], None]
 
@@ -24,9 +27,10 @@ Observer = Callable[[str, str, str, float], None]
 class Runtime:
     """`registry.runtime`. `settings` holds each section's typed settings, by its name."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, jobs: Callable[[], "Jobs"]) -> None:
         self.settings: Mapping[str, Any] = service.settings
         self._service = service
+        self._jobs = jobs
         self._limits: Limits = service.settings["limits"]
         self._lifespans = {
             module.id: lifespan_for(module.opener, service.settings.get(module.id))
@@ -48,6 +52,16 @@ class Runtime:
         from .._stores.redis import RedisStore
 
         return RedisStore(settings.url, settings.timeout_seconds, self._service.blueprint.name)
+
+    @property
+    def has_jobs(self) -> bool:
+        return self._service.jobs_module is not None
+
+    @property
+    def jobs(self) -> "Jobs":
+        if not self.has_jobs:
+            raise NotFound("this registry has no jobs", remedy="declare one with job=True")
+        return self._jobs()
 
     @property
     def requires_token(self) -> bool:
@@ -87,8 +101,8 @@ class Runtime:
         return {name: entry.counters for name, entry in list(self._entries.items())}
 
     def is_system(self, capability: Capability[Any, Any]) -> bool:
-        """Whether every registry has it."""
-        return capability.module.id in SYSTEM_MODULES
+        """Whether a registry has it without naming it."""
+        return capability.module.id in (*SYSTEM_MODULES, self._service.jobs_module)
 
     def keep_result(self, caller: Caller, capability_id: str, body: bytes) -> str:
         """A handle under which this caller can read the JSON for a while."""
@@ -104,6 +118,28 @@ class Runtime:
         from .._budget.parts import read_part
 
         return read_part(self._results.fetch(caller, handle), path, offset, budget)
+
+    async def job_reply(
+        self, caller: Caller, transport: str, job_id: str, budget: Budget | None
+    ) -> Reply:
+        """What a call that had waited for this job would have got, or else its error."""
+        capability_id, reply = await self.jobs.result(caller, transport, job_id)
+        if budget is None or isinstance(reply.value, File):
+            return reply
+        invocation = Invocation(capability_id, None, transport, caller, budget=budget)
+        fitted = await LoopDriver().blocking(
+            self._fit, self._find(capability_id), invocation, reply
+        )
+        fitted.headers = reply.headers
+        return fitted
+
+    def _fit(self, capability: Capability[Any, Any], invocation: Invocation, reply: Reply) -> Reply:
+        from .._budget.fitting import fit_reply
+        from .._budget.handles import READ
+
+        exposure = self._service.exposures[READ].get(invocation.transport)
+        address = exposure.address if exposure else READ
+        return fit_reply(capability, invocation, reply, self._results, address)
 
     @cached_property
     def _results(self) -> "KeptResults":

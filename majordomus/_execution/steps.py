@@ -8,7 +8,7 @@ import msgspec
 from .._call.current import CURRENT_CALL
 from .._call.invocation import Reply
 from .._call.questions import Answers
-from .._errors import CapabilityError, InputRequired, InternalError, NotFound, Refused
+from .._errors import CapabilityError, InputRequired, InternalError, InvalidInput, NotFound, Refused
 from .._types.files import File
 from .arguments import Arguments
 from .drivers import LoopDriver, ThreadDriver
@@ -75,6 +75,8 @@ async def check_rights(proceed: Proceed, execution: Execution) -> Reply:
     service = execution.runtime._service
     if transport in service.transports and transport not in service.exposures[capability.id]:
         raise NotFound(f"{capability.id} is not on {transport}")
+    if execution.invocation.detach and not capability.is_job:
+        raise InvalidInput(f"{capability.id} is no job", remedy="call it, or declare job=True")
     if not capability.runs:
         raise Refused(f"{capability.id} is {capability.stability}: it is listed, and never run")
     return await proceed(execution)
@@ -124,15 +126,8 @@ async def fit_budget(proceed: Proceed, execution: Execution) -> Reply:
     # A token is at least a byte, so a short result needs no count. A file is not sent as text.
     if not budget or isinstance(reply.value, File) or len(reply.body) <= budget:
         return reply
-    from .._budget.fitting import fit_reply
-    from .._budget.handles import READ
-
-    runtime, invocation = execution.runtime, execution.invocation
-    exposure = runtime._service.exposures[READ].get(invocation.transport)
-    rest = runtime._results, exposure.address if exposure else READ
-    return await execution.driver.blocking(
-        fit_reply, execution.capability, invocation, reply, *rest
-    )
+    what = execution.capability, execution.invocation, reply
+    return await execution.driver.blocking(execution.runtime._fit, *what)
 
 
 async def open_state(

@@ -33,6 +33,7 @@ _OPTION_TYPES: dict[str, tuple[Any, str]] = {
     "scopes": (list | tuple, "a list of strings"),
     "public": (bool, "True or False"),
     "deprecated": (bool, "True or False"),
+    "job": (bool, "True or False"),
     "benchmark": (Waived, "Waived(reason)"),
     "cache": (Cache, "Cache(max_entries, ttl)"),
     "timeout": (int | float, "a number of seconds"),
@@ -111,6 +112,8 @@ def type_faults(capability: Capability[Any, Any]) -> Iterator[str]:
         yield "its handler yields, so it is a stream; annotate it with `-> Iterator[YourItem]`"
     if capability.is_stream and capability.cache:
         yield "a stream is never cached; remove cache="
+    if capability.is_job:
+        yield from _job_faults(capability)
     for side, codec in sides.items():
         for path, shape in codec.shape.walk():
             if shape.kind is Kind.FOREIGN:
@@ -118,6 +121,14 @@ def type_faults(capability: Capability[Any, Any]) -> Iterator[str]:
                 remedy = "LocalPath or str" if "Path" in name else "a model, or a str"
                 where = f"the {side} field {format_path(path)!r}" if path else f"the {side}"
                 yield f"{where} is a {name}, which JSON cannot carry; use {remedy}"
+
+
+def _job_faults(capability: Capability[Any, Any]) -> Iterator[str]:
+    if capability.is_stream:
+        yield "a stream cannot be a job; return a list or a File, or remove job="
+    for name, field in capability.input.shape.fields.items():
+        if field.shape.marks.get(Mark.HEADER) in ("cookie", "proxy-authorization"):
+            yield f"a job's input is stored, and the field {name!r} would put a credential in it"
 
 
 def local_path_faults(capability: Capability[Any, Any]) -> Iterator[str]:

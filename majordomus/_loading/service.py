@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
@@ -11,7 +12,7 @@ from typing import Any, Self
 import msgspec
 
 from .._call.invocation import DIRECT
-from .._config.sections import CORE_SECTIONS, YIELDING_SECTIONS
+from .._config.sections import CORE_SECTIONS, YIELDING_SECTIONS, JobSettings
 from .._config.settings import read_settings
 from .._declaration.capability import Capability
 from .._errors import RegistryError, unknown
@@ -29,6 +30,7 @@ SYSTEM_MODULES = {
 }
 RESERVED_IDS = {*SYSTEM_MODULES, *CORE_SECTIONS, "serve", "mcp", "http", "init", "gateway"}
 
+_JOBS_MODULE = "majordomus.capabilities.jobs"
 _DIRECT_TRANSPORT = "majordomus.transports.direct"
 
 
@@ -45,6 +47,7 @@ class Service(msgspec.Struct, frozen=True):
     exposures: Mapping[str, Mapping[str, Exposure]]
     settings: Mapping[str, Any]
     faults: tuple[str, ...]
+    jobs_module: str | None = None
 
     def checked(self) -> Self:
         if self.faults:
@@ -74,6 +77,8 @@ def assemble(
         if (transport := import_transport(path, folder, faults))
     }
     modules = _modules(blueprint, faults)
+    jobs = _jobs_module(modules)
+    modules += [jobs] if jobs else []
     all_loaded = not faults
     for middleware in chain(blueprint.middleware, *(module.middlewares for module in modules)):
         faults += checks.middleware_faults(middleware)
@@ -105,6 +110,8 @@ def assemble(
     )
     if len(settings) == len(types) and all_loaded:
         faults += checks.token_faults(settings, modules)
+        if jobs and not (settings[jobs.id].concurrency or settings["store"].url):
+            faults.append(f"{jobs.id}.concurrency is 0, so no job would run; set store.url too")
     return Service(
         blueprint=blueprint,
         given=given,
@@ -115,6 +122,7 @@ def assemble(
         exposures=MappingProxyType(exposures),
         settings=MappingProxyType(settings),
         faults=tuple(dict.fromkeys(faults)),
+        jobs_module=jobs.id if jobs else None,
     )
 
 
@@ -149,6 +157,20 @@ def _modules(blueprint: Blueprint, faults: list[str]) -> list[Module]:
                 faults.append(f"the module id {module.id!r} is taken twice: {parties}; rename one")
             own.append(module)
     return own + system
+
+
+def _jobs_module(modules: list[Module]) -> Module | None:
+    """Only a registry that declares a job has it, and it yields its id to a user's module."""
+    declared = [each for module in modules for each in module.capabilities if each.is_job]
+    if not declared:
+        return None
+    name = "jobs"
+    while any(module.id == name for module in modules):
+        name = f"background_{name}"
+    is_public = any(each.public for each in declared)
+    jobs: Module = import_module(_JOBS_MODULE).declare(name, JobSettings, public=is_public)
+    jobs._is_open = True
+    return jobs
 
 
 def _expose(

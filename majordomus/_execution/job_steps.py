@@ -1,0 +1,74 @@
+"""The steps that only a job takes."""
+
+from typing import Any
+
+import msgspec
+
+from .._call.deadline import Deadline
+from .._call.invocation import Reply
+from .._call.questions import Answers
+from .._errors import InternalError, Unavailable
+from .._types.files import File
+from . import steps
+from .execution import Execution, Proceed
+
+_USUAL_SECONDS = 24 * 3600
+
+
+async def queue_job(proceed: Proceed, execution: Execution) -> Reply:
+    """A server queues every job. Any other caller who waits has it run in their own process."""
+    invocation, call, driver = execution.invocation, execution.call, execution.driver
+    transport = execution.runtime._service.transports.get(invocation.transport)
+    key, is_served = invocation.idempotency_key, transport is not None and transport.networked
+    if not (is_served or invocation.detach or key is not None):
+        return await proceed(execution)
+    jobs, leaving = execution.runtime.jobs, invocation.deadline or Deadline()
+    status = await driver.wait(jobs._start(call, execution.input, key), leaving)
+    if invocation.detach:
+        return Reply(status, msgspec.json.encode(status))
+
+    async def wait(_: Execution) -> Reply:
+        reply = await driver.wait(jobs._wait(call, status.id, keep=key is not None), leaving)
+        call._headers += reply.headers
+        return reply
+
+    return await steps.fit_budget(wait, execution)
+
+
+async def run_as_job(proceed: Proceed, execution: Execution) -> Reply:
+    call, seconds = execution.call, execution.capability.options.get("timeout", _USUAL_SECONDS)
+    call._deadline = _JobDeadline(seconds, execution.invocation.deadline)
+    call._answers = _NoAnswers()
+    return await proceed(execution)
+
+
+async def outlast_thread(proceed: Proceed, execution: Execution) -> Reply:
+    """A cancelled job has not ended while its `def` handler still runs."""
+    import asyncio
+
+    try:
+        return await proceed(execution)
+    except asyncio.CancelledError:
+        while execution.entry.holds(execution.call) and execution.call._deadline.seconds_left > 0:
+            await asyncio.sleep(0.02)
+        raise
+
+
+async def read_file(proceed: Proceed, execution: Execution) -> Reply:
+    """Here, and not where the result is stored, a file that cannot be read fails the job."""
+    reply = await proceed(execution)
+    if isinstance(reply.value, File):
+        await execution.driver.blocking(lambda: reply.body)
+    return reply
+
+
+class _JobDeadline(Deadline):
+    def timed_out(self) -> Unavailable:
+        detail = f"the job took longer than its limit of {self._seconds:g} s"
+        return Unavailable(detail, remedy="ask for less, or declare it with a longer timeout=")
+
+
+class _NoAnswers(Answers):
+    def to(self, message: str, answer_type: Any, key: str | None) -> Any:
+        remedy = "ask in a capability that is no job, and let that one start the job"
+        raise InternalError("a job cannot ask a question", remedy=remedy)

@@ -1,0 +1,1 @@
+"""Jobs: their records, the queue that docket keeps, and the worker that runs them."""

@@ -1,0 +1,231 @@
+"""Jobs in a direct call, with no store."""
+
+import asyncio
+import os
+from collections.abc import Iterator
+from typing import Annotated
+
+import pydantic
+import pytest
+
+from majordomus import (
+    Caller,
+    Conflict,
+    File,
+    Forbidden,
+    Header,
+    InternalError,
+    InvalidInput,
+    Module,
+    NotFound,
+    RateLimited,
+    Registry,
+    RegistryError,
+    Unavailable,
+)
+
+from ..serving import eventually
+from .mill import Flour, grind, mill
+
+BOB = Caller("bob", issuer="https://one.example")
+
+
+def test_a_call_waits_and_a_handle_gives_the_same_typed_result(registry):
+    job = registry.start(grind, {"sacks": 2})
+    assert job.result() == Flour(["sack 0", "sack 1"], os.getpid())
+    assert registry.call(grind, {"sacks": 2}) == registry.job(job.id).result() == job.result()
+    assert (job.status().state, job.status().runs) == ("completed", 1)
+
+
+def test_async_code_has_the_same_handle(registry):
+    async def main():
+        job = await registry.astart("mill.grind", {"seconds": 60})
+        await (await registry.ajob(job.id)).acancel()
+        with pytest.raises(Conflict, match="it is cancelled"):
+            await job.aresult()
+        return await job.astatus()
+
+    assert asyncio.run(main()).state == "cancelled"
+
+
+def test_progress_is_read_while_it_runs_and_a_timeout_leaves_it_running(registry):
+    job = registry.start("mill.wait_for", {"name": "go"})
+    progress = eventually(lambda: job.status().progress)
+    assert (progress.done, progress.total, progress.message) == (3, 4, "waiting")
+    with pytest.raises(TimeoutError, match="still running"):
+        job.result(timeout=0.01)
+    with pytest.raises(Conflict, match="it is running"):
+        registry.call("jobs.result", {"id": job.id})
+    (registry.root / "go").touch()
+    assert job.result() == "go"
+    assert job.cancel().state == "completed"
+
+
+def test_a_job_is_not_called_cancelled_while_its_thread_runs(registry):
+    rude = registry.start("mill.wait_for", {"name": "go", "polite": False})
+    polite = registry.start("mill.wait_for", {"name": "never"})
+    eventually(lambda: rude.status().progress and polite.status().progress)
+    queued = registry.start(grind, {"label": "queued"})
+    assert [job.cancel().state for job in (queued, rude, polite)] == [
+        "cancelled",
+        "cancelling",
+        "cancelling",
+    ]
+    eventually(lambda: polite.status().state == "cancelled")
+    assert registry.call("jobs.status", {"id": rude.id, "wait": 0.3}).state == "cancelling"
+    (registry.root / "go").touch()
+    eventually(lambda: rude.status().state == "cancelled")
+    assert "queued" not in (registry.root / "runs").read_text()
+
+
+@pytest.mark.parametrize(
+    ("capability", "input", "error", "words"),
+    [
+        ("mill.fail", {"how": "known"}, NotFound, r"^no grain \(harvest\)$"),
+        ("mill.fail", {"how": "bug"}, InternalError, "^mill.fail failed with KeyError"),
+        ("mill.fail", {"how": "ask"}, InternalError, "a job cannot ask a question"),
+        ("mill.overrun", {}, Unavailable, r"limit of 0.05 s .*timeout="),
+    ],
+)
+def test_a_job_fails_as_its_call_would(registry, capability, input, error, words):
+    job = registry.start(capability, input)
+    for attempt in (job.result, lambda: registry.call(capability, input)):
+        with pytest.raises(error, match=words):
+            attempt()
+    assert (job.status().state, job.status().error["code"]) == ("failed", error.code)
+
+
+def test_what_a_call_would_refuse_starts_no_job(registry):
+    with pytest.raises(InvalidInput, match="sacks"):
+        registry.start(grind, {"sacks": "many"})
+    with pytest.raises(Forbidden):
+        registry.start(grind, caller=Caller("eve", capabilities=("mill.who",)))
+    with pytest.raises(InvalidInput, match="is no job"):
+        registry.start("mill.delegate")
+    assert registry.call("jobs.list").jobs == []
+
+
+def test_a_job_runs_as_its_caller_and_through_the_middleware(registry):
+    narrow = Caller("bob", capabilities=("mill.who",))
+    assert registry.start("mill.who", caller=narrow).result().local is False
+    assert (registry.root / "audit").read_text() == "bob mill.who\n"
+    with pytest.raises(Forbidden):
+        registry.start(
+            "mill.who_nested", caller=Caller("bob", tags=(), capabilities=("*_nested",))
+        ).result()
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        None,
+        Caller("eve", issuer=BOB.issuer),
+        Caller("bob"),
+        Caller("bob", issuer="https://two.example"),
+        Caller("bob", issuer=BOB.issuer, capabilities=("mill.who",)),
+        Caller("bob", issuer=BOB.issuer, repos=("one",)),
+    ],
+)
+def test_a_job_is_not_found_by_another_caller_or_with_fewer_rights(registry, other):
+    job = registry.start(grind, caller=BOB)
+    for name in ("status", "result", "download", "cancel"):
+        with pytest.raises(NotFound, match="no such job"):
+            registry.call(f"jobs.{name}", {"id": job.id}, caller=other)
+    assert registry.call("jobs.list", caller=other).jobs == []
+    assert job.result().sacks == ["sack 0"]
+
+
+def test_a_key_starts_a_job_once_for_each_caller(registry):
+    first = registry.start(grind, {"sacks": 1, "label": "x"}, idempotency_key="k")
+    first.result()
+    assert registry.start(grind, {"label": "x", "sacks": 1}, idempotency_key="k").id == first.id
+    with pytest.raises(Conflict, match="another job"):
+        registry.start(grind, {"sacks": 2}, idempotency_key="k")
+    registry.start(grind, idempotency_key="k", caller=BOB).result()
+    assert len((registry.root / "runs").read_text().splitlines()) == 2
+
+
+def test_the_list_is_paged_from_the_newest(registry):
+    jobs = [registry.start(grind), registry.start("mill.overrun"), registry.start(grind)]
+    eventually(lambda: all(job.status().has_ended for job in jobs))
+    page = registry.call("jobs.list", {"limit": 1, "state": "completed"})
+    rest = registry.call("jobs.list", {"state": "completed", "offset": page.next_offset})
+    assert [each.id for each in page.jobs + rest.jobs] == [jobs[2].id, jobs[0].id]
+    assert rest.next_offset is None
+
+
+def test_a_result_may_be_a_file_or_be_cut_to_a_budget(registry):
+    job = registry.start("mill.label", {"text": File("a.txt", None, b"rye")})
+    assert job.result() == registry.call("jobs.download", {"id": job.id})
+    assert job.result().data == b"\xffrye"
+    job = registry.start(grind, {"sacks": 2000})
+    cut = registry.call_within(500, "jobs.result", {"id": job.id, "wait": True})
+    assert 0 < len(cut.value["sacks"]) < 200
+    assert cut.cuts
+
+
+def test_jobs_are_bounded_and_expire(tmp_path):
+    settings = {"jobs.max_unfinished": 1, "jobs.ttl_seconds": 1}
+    with Registry([mill], root=tmp_path, settings=settings) as registry:
+        job = registry.start(grind, {"seconds": 60})
+        with pytest.raises(RateLimited, match="max_unfinished"):
+            registry.start(grind)
+        job.cancel()
+        eventually(lambda: not registry.call("jobs.list").jobs)
+        with pytest.raises(NotFound):
+            job.status()
+        registry.start(grind, {"seconds": 60})  # closing does not wait for it
+
+
+class Login(pydantic.BaseModel):
+    password: pydantic.SecretStr = pydantic.Field(alias="pass")
+
+
+def test_a_model_reaches_its_job_whole():
+    vault = Module("vault")
+
+    @vault.command(job=True)
+    def enter(login: Login) -> str:
+        return login.password.get_secret_value()
+
+    with Registry([vault]) as registry:
+        assert registry.start(enter, Login(**{"pass": "sesame"})).result() == "sesame"
+
+
+def test_the_module_comes_with_a_job_and_yields_to_a_users():
+    own = Module("jobs")
+
+    @own.query(http=True, cli=True)
+    def status() -> str:
+        return "ours"
+
+    assert [each for each in Registry([own]).capabilities if "jobs" in each] == ["jobs.status"]
+
+    @own.command(job=True)
+    def hire() -> int:
+        return 1
+
+    with Registry([own], settings={"background_jobs.concurrency": 1}) as registry:
+        assert registry.call("jobs.status") == "ours"
+        assert registry.job(registry.start(hire).id).result() == 1
+        with pytest.raises(Forbidden):
+            registry.call("jobs.status", caller=Caller("eve", capabilities=()))
+
+
+def test_what_cannot_be_a_job_is_a_fault():
+    wrong = Module("wrong")
+
+    @wrong.query(job=True)
+    def rows() -> Iterator[int]:
+        yield 1
+
+    @wrong.query(job=True)
+    def session(cookie: Annotated[str, Header("Cookie")]) -> int:
+        return 1
+
+    with pytest.raises(RegistryError) as refused:
+        Registry([wrong], settings={"jobs.concurrency": 0})
+    for fault, words in zip(
+        refused.value.faults, ("a stream", "credential", "no job"), strict=True
+    ):
+        assert words in fault
