@@ -16,8 +16,9 @@ from .json_values import find_flaw
 from .marks import Mark
 from .outputs import broken_output, sort_sets
 from .places import Path
+from .pydantic_instances import flaws_of, instance_flaws
 from .schema_shapes import MARKS_KEY, SchemaReader
-from .shapes import Kind, Shape
+from .shapes import ANY, Kind, Shape
 
 _CONSTRAINTS = ("gt", "ge", "lt", "le", "multiple_of", "pattern", "min_length", "max_length")
 _PATHS = ("path", "file-path", "directory-path")
@@ -56,7 +57,7 @@ class PydanticCodec(Codec):
         try:
             return self._adapter.validate_python(result, by_name=True)
         except pydantic.ValidationError as error:
-            raise broken_output(self._id, *_flaws(error)[0]) from None
+            raise broken_output(self._id, *flaws_of(error)[0]) from None
 
     def encode(self, value: Any) -> bytes:
         try:
@@ -83,10 +84,29 @@ class PydanticCodec(Codec):
             text = None
         try:
             if text is None:
-                return self._adapter.validate_python(value), []
+                return self._adapter.validate_python(value), list(instance_flaws(value))
             return self._adapter.validate_json(text), []
         except pydantic.ValidationError as error:
-            return None, _flaws(error)
+            if any(_is_whole(each["input"]) for each in error.errors()):
+                exact = _with_integers(self.shape, value)
+                if repr(exact) != repr(value):  # to `==`, 1.0 is 1
+                    return self._validate(exact)
+            return None, flaws_of(error)
+
+
+def _is_whole(value: Any) -> bool:
+    return type(value) is float and value.is_integer() and abs(value) < 2**53
+
+
+def _with_integers(shape: Shape, value: Any) -> Any:
+    """To the published schema 1.0 is an integer, but not to a strict field."""
+    if type(value) is dict:
+        return {key: _with_integers(part, value[key]) for key, part in shape.children(value)}
+    if type(value) is list:
+        parts = dict(shape.children(value))
+        return [_with_integers(parts.get(n, ANY), each) for n, each in enumerate(value)]
+    member = shape.member_for(value)
+    return int(value) if _is_whole(value) and member and member.kind is Kind.INT else value
 
 
 class _WithMarks(GenerateJsonSchema):
@@ -133,13 +153,3 @@ def _with_constraints(annotation: Any) -> Any:
 
 def _constraints(meta: Meta) -> dict[str, Any]:
     return {name: getattr(meta, name) for name in _CONSTRAINTS if getattr(meta, name) is not None}
-
-
-def _flaws(error: pydantic.ValidationError) -> list[tuple[Path, str]]:
-    """Without the input, which may hold a credential."""
-    found = error.errors(include_url=False, include_context=False, include_input=False)
-    messages = [each["msg"].removeprefix("Value error, ") for each in found]
-    return [
-        (each["loc"], message[:1].lower() + message[1:])
-        for each, message in zip(found, messages, strict=True)
-    ]

@@ -33,11 +33,18 @@ _PLAIN: dict[type, Kind] = {
     ),
 }
 _RECORDS = (info.StructType, info.DataclassType, info.TypedDictType, info.NamedTupleType)
+_USE_PYDANTIC = "make the class that holds it a pydantic model, or take it as a parameter"
 
 
 def shape_of(annotation: Any, *, is_input: bool = True) -> Shape:
     """Raises `TypeError` or `NameError` for an annotation that msgspec cannot read."""
-    return _Translation(is_input=is_input).shape(info.type_info(annotation))
+    try:
+        type_ = info.type_info(annotation)
+    except TypeError as error:
+        if pydantic_is_loaded() and "custom type" in str(error):  # which a model is to msgspec
+            raise TypeError(f"{error}; {_USE_PYDANTIC}") from None
+        raise
+    return _Translation(is_input=is_input).shape(type_)
 
 
 def file_shape() -> Shape:
@@ -116,8 +123,8 @@ class _Translation:
         parts = list(parts_of(annotation))
         if opaque := next((each for each in parts if isinstance(each, Opaque)), None):
             annotation = opaque.annotation
-        elif any(map(_only_validates, parts)):
-            return None
+        elif cls := next(filter(_only_validates, parts), None):
+            raise TypeError(f"only pydantic reads a field of {cls.__name__}; {_USE_PYDANTIC}")
         while get_origin(annotation) in (Required, NotRequired):
             [annotation] = get_args(annotation)
         from .pydantic_codec import PydanticCodec
@@ -127,8 +134,9 @@ class _Translation:
 
 def _only_validates(part: Any) -> bool:
     """A class such as `EmailStr` has no instances, which msgspec would demand of its field."""
-    is_model = hasattr(part, "__pydantic_validator__")
-    return isinstance(part, type) and needs_pydantic(part) and not is_model
+    if not (isinstance(part, type) and needs_pydantic(part)):
+        return False
+    return not any({"__init__", "__new__"} & vars(cls).keys() for cls in part.__mro__[:-1])
 
 
 def _hints(cls: Any) -> dict[str, Any]:

@@ -121,6 +121,47 @@ def test_a_strict_model_reads_json():
     assert declared(year)[1]({"day": "2026-01-02"}) == 2026
 
 
+def test_a_strict_integer_may_be_written_with_a_fraction_of_zero_as_its_schema_allows():
+    class Order(BaseModel, strict=True):
+        counts: list[int | None]
+        weight: float = 0
+
+    def total(order: Order, times: pydantic.StrictInt = 1) -> str:
+        return repr((order.counts, order.weight, times))
+
+    call = declared(total)[1]
+    assert call({"order": {"counts": [2.0, None], "weight": 3.0}, "times": 4.0}) == (
+        "([2, None], 3.0, 4)"
+    )
+    wrong = wrong_fields(call, {"order": {"counts": [2.0, 2.5, "3", 1e300]}})
+    assert list(wrong) == [f"order.counts[{n}]" for n in (1, 2, 3)]
+
+
+def test_an_instance_that_breaks_its_model_is_refused():
+    class Basket(BaseModel):
+        rows: list[Row] = Field(max_length=2)
+        note: str = Field("", min_length=1, alias="Note")
+        owner: Owner | None = None
+        words: Annotated[list[str], pydantic.BeforeValidator(str.split)] = []
+        data: pydantic.Json[dict] | None = None
+        raw: pydantic.Base64Bytes = b""
+
+    def count(basket: Basket) -> int:
+        return len(basket.rows)
+
+    call = declared(count)[1]
+    basket = Basket(
+        rows=[Row(id=1)], owner=Owner(fullName="Al"), words="a b", data="{}", raw="YQ=="
+    )
+    assert call(basket) == 1
+    assert list(wrong_fields(call, basket.model_copy(update={"rows": [Row(id=1)] * 3}))) == ["rows"]
+    assert list(wrong_fields(call, Basket.model_construct(Note=5))) == ["rows", "Note"]
+    basket.rows[0].id = 0
+    assert wrong_fields(call, basket) == {
+        "rows[0].id": "rows[0].id: input should be greater than or equal to 1"
+    }
+
+
 def test_parameters_take_its_fields_and_types():
     def search(
         url: HttpUrl,
@@ -191,6 +232,39 @@ def test_a_model_is_a_field_of_a_struct():
     call = declared(same, cache=Cache(9, 60))[1]
     for _ in range(2):
         assert call({"id": 5, "cats": [{"kind": "cat"}]}) == InStruct(5, [Cat(kind="cat")])
+
+
+def test_a_url_is_a_field_of_a_struct():
+    link = msgspec.defstruct("Link", [("url", HttpUrl | None)])
+
+    def same(request: link) -> link:
+        return request
+
+    call = declared(same, cache=Cache(9, 60))[1]
+    for _ in range(2):
+        assert call({"url": "https://example.com"}) == link(HttpUrl("https://example.com/"))
+    assert list(wrong_fields(call, {"url": "x"})) == ["url"]
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value"), [(pydantic.EmailStr, "ada@example.com"), (Cat | Dog, Cat(kind="cat"))]
+)
+def test_what_only_pydantic_reads_is_a_fault_in_a_struct_and_both_remedies_work(annotation, value):
+    struct = msgspec.defstruct("Holder", [("field", annotation)])
+    model = pydantic.create_model("Holder", field=(annotation, ...))
+
+    def in_struct(request: struct) -> None: ...
+
+    def in_model(request: model) -> annotation:
+        return request.field
+
+    def as_parameter(field: annotation, other: int = 0) -> annotation:
+        return field
+
+    with pytest.raises(RegistryError, match="make the class that holds it a pydantic model"):
+        declared(in_struct)
+    for handler in in_model, as_parameter:
+        assert declared(handler)[1]({"field": value}) == value
 
 
 def answering(output, result):
