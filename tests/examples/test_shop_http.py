@@ -61,7 +61,7 @@ def test_a_change_needs_the_owners_token(http, lamp):
     ):
         answers = [
             http.put(lamp, json=LAMP | {"cents": 0}, headers=headers),
-            http.put(f"{lamp}/photo", files={"photo": ("a.png", b"a")}, headers=headers),
+            http.put("/photos/1", files={"photo": ("a.png", b"a")}, headers=headers),
             http.delete(lamp, headers=headers),
         ]
         assert [each.status_code for each in answers] == [status] * 3
@@ -90,7 +90,7 @@ def test_pages_hold_every_item_once(http, alice):
 
 
 def test_a_photo_goes_up_and_comes_down(http, alice, lamp):
-    url, data = f"{lamp}/photo", bytes(range(256)) * 9
+    url, data = "/photos/1", bytes(range(256)) * 9
     assert http.get(url).status_code == 404
     for photo in ("old.gif", b"old", "image/gif"), ("../Lämpchen.png", data, "image/png"):
         assert http.put(url, files={"photo": photo}, headers=alice).status_code == 204
@@ -107,7 +107,7 @@ def test_wrong_input_is_refused_with_each_field_named(http, alice, lamp):
     for answer, fields in [
         (http.post("/items", json={"name": "", "cents": "1"}, headers=alice), ["name", "cents"]),
         (http.put(lamp, json={"name": "lamp"}, headers=alice), ["cents"]),
-        (http.put(f"{lamp}/photo", headers=alice), ["photo"]),
+        (http.put("/photos/1", headers=alice), ["photo"]),
         (http.get("/items?limit=101&after=x"), ["limit", "after"]),
         (http.get(f"/items/{2**63}"), ["id"]),
     ]:

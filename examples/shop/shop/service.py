@@ -108,13 +108,13 @@ def remove(item: OwnItem, db: Db) -> None:
     db.delete(item)
 
 
-@items.command(http=Http("PUT /items/{id}/photo", status=204), cli=True, mcp=True)
+@items.command(http=Http("PUT /photos/{id}", status=204), cli=True, mcp=True)
 def upload(item: OwnItem, photo: File) -> None:
     """Give your item a photo."""
     item.photo = PhotoRow(name=photo.name, media_type=photo.media_type, data=photo.data)
 
 
-@items.query(http="GET /items/{id}/photo", cli=True, mcp=True, public=True)
+@items.query(http="GET /photos/{id}", cli=True, mcp=True, public=True)
 def download(item: AnyItem) -> File:
     """Get an item's photo."""
     if item.photo is None:

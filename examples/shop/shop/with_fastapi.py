@@ -117,14 +117,14 @@ def remove(item: OwnItem, db: Db) -> None:
     db.delete(item)
 
 
-@app.put("/items/{id}/photo", status_code=204)
+@app.put("/photos/{id}", status_code=204)
 def upload(item: OwnItem, photo: UploadFile) -> None:
     """Give your item a photo."""
     name, media_type = Path(photo.filename).name, photo.content_type or "application/octet-stream"
     item.photo = PhotoRow(name=name, media_type=media_type, data=photo.file.read())
 
 
-@app.get("/items/{id}/photo")
+@app.get("/photos/{id}")
 def download(item: AnyItem) -> Response:
     """Get an item's photo."""
     if item.photo is None:
