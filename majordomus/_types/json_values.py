@@ -11,6 +11,8 @@ from .._errors import InvalidInput, TooLarge
 from .files import File, as_json
 from .places import Path, refuse
 
+_CONTAINERS = (dict, list, tuple)
+
 
 def decode_text(data: bytes) -> str:
     """The text of a file as editors and shells save it: UTF-8, or what its BOM says."""
@@ -98,7 +100,7 @@ def find_flaw(value: Any, levels: int) -> tuple[Path, str] | None:
         return None if value.isascii() or _is_unicode(value) else ((), "not valid Unicode")
     if isinstance(value, float):
         return None if math.isfinite(value) else ((), "not a finite number")
-    if not isinstance(value, dict | list | tuple):
+    if not isinstance(value, _CONTAINERS):
         return None
     if not levels:
         return (), ""

@@ -41,20 +41,20 @@ def capability_endpoint(registry: Registry, capability: Capability[Any, Any]) ->
         body = request.state.parts if files else None
         if body is None:
             body = await request.body() if has_body else b""
-        decode = partial(reader.read, request, body, path)
+        sent, decode = request.headers, partial(reader.read, request, body, path)
         invocation = Invocation(
             capability.id,
             decode,
             "http",
             request.user,
-            trace=trace_of(request.headers),
-            budget=_budget(request.headers),
+            trace=trace_of(sent),
+            budget=_budget(sent),
         )
-        if ANSWERS_HEADER in request.headers and ANSWERS_HEADER not in bound:
-            invocation.answers = _answers(request.headers)
-        if STATE_HEADER in request.headers and STATE_HEADER not in bound:
-            invocation.state = header(request.headers, STATE_HEADER)
-        form = form_for(header(request.headers, "accept") or "", is_stream=is_stream)
+        if ANSWERS_HEADER in sent and ANSWERS_HEADER not in bound:
+            invocation.answers = _answers(sent)
+        if STATE_HEADER in sent and STATE_HEADER not in bound:
+            invocation.state = header(sent, STATE_HEADER)
+        form = form_for(header(sent, "accept") or "", is_stream=is_stream)
         if form != JSON:
             answer = StreamedAnswer(request, form, route.status if is_stream else 200)
             await answer.run(registry, invocation, is_stream=is_stream)

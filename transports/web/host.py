@@ -105,7 +105,8 @@ class WebHost:
         await send({"type": "lifespan.shutdown.complete"})
 
     def _handler(self, path: str, bindings: dict[str, Binding]) -> HTTPRouteHandler:
-        async def handle(request: Request[Any, Any, Any]) -> ASGIApp:
+        # litestar checks each request against this type, and a generic one is slow to check.
+        async def handle(request: Request) -> ASGIApp:  # type: ignore[type-arg]
             if request.method not in bindings:
                 raise MethodNotAllowedException(headers={"allow": ", ".join(bindings)})
             return await self._answer(request, bindings[request.method])  # type: ignore[return-value]
