@@ -1,11 +1,13 @@
 """The clients of one run: each transport starts on first use, and all stop together."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
 
-from majordomus import Client, Registry
-from majordomus.extend import Loader
+from majordomus import Case, Client, Registry
+from majordomus.extend import Loader, to_json
 
 from .signals import unwinding_on_signals
 
@@ -31,6 +33,15 @@ class Connections:
         if isinstance(client, Exception):
             raise client
         return client
+
+    def call_of(
+        self, transport: str, capability_id: str, input: dict[str, Any], case: Case
+    ) -> Callable[[], Any]:
+        """What is timed, for a case whose input has been staged."""
+        client = self.client(transport)
+        if not case.answers:
+            return partial(client.call, capability_id, input)
+        return partial(client.call_with_answers, capability_id, input, to_json(dict(case.answers)))
 
 
 @contextmanager

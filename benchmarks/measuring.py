@@ -74,7 +74,7 @@ def _measure_case(
             return dict.fromkeys(transports, _setup_error(error))
         for transport in transports:
             try:
-                calls[transport] = partial(links.client(transport).call, capability_id, input)
+                calls[transport] = links.call_of(transport, capability_id, input, declared)
             except Exception as error:
                 unreachable[transport] = error
         return {**unreachable, **_interleave(calls, effort, tick)}

@@ -43,12 +43,12 @@ def benchmark_suite(
             capability=target.capability, transport=target.transport, case=target.case
         )
         links = _shared_connections(request.node.parent, key, loaded)
-        client = links.client(target.transport)
         case = loaded.capabilities[target.capability].cases[target.case]
         with case.staged(links.registry) as input:
+            call = links.call_of(target.transport, target.capability, input, case)
             if benchmark.enabled:
-                client.call(target.capability, input)  # the cold call is no sample
-            benchmark(client.call, target.capability, input)
+                call()  # the cold call is no sample
+            benchmark(call)
 
     return test_benchmarks
 

@@ -76,11 +76,12 @@ hello.query(htp=True)  # wrong
 WRONG = {number for number, line in enumerate(PROGRAM.splitlines(), 1) if line.endswith("# wrong")}
 
 HANDLERS = """\
-from typing import Any, assert_type
+from collections.abc import AsyncIterator, Iterator
+from typing import Annotated, Any, assert_type
 
 import msgspec
 
-from majordomus import CallContext, Module
+from majordomus import CallContext, Module, Registry, Use
 from majordomus.capabilities import pack
 from majordomus.extend import Invocation, Reply
 from majordomus.text import count_tokens
@@ -132,6 +133,44 @@ async def later(call: CallContext, request: GreetInput) -> Greeting:
     assert_type(call.settings, Any)
     assert_type(await call.acall(greet, request), Greeting)
     return await call.acall(greet, "Ada")  # wrong
+
+
+@hello.query(http=True)
+def add(a: int, b: int = 0, *, state: Annotated[State, Use(State)]) -> int:
+    return a + b + state.visits
+
+
+@hello.query
+async def shout(text: str) -> Greeting:
+    return Greeting(text)
+
+
+@hello.query(cli=True)
+def each(names: list[str], call: CallContext) -> Iterator[Greeting]:
+    assert_type(call.ask("Who else?", GreetInput, key="who"), GreetInput)
+    yield from map(Greeting, names)
+
+
+@hello.query
+async def ticks(request: GreetInput) -> AsyncIterator[int]:
+    yield len(request.name)
+
+
+async def main(registry: Registry) -> None:
+    assert_type(add(1, state=State()), int)
+    assert_type(await shout("hi"), Greeting)
+    assert_type(registry.call(add, {"a": 1}), int)
+    assert_type(await registry.acall(shout, {"text": "hi"}), Greeting)
+    assert_type(registry.call(each, {"names": []}, answers={"who": None}), list[Greeting])
+    assert_type(next(registry.stream(each, {"names": []})), Greeting)
+    assert_type(ticks(GreetInput("Ada")), AsyncIterator[int])
+    async for tick in registry.astream(ticks, GreetInput("Ada")):
+        assert_type(tick, int)
+    add("one", state=State())  # wrong
+    print(registry.call(shout, {"text": "hi"}).txet)  # wrong
+    print(next(registry.stream(each, {"names": []})).txet)  # wrong
+    registry.stream(add, {"a": 1})  # wrong
+    registry.call(each, {"names": []}, answer={})  # wrong
 """
 
 

@@ -29,6 +29,31 @@ _OUTPUT = {
     Move.DEFAULT_CHANGED: (_SAFE, ChangeKind.DEFAULT_CHANGED),
 }
 
+# ChangeKind is a released enum, and never grows. So these have the nearest kind, and their place
+# says which they are. For each: the change if it is gained, and if it is lost.
+_SWITCHES = {
+    "stream": (
+        (_BREAKING, ChangeKind.KIND_CHANGED, "it is now a stream, and prints a line for each item"),
+        (_BREAKING, ChangeKind.KIND_CHANGED, "it is no longer a stream"),
+    ),
+    "job": (
+        (_SAFE, ChangeKind.KIND_CHANGED, "it is now a job"),
+        (_BREAKING, ChangeKind.KIND_CHANGED, "it is no longer a job"),
+    ),
+    "public": (
+        (_SAFE, ChangeKind.INPUT_WIDENED, "it now needs no token"),
+        (_BREAKING, ChangeKind.INPUT_NARROWED, "it now needs a token"),
+    ),
+    "deprecated": (
+        (_SAFE, ChangeKind.STABILITY_CHANGED, "it is now deprecated"),
+        (_SAFE, ChangeKind.STABILITY_CHANGED, "it is no longer deprecated"),
+    ),
+}
+_DEMANDS = {
+    "scopes": (ChangeKind.INPUT_NARROWED, "needs the scope"),
+    "questions": (ChangeKind.INPUT_REQUIRED, "asks the question"),
+}
+
 # Whether it breaks, its kind, its place, and words for it.
 Verdict = tuple[bool, ChangeKind, str | None, str]
 
@@ -53,6 +78,7 @@ def compare_contracts(old: Contract, new: Contract) -> Diff:
 def _verdicts(old: Promise | None, new: Promise | None) -> Iterator[Verdict]:
     if old and new:
         yield from _nature(old, new)
+        yield from _keywords(old, new)
         for transport in dict.fromkeys([*old.exposures, *new.exposures]):
             yield from _exposure(
                 transport, old.exposures.get(transport), new.exposures.get(transport)
@@ -72,6 +98,19 @@ def _nature(old: Promise, new: Promise) -> Iterator[Verdict]:
     if old.stability != new.stability:
         detail = f"it was {old.stability}, and is {new.stability}"
         yield new.stability in Capability.NEVER_RUN, ChangeKind.STABILITY_CHANGED, None, detail
+
+
+def _keywords(old: Promise, new: Promise) -> Iterator[Verdict]:
+    for name, (gained, lost) in _SWITCHES.items():
+        if getattr(old, name) != getattr(new, name):
+            breaks, kind, detail = gained if getattr(new, name) else lost
+            yield breaks, kind, name, detail
+    for name, (kind, demand) in _DEMANDS.items():
+        before, after = set(getattr(old, name)), set(getattr(new, name))
+        for each in sorted(after - before):
+            yield _BREAKING, kind, name, f"it now {demand} {each}"
+        for each in sorted(before - after):
+            yield _SAFE, ChangeKind.INPUT_WIDENED, name, f"it no longer {demand} {each}"
 
 
 def _exposure(transport: str, old: Address | None, new: Address | None) -> Iterator[Verdict]:

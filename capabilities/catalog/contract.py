@@ -27,6 +27,12 @@ def contract_of(registry: Registry, caller: Caller) -> Contract:
             },
             input_schema=capability.input.schema(),
             output_schema=capability.output.schema(),
+            stream=capability.is_stream,
+            job=bool(capability.options.get("job")),
+            questions=capability.questions,
+            scopes=sorted(set(capability.scopes)),
+            public=capability.public,
+            deprecated=capability.deprecated,
         )
         for capability in sorted(visible(registry, caller), key=lambda each: each.id)
     }

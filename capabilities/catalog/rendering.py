@@ -20,7 +20,7 @@ from .reports import (
     ReferenceState,
     Validation,
 )
-from .wording import counted, measured_on, policies_of
+from .wording import counted, measured_on, nature_of, policies_of
 
 _LONGEST_VALUE = 300
 _STATES = {
@@ -51,12 +51,14 @@ def description(result: CapabilityDescription) -> str:
             case.name,
             "made by a setup" if case.input is None else _json(case.input),
             f"measured on {measured_on(result, case.name)}",
+            f"answers {_json(case.answers)}" if case.answers else "",
         )
         for case in result.cases
     ]
     blocks = [
         [f"{result.id} ({result.kind})"],
         result.description.splitlines(),
+        nature_of(result),
         ["Exposures", *_exposures(result, bindings=True)],
         *_schema("Input", result.input_schema),
         *_schema("Output", result.output_schema),
@@ -146,6 +148,8 @@ def _agreed(checked: Checked) -> str:
 def _difference(difference: Difference) -> list[str]:
     place = f" at {difference.field}" if difference.field else ""
     rows = [("input", msgspec.json.encode(difference.input).decode())]
+    if difference.answers:
+        rows.append(("answers", _json(difference.answers)))
     rows += [
         (each.transport, f"{each.error}: {each.detail}" if each.error else _json(each.result))
         for each in difference.outcomes

@@ -67,7 +67,7 @@ class Address(msgspec.Struct):
     ]
 
 
-class Promise(msgspec.Struct):
+class Promise(msgspec.Struct, omit_defaults=True):
     """What the callers of one capability rely on."""
 
     kind: Annotated[
@@ -77,6 +77,12 @@ class Promise(msgspec.Struct):
     exposures: Annotated[dict[str, Address], Meta(description="By transport.")]
     input_schema: Annotated[dict[str, Any], Meta(description="The JSON Schema of its input.")]
     output_schema: Annotated[dict[str, Any], Meta(description="The JSON Schema of its output.")]
+    stream: Annotated[bool, Meta(description="Whether its items are sent as they come.")] = False
+    job: Annotated[bool, Meta(description="Whether a call can outlive its request.")] = False
+    questions: Annotated[list[str], Meta(description="The keys that its cases answer.")] = []
+    scopes: Annotated[list[str], Meta(description="The scopes that a caller needs.")] = []
+    public: Annotated[bool, Meta(description="Whether a call needs no token.")] = False
+    deprecated: Annotated[bool, Meta(description="Whether callers should stop using it.")] = False
 
 
 class Contract(msgspec.Struct):
@@ -119,7 +125,10 @@ class Change(msgspec.Struct, frozen=True):
     capability: Annotated[str | None, Meta(description="Its id; null for the whole registry.")]
     kind: Annotated[ChangeKind, Meta(description="What changed.")]
     place: Annotated[
-        str | None, Meta(description="A transport, or a field such as `output.rows[].name`.")
+        str | None,
+        Meta(
+            description="A transport, a keyword such as `scopes`, or a field such as `output.id`."
+        ),
     ]
     detail: Annotated[str, Meta(description="The change, in words.")]
 
@@ -191,6 +200,7 @@ class Difference(msgspec.Struct):
     ]
     outcomes: Annotated[list[Outcome], Meta(description="What each transport answered.")]
     remedy: Annotated[str, Meta(description="Where to look.")]
+    answers: Annotated[dict[str, Any], Meta(description="The answers given with the input.")] = {}
 
 
 class Checked(msgspec.Struct):

@@ -45,7 +45,7 @@ class BenchmarkPolicy(msgspec.Struct):
     reason: Annotated[str | None, Meta(description="Why it is waived.")]
 
 
-class Policies(msgspec.Struct):
+class Policies(msgspec.Struct, omit_defaults=True):
     """What holds for a capability on every transport."""
 
     cache: Annotated[CacheDescription | None, Meta(description="Null if the cache is off.")]
@@ -53,15 +53,18 @@ class Policies(msgspec.Struct):
     timeout: Annotated[
         float | None, Meta(description="The seconds that a call may take; null for no limit.")
     ]
+    scopes: Annotated[list[str], Meta(description="The scopes that a caller needs.")] = []
+    public: Annotated[bool, Meta(description="Whether a call needs no token.")] = False
 
 
-class CaseDescription(msgspec.Struct):
+class CaseDescription(msgspec.Struct, omit_defaults=True):
     """A benchmark case, which is also an example."""
 
     name: Annotated[str, Meta(description="The case's name.")]
     input: Annotated[
         dict[str, Any] | None, Meta(description="Its input; null if a setup makes the input.")
     ]
+    answers: Annotated[dict[str, Any], Meta(description="Its answers to questions, by key.")] = {}
 
 
 class CapabilitySummary(msgspec.Struct):
@@ -107,12 +110,16 @@ class CapabilityDescription(CapabilitySummary):
     description: Annotated[str, Meta(description="Its documentation.")]
     input_schema: Annotated[dict[str, Any], Meta(description="The JSON Schema of its input.")]
     output_schema: Annotated[dict[str, Any], Meta(description="The JSON Schema of its output.")]
-    policies: Annotated[Policies, Meta(description="Its cache, benchmark and timeout.")]
+    policies: Annotated[Policies, Meta(description="Its access, cache, benchmark and timeout.")]
     cases: Annotated[list[CaseDescription], Meta(description="Its benchmark cases.")]
     benchmark_targets: Annotated[
         list[Target], Meta(description="What the benchmark measures: each case on each transport.")
     ]
     view: Annotated[list[dict[str, Any]], Meta(description="How the cockpit shows its result.")]
+    stream: Annotated[bool, Meta(description="Whether its items are sent as they come.")] = False
+    job: Annotated[bool, Meta(description="Whether a call can outlive its request.")] = False
+    questions: Annotated[list[str], Meta(description="The keys that its cases answer.")] = []
+    deprecated: Annotated[bool, Meta(description="Whether callers should stop using it.")] = False
 
     @staticmethod
     def of(registry: Registry, capability: Capability[Any, Any]) -> CapabilityDescription:
@@ -124,11 +131,17 @@ class CapabilityDescription(CapabilitySummary):
             output_schema=capability.output.schema(),
             policies=_policies(registry, capability),
             cases=[
-                CaseDescription(name, None if case.setup else to_json(case.input))
+                CaseDescription(
+                    name, None if case.setup else to_json(case.input), to_json(dict(case.answers))
+                )
                 for name, case in capability.cases.items()
             ],
             benchmark_targets=Target.all_of(registry, capability),
             view=[to_json(dict(each)) for each in ([view] if isinstance(view, Mapping) else view)],
+            stream=capability.is_stream,
+            job=bool(capability.options.get("job")),
+            questions=capability.questions,
+            deprecated=capability.deprecated,
         )
 
 
@@ -139,6 +152,8 @@ def _policies(registry: Registry, capability: Capability[Any, Any]) -> Policies:
         cache=CacheDescription(cache.max_entries, _finite(cache.ttl)) if cache else None,
         benchmark=BenchmarkPolicy(waiver is None, waiver.reason if waiver else None),
         timeout=_finite(capability.options.get("timeout", default_seconds)),
+        scopes=list(capability.scopes),
+        public=capability.public,
     )
 
 

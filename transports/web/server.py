@@ -3,6 +3,7 @@
 import ipaddress
 import logging
 import os
+import secrets
 import signal
 import socket
 import sys
@@ -137,6 +138,9 @@ def _supervise(
         if not settings["store"].url and not settings["results"].dir:
             # A handle must be good on whichever worker takes the next request.
             given["results.dir"] = os.path.join(folder, "results")
+        if not settings["auth"].state_key:
+            # Any worker must be able to read the state of a question that another has asked.
+            os.environ["MAJORDOMUS_AUTH_STATE_KEY"] = secrets.token_urlsafe(32)
         worker = _Worker(
             str(loader.file),
             str(registry.root),

@@ -1,13 +1,15 @@
 """The parity check: the same inputs on every transport, until two of them differ."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
-from majordomus import CallContext, Capability, Registry
-from majordomus.extend import Loader, format_path
+from msgspec.structs import replace
+
+from majordomus import CallContext, Capability, Case, Registry
+from majordomus.extend import Loader, format_path, to_json
 
 from ..reports import Checked, Difference, Outcome, Parity, ParityInput
 from .comparing import first_difference
@@ -17,14 +19,14 @@ from .shrinking import shrink
 
 _BATCH = 8
 
-# An input, and what each transport answered; the direct call is the first.
-Trial = tuple[dict[str, Any], list[Outcome]]
+# An input, the answers to its questions, and each transport's outcome, the direct call's first.
+Trial = tuple[dict[str, Any], dict[str, Any], list[Outcome]]
 
 
 def check_parity(request: ParityInput, call: CallContext) -> Parity:
     capabilities, skipped = select(call.registry, request)
     generated = generate(capabilities, request)
-    total = sum(len(each.cases) + len(generated[each.id]) for each in capabilities)
+    total = sum(len(_cases(each)) + len(generated[each.id]) for each in capabilities)
     checked, differences = [], []
     done = 0
     with Loader.of(call.registry).for_children() as registry, ExitStack() as stack:
@@ -40,11 +42,17 @@ def check_parity(request: ParityInput, call: CallContext) -> Parity:
                     if difference := _difference(capability, own, trial):
                         differences.append(difference)
                         break
-                    agreed[trial[1][0].error] += 1
+                    agreed[trial[2][0].error] += 1
             errors = {code: agreed[code] for code in sorted(filter(None, agreed))}
             transports = [line.transport for line in own]
             checked.append(Checked(capability.id, transports, agreed[None], errors))
     return Parity(not differences, request.seed, checked, skipped, differences)
+
+
+def _cases(capability: Capability[Any, Any]) -> list[Case]:
+    """One that has answers is tried without them too, since the question must be the same error."""
+    declared = capability.cases.values()
+    return [*declared, *(replace(each, answers={}) for each in declared if each.answers)]
 
 
 def _trials(
@@ -54,37 +62,41 @@ def _trials(
     generated: Inputs,
     setups: ExitStack,
 ) -> Iterator[Trial]:
-    for case in capability.cases.values():
-        input = setups.enter_context(case.staged(registry))
+    for case in _cases(capability):
+        input, answers = setups.enter_context(case.staged(registry)), to_json(dict(case.answers))
         outcomes: list[Outcome] = []
         for line in lines:
             if outcomes and capability.kind == "command" and not case.repeatable:
                 input = setups.enter_context(case.staged(registry))
-            outcomes.append(line.ask(capability.id, input))
-        yield input, outcomes
+            outcomes.append(line.ask(capability.id, input, answers))
+        yield input, answers, outcomes
+    # A generated input gets as far as its cases do: it has the first answer given for each key.
+    answers = to_json(dict(ChainMap(*(dict(each.answers) for each in capability.cases.values()))))
     if capability.kind == "command":
         for input in generated:
-            yield input, [line.ask(capability.id, input) for line in lines]
+            yield input, answers, [line.ask(capability.id, input, answers) for line in lines]
         return
     for start in range(0, len(generated), _BATCH):
-        yield from _at_once(capability, lines, generated[start : start + _BATCH])
+        yield from _at_once(capability, lines, generated[start : start + _BATCH], answers)
 
 
-def _at_once(capability: Capability[Any, Any], lines: list[Line], inputs: Inputs) -> list[Trial]:
+def _at_once(
+    capability: Capability[Any, Any], lines: list[Line], inputs: Inputs, answers: dict[str, Any]
+) -> list[Trial]:
     for line in lines[1:]:
         line.widen()
     with ThreadPoolExecutor(len(lines)) as pool:
-        pending = [pool.submit(line.ask_each, capability.id, inputs) for line in lines[1:]]
+        pending = [pool.submit(line.ask_each, capability.id, inputs, answers) for line in lines[1:]]
         # The direct call stays on the caller's thread, as it does in the caller's own code.
-        direct = [lines[0].ask(capability.id, input) for input in inputs]
-        answers = [direct, *(each.result() for each in pending)]
-    return [(input, [each[index] for each in answers]) for index, input in enumerate(inputs)]
+        direct = [lines[0].ask(capability.id, input, answers) for input in inputs]
+        outcomes = [direct, *(each.result() for each in pending)]
+    return [(input, answers, [each[n] for each in outcomes]) for n, input in enumerate(inputs)]
 
 
 def _difference(
     capability: Capability[Any, Any], lines: list[Line], trial: Trial
 ) -> Difference | None:
-    input, outcomes = trial
+    input, answers, outcomes = trial
     shape = capability.output_shape
     places = [first_difference(shape, outcomes[0], outcome) for outcome in outcomes]
     odd = next((index for index, place in enumerate(places) if place is not None), None)
@@ -93,19 +105,21 @@ def _difference(
     pair = lines[0], lines[odd]
 
     def differs(candidate: dict[str, Any]) -> bool:
-        one, other = (line.ask(capability.id, candidate) for line in pair)
+        one, other = (line.ask(capability.id, candidate, answers) for line in pair)
         return first_difference(shape, one, other) is not None
 
     remedy = f"Look at the transport {pair[1].transport}, and at state that a process keeps."
     if capability.kind == "command":
         remedy = "Each transport ran the command in turn; mark what that changes with Varies."
-    elif first_difference(shape, outcomes[0], pair[0].ask(capability.id, input)) is not None:
+    elif (
+        first_difference(shape, outcomes[0], pair[0].ask(capability.id, input, answers)) is not None
+    ):
         remedy = "Two direct calls differ too; mark the output field with Varies."
     elif not names_files(capability):
         smallest = shrink(input, differs)
-        again = [line.ask(capability.id, smallest) for line in lines]
+        again = [line.ask(capability.id, smallest, answers) for line in lines]
         if first_difference(shape, again[0], again[odd]) is not None:
             input, outcomes = smallest, again
     field = format_path(first_difference(shape, outcomes[0], outcomes[odd]) or ())
     names = pair[0].transport, pair[1].transport
-    return Difference(capability.id, input, names, field or None, outcomes, remedy)
+    return Difference(capability.id, input, names, field or None, outcomes, remedy, answers)

@@ -28,11 +28,13 @@ class Line:
         self._connect_seconds = self._call_seconds = 0.0
         self._connect()
 
-    def ask(self, capability_id: str, input: Mapping[str, Any]) -> Outcome:
+    def ask(self, capability_id: str, input: Mapping[str, Any], answers: dict[str, Any]) -> Outcome:
         client = self._idle.get()
         started = perf_counter()
         try:
-            return Outcome(self.transport, result=client.call(capability_id, input))
+            return Outcome(
+                self.transport, result=client.call_with_answers(capability_id, input, answers)
+            )
         except CapabilityError as error:
             return Outcome(self.transport, error=error.code, detail=error.detail)
         except Exception as error:
@@ -41,9 +43,11 @@ class Line:
             self._call_seconds = perf_counter() - started
             self._idle.put(client)
 
-    def ask_each(self, capability_id: str, inputs: Sequence[Mapping[str, Any]]) -> list[Outcome]:
+    def ask_each(
+        self, capability_id: str, inputs: Sequence[Mapping[str, Any]], answers: dict[str, Any]
+    ) -> list[Outcome]:
         with ThreadPoolExecutor(self._connections) as pool:
-            return list(pool.map(lambda input: self.ask(capability_id, input), inputs))
+            return list(pool.map(lambda input: self.ask(capability_id, input, answers), inputs))
 
     def widen(self) -> None:
         """Where a call costs more than a connection, as a process does, use every core."""

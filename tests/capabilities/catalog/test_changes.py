@@ -2,6 +2,7 @@
 
 import datetime
 import enum
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from msgspec import Meta
 
-from majordomus import Header, Module, Positional, Registry
+from majordomus import Case, Header, Module, Positional, Registry
 from majordomus.capabilities.catalog.changes import compare_contracts
 from majordomus.capabilities.catalog.reports import ChangeKind
 from majordomus.capabilities.catalog.schema_changes import Move, compare_schemas
@@ -54,6 +55,30 @@ BY_POSITION = [(name, Annotated[int, Positional], 0) for name in "ab"]
 
 # The old declaration, the new one, the verdicts, and the verdicts of the way back.
 DECLARATIONS = {
+    "a scope": (
+        {"scopes": ["read"]},
+        {"scopes": ["write", "read"]},
+        ["BREAKING input_narrowed scopes"],
+        ["safe input_widened scopes"],
+    ),
+    "public": (
+        {"public": True},
+        {},
+        ["BREAKING input_narrowed public"],
+        ["safe input_widened public"],
+    ),
+    "deprecated": (
+        {},
+        {"deprecated": True},
+        ["safe stability_changed deprecated"],
+        ["safe stability_changed deprecated"],
+    ),
+    "a question": (
+        {},
+        {"cases": {"sure": Case({}, answers={"sure": True})}},
+        ["BREAKING input_required questions"],
+        ["safe input_widened questions"],
+    ),
     "a capability": (
         {},
         {"declared": False},
@@ -300,3 +325,17 @@ def test_no_value_is_lost_unless_a_loss_is_reported(old, new):
     lost = [value for value in VALUES if before.is_valid(value) and not after.is_valid(value)]
     harmless = {move for move, _ in moves(old, new)} <= {Move.WIDENED, Move.FIELD_ADDED}
     assert not (lost and harmless)
+
+
+def test_a_stream_and_a_list_of_the_same_items_are_not_the_same():
+    def exported(result):
+        def rows(): ...
+
+        rows.__annotations__ = {"return": result}
+        module = Module("shop")
+        module.query(rows)
+        return Registry([module]).call("capabilities.export")
+
+    stream, whole = exported(Iterator[int]), exported(list[int])
+    assert verdicts(stream, whole) == verdicts(whole, stream) == ["BREAKING kind_changed stream"]
+    assert verdicts(stream, exported(Iterator[int | None])) == ["BREAKING output_widened output[]"]

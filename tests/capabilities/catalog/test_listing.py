@@ -126,3 +126,22 @@ def test_the_command_line_takes_an_id_by_position_and_names_an_absence():
     done = run_cli("capabilities", "describe", "capabilities.diff")
     assert "  http    not exposed\n  cli     capabilities diff  (--against)\n" in done.stdout
     assert "  against: string, required\n" in done.stdout
+
+
+def test_describe_says_who_may_call_and_what_is_deprecated():
+    guarded = Module("guarded")
+
+    def read() -> int: ...
+
+    guarded.query(name="old", scopes=["a:read"], deprecated=True)(read)
+    guarded.query(name="open", public=True)(read)
+    registry = Registry([guarded])
+    old, public = (
+        registry.call("capabilities.describe", {"id": f"guarded.{name}"})
+        for name in ("old", "open")
+    )
+    assert (old.policies.scopes, old.policies.public, old.deprecated) == (["a:read"], False, True)
+    assert (public.policies.scopes, public.policies.public, public.deprecated) == ([], True, False)
+    shown = registry.capabilities["capabilities.describe"].options["render"](old)
+    assert "It is deprecated." in shown
+    assert "a:read" in shown
