@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from .._call.invocation import Budget, Invocation, Reply
+from .._call.invocation import Budget, Invocation, LongList, Reply
 from .._declaration.capability import Capability
 from .._errors import TooLarge
 from .._text.records import CutLocation, CutResume, report
@@ -17,7 +17,7 @@ from .._types.places import Path
 from .handles import READ, KeptResults, NoHandle
 from .measuring import MOST_BYTES_A_TOKEN, is_within, tokens_of, widest
 from .nodes import Form, Node, Rules, encode
-from .notice import write_notice
+from .notice import STREAM_STOPPED, write_notice
 from .parts import place_in_result
 from .paths import write_path
 from .shrinking import Omission, Shrunk, shrink
@@ -45,7 +45,11 @@ def fit_reply(
     files = [each.file for each in blocks_in(reply.value)]
     empty = [each and File(each.name, each.media_type, b"") for each in files]
     counted = _with_files(capability, reply, empty)
-    if invocation.budget is None or is_within(counted.body, invocation.budget.tokens):
+    if invocation.budget is None:
+        return reply
+    if isinstance(reply, LongList):
+        counted = reply.start
+    elif is_within(counted.body, invocation.budget.tokens):
         return reply
     fitting = _Fitting(capability, invocation, invocation.budget, counted, kept, address, reply)
     try:
@@ -134,7 +138,10 @@ class _Fitting:
     def _tree(self, spare_checked: bool) -> Node:
         shape = self._capability.output_shape
         if not self._is_part:
-            return Node(self._reply.body, shape, (), Rules(spare_checked=spare_checked))
+            root = Node(self._reply.body, shape, (), Rules(spare_checked=spare_checked))
+            if isinstance(self._whole, LongList):
+                root.total = self._whole.count
+            return root
         # A part is over its budget only when its one entry is. That entry must stay, or the
         # reader would get no further; and a string of any length may be what is too large.
         root = Node(self._reply.body, shape, (), Rules(long_string_chars=0))
@@ -179,7 +186,11 @@ class _Fitting:
             cuts.append(cut)
         meta = msgspec.json.decode(encode(report(cuts)))
         placed = [each._replace(path=path) for each, path in zip(omissions, sources, strict=True)]
-        return meta, write_notice(placed, handle, self._budget, self._address, self._whole_is_over)
+        notice = write_notice(placed, handle, self._budget, self._address, self._whole_is_over)
+        if isinstance(self._whole, LongList) and self._whole.is_stopped:
+            meta["stream_stopped"] = True
+            notice = notice and f"{notice} {STREAM_STOPPED}"
+        return meta, notice
 
     def _source(self, path: Path) -> Path:
         """Where the value at `path` stands in the kept result."""

@@ -101,6 +101,11 @@ class Node:
         return list(self._members.values()) if self.is_object else _decode_items(self.raw)
 
     @cached_property
+    def total(self) -> int:
+        """Its number of entries; more, if it is only the start of a list."""
+        return len(self.entries)
+
+    @cached_property
     def keys(self) -> list[str]:
         return list(self._members)
 

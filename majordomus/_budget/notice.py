@@ -8,6 +8,11 @@ from .handles import NoHandle
 from .paths import write_path
 from .shrinking import Omission
 
+STREAM_STOPPED = (
+    "The stream itself was stopped at limits.body_bytes, and may have had more items: "
+    "ask for fewer."
+)
+
 _MOST_NAMED = 12
 _LONGEST_PATH = 160
 

@@ -104,7 +104,7 @@ def _count_cut(node: Node, shares: list[int]) -> int:
 
 
 def _keep(node: Node, shares: list[int], most_cuts: int) -> Shrunk:
-    omissions = [_lost_entries(node, len(shares))] if len(shares) < len(node.entries) else []
+    omissions = [_lost_entries(node, len(shares))] if len(shares) < node.total else []
     cuts_for_each = max(1, (most_cuts - len(omissions)) // max(1, _count_cut(node, shares)))
     entries: list[object] = []
     for index, share in enumerate(shares):
@@ -119,7 +119,7 @@ def _keep(node: Node, shares: list[int], most_cuts: int) -> Shrunk:
 
 def _lost_entries(node: Node, kept: int) -> Omission:
     """The record leaves out the names of lost keys, which could be as long as the result was."""
-    total = len(node.entries)
+    total = node.total
     if node.is_object:
         sizes = CutSize(keys=total), CutKept(keys=kept), CutOmitted(keys=total - kept)
         return Omission(node.path, kept, total, "keys", Cut(TruncationType.JSON_KEYS, *sizes, ""))

@@ -125,6 +125,21 @@ class Reply:
             return cls(msgspec.json.decode(body), body)
 
 
+class LongList(Reply):
+    """A stream's items, far over the budget. Only those of its `start` are held as values.
+
+    If it `is_stopped`, the stream had not ended after these `count` items.
+    """
+
+    __slots__ = ("count", "is_stopped", "start")
+
+    def __init__(self, start: Reply, body: bytes, count: int, is_stopped: bool) -> None:
+        super().__init__(start.value, body)
+        self.start = start
+        self.count = count
+        self.is_stopped = is_stopped
+
+
 Callee = str | Capability[Any, Any]
 
 

@@ -1,5 +1,6 @@
 """A stream: each item is checked as it is yielded, and goes to a sink or into one list."""
 
+import math
 import threading
 import types
 from collections.abc import Generator
@@ -7,8 +8,9 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from .._call.deadline import Deadline
-from .._call.invocation import DIRECT, Reply
+from .._call.invocation import DIRECT, LongList, Reply
 from .._errors import TooLarge
+from .._types.content import Content
 from .drivers import Driver, LoopDriver
 from .execution import Execution
 
@@ -41,6 +43,8 @@ async def run_stream(items: Any, execution: Execution) -> Reply:
             reply.headers = call._headers
             await sink(reply, driver, deadline)
             deadline.check()
+            if gathered.is_stopped:
+                return gathered.reply()
             if isinstance(driver, LoopDriver) and monotonic() > turn_ends:
                 await driver.give_way()
                 turn_ends = monotonic() + _TURN_SECONDS
@@ -52,25 +56,56 @@ async def run_stream(items: Any, execution: Execution) -> Reply:
 
 
 class _Gathered:
+    """Under a result budget, it keeps the typed values of only as many items as a cut can show."""
+
     def __init__(self, execution: Execution) -> None:
+        self.is_stopped = False
         self._execution = execution
         self._values: list[Any] = []
-        self._body = bytearray()
+        self._body = bytearray(b"[")
+        self._count = 0
+        self._shown_bytes = _shown_bytes(execution)
+        self._start: bytes | None = None
 
     async def add(self, item: Reply, *_: object) -> None:
         call, most = self._execution.call, self._execution.runtime._limits.body_bytes
-        self._values.append(item.value)
-        self._body += b"," + item.body
+        self._count += 1
+        self._body += item.body + b","
+        if self._start is None:
+            self._values.append(item.value)
+            if len(self._body) > self._shown_bytes:
+                self._start = _closed(self._body)
         if len(self._body) > most and call.transport != DIRECT:
-            raise TooLarge(
-                f"the items of {call.capability.id} are over the limit of {most:,} bytes",
-                remedy="ask for fewer, read them as a stream, or raise limits.body_bytes",
-            )
+            # A command that is stopped halfway has failed.
+            if self._start is None or call.capability.kind == "command":
+                raise TooLarge(
+                    f"the items of {call.capability.id} are over the limit of {most:,} bytes",
+                    remedy="ask for fewer, read them as a stream, or raise limits.body_bytes",
+                )
+            self.is_stopped = True
         if call._listener is not None and not call._has_reported:
-            call._listener(len(self._values), None, None)
+            call._listener(self._count, None, None)
 
     def reply(self) -> Reply:
-        return Reply(self._values, b"[" + self._body[1:] + b"]")
+        body = _closed(self._body) if self._count else b"[]"
+        if self._start is None:
+            return Reply(self._values, body)
+        return LongList(Reply(self._values, self._start), body, self._count, self.is_stopped)
+
+
+def _shown_bytes(execution: Execution) -> float:
+    """More JSON than this is sure to be cut."""
+    capability, budget = execution.capability, execution.call.budget
+    reads_all = {"exit_status", "summarize"} & set(capability.options)
+    if not budget or reads_all or getattr(capability.item.shape.info, "cls", None) is Content:
+        return math.inf
+    from .._budget.measuring import MOST_BYTES_A_TOKEN
+
+    return (budget + 1) * MOST_BYTES_A_TOKEN
+
+
+def _closed(items: bytearray) -> bytes:
+    return b"%b]" % memoryview(items)[:-1]
 
 
 @types.coroutine

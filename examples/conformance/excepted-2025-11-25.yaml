@@ -1,0 +1,14 @@
+# The scored checks that need what majordomus does not have.
+server:
+  # Sampling
+  - tools-call-sampling
+  # Logging
+  - logging-set-level
+  - tools-call-with-logging
+  # Subscriptions
+  - resources-subscribe
+  - resources-unsubscribe
+  # Elicitation over HTTP, which in this revision needs a session
+  - tools-call-elicitation
+  - elicitation-sep1034-defaults
+  - elicitation-sep1330-enums

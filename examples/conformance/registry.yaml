@@ -1,0 +1,7 @@
+version: 1
+name: conformance
+description: What the official MCP conformance scenarios expect of a server.
+modules: [scenarios]
+settings:
+  mcp:
+    tools: ["scenarios.*", results.read]
