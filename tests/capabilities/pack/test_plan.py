@@ -1,11 +1,11 @@
 import json
-from pathlib import Path
 
 import jsonschema
 import msgspec
 import pytest
 
 from .conftest import codes, files_of
+from .plan_schema import PLAN
 
 CHAT = """
 default: chat
@@ -40,11 +40,8 @@ def test_an_unknown_profile_is_not_measured(repo):
 
 @pytest.mark.parametrize("profile", ["chat", "bare", "nope"])
 def test_plans_meet_the_published_contract(repo, profile):
-    schema = Path(__file__).parents[4] / "shared/contracts/pack-plan-output.schema.json"
-    if not schema.exists():
-        pytest.skip("../shared/contracts is not here")
     plan = repo.commit(SMALL).profiles(CHAT).plan(profile=profile)
-    jsonschema.validate(json.loads(msgspec.json.encode(plan)), json.loads(schema.read_text()))
+    jsonschema.validate(json.loads(msgspec.json.encode(plan)), PLAN)
 
 
 def test_the_index_is_planned_and_nothing_changes(any_repo):

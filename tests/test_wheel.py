@@ -1,0 +1,35 @@
+"""The wheel, installed outside the checkout, on a machine that has no network."""
+
+import json
+
+from .installed import programs, run
+
+# Python announces each socket and each look-up of a name to its audit hooks.
+OFFLINE = """
+import runpy, sys
+
+def refuse(event, _):
+    if event.startswith("socket."):
+        print("the network was used:", event, file=sys.stderr, flush=True)
+        __import__("os")._exit(70)
+
+sys.addaudithook(refuse)
+runpy.run_module(sys.argv.pop(1), run_name="__main__")
+"""
+SOURCES = {"till.py": "def refund(order):\n    return -order.total\n", "cart.go": "package cart\n"}
+
+
+def test_plan_and_select_need_no_network(tmp_path_factory, tmp_path):
+    offline = [programs(tmp_path_factory) / "python", "-P", "-c", OFFLINE]
+    for name, source in SOURCES.items():
+        (tmp_path / name).write_text(source)
+    run("git", "init", "--quiet", cwd=tmp_path)
+    run("git", "add", ".", cwd=tmp_path)
+
+    def pack(*arguments):
+        return json.loads(run(*offline, "majordomus", "pack", *arguments, "--json", cwd=tmp_path))
+
+    plan = pack("plan")
+    assert (plan["passes"], plan["selected"], plan["tokens"]) == (True, 2, 13)
+    assert SOURCES["till.py"].splitlines()[1] in pack("select", "how are refunds made?")["text"]
+    run(*offline, "http.server", "--bind", "127.0.0.1", "0", status=70)
