@@ -85,6 +85,11 @@ def read_blueprint(file: Path) -> Blueprint:
 
 def _read_keys(file: Path, faults: list[str]) -> dict[str, Any]:
     """The well-formed keys. It goes on past a fault, so that one run shows them all."""
+    if file.suffix == ".py" and os.path.isfile(file):  # a service of one file needs no other
+        if "." not in file.stem:
+            return {"name": file.stem, "modules": [file.stem]}
+        faults.append(f"{file}: Python cannot import a name with a second dot; rename the file")
+        return {}
     try:
         with file.open("rb") as stream:
             document = parse_yaml(stream.read(MAX_BYTES + 1), str(file), str(file.parent))

@@ -195,3 +195,13 @@ def test_a_users_setting_named_repos_means_nothing_to_a_token(load, tmp_path):
     (tmp_path / "my_app.py").write_text(module)
     entry = f"{{name: a, sha256: '{token_digest('secret')}'}}"
     assert load(HEAD + f"settings: {{auth: {{tokens: [{entry}]}}}}").call("app.show")["repos"] == 3
+
+
+def test_a_python_file_stands_for_a_registry_of_its_name(tmp_path):
+    for name in "my-app.py", "my.app.py":
+        (tmp_path / name).write_text(MODULE)
+    registry = Registry.load(tmp_path / "my-app.py", settings={"app.word": "set"})
+    assert (registry.name, registry.call("app.show")["word"]) == ("my-app", "set")
+    for name, cause in ("my.app.py", "rename the file"), ("absent.py", "cannot be read"):
+        with pytest.raises(RegistryError, match=cause):
+            Registry.load(tmp_path / name)
