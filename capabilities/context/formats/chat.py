@@ -25,6 +25,8 @@ _SEALED_FIELDS = ("thinking_blocks", "reasoning_details")
 _CALL_KINDS = {"function": "arguments", "custom": "input"}
 _LONG_CHARS = 200
 _TEXT_SHARE = 0.9
+# Arguments or an unknown field of this size can cost a step its place, whatever they hold.
+_BULKY_CHARS = 8000
 
 
 class ChatAdapter(Adapter):
@@ -49,8 +51,8 @@ class ChatAdapter(Adapter):
                 )
 
     def may_cut_arguments(self, arguments: str) -> bool:
-        """Callers of this format rely on whole arguments, so only a long text in them gives way."""
-        if not arguments.lstrip().startswith("{"):
+        """Callers of this format rely on whole arguments, so only long text or bulk gives way."""
+        if len(arguments) > _BULKY_CHARS or not arguments.lstrip().startswith("{"):
             return True
         strings = map(len, arguments.replace("\\\\", "..").replace('\\"', "..").split('"')[1::2])
         return sum(chars for chars in strings if chars > _LONG_CHARS) > len(arguments) * _TEXT_SHARE
@@ -78,7 +80,7 @@ def _read(index: int, message: Message) -> HistoryEntry:
         elif key in _REASONING_FIELDS and isinstance(value, str):
             entry.parts.append(EntryPart(PartKind.REASONING, (key,), value))
             entry.rest.append("")
-        elif key in _SEALED_FIELDS and value:
+        elif (key in _SEALED_FIELDS and value) or _is_bulky_extra(entry, key, value):
             entry.parts.append(EntryPart(PartKind.SEALED, (key,), value))
         else:
             continue
@@ -87,6 +89,12 @@ def _read(index: int, message: Message) -> HistoryEntry:
     if isinstance(older := message.get("function_call"), dict):
         entry.calls.append(ToolCall(None, str(older.get("name")), as_text(older.get("arguments"))))
     return entry
+
+
+def _is_bulky_extra(entry: HistoryEntry, key: str, value: Any) -> bool:
+    """Proxies repeat a model's reasoning in fields of their own."""
+    is_extra = entry.role is Speaker.ASSISTANT and key not in ("content", "function_call")
+    return is_extra and isinstance(value, dict | list) and len(as_text(value)) > _BULKY_CHARS
 
 
 def _read_call(entry: HistoryEntry, call: Any, at: int) -> None:

@@ -87,8 +87,9 @@ def test_calls_without_room_for_a_line_are_counted(registry):
 
 
 @each_format
-def test_a_write_larger_than_the_room_is_still_seen_to_have_happened(registry, format):
-    write = Answer(calls=(({"path": "big.py", "text": log(900)}, "written OK"),))
+@pytest.mark.parametrize("text", [log(900), log(900).splitlines()], ids=["text", "lines"])
+def test_a_write_larger_than_the_room_is_still_seen_to_have_happened(registry, format, text):
+    write = Answer(calls=(({"path": "big.py", "text": text}, "written OK"),))
     fitted = fit(registry, FORMATS[format][0]("Write.", [write]), 2000, format=format)
     assert results(fitted) == {"c0_0": "written OK"} and "big.py" in json.dumps(fitted)
     later = fit(registry, FORMATS[format][0]("Write.", [write, *reads(1, 2)]), 2000, format=format)
@@ -102,6 +103,7 @@ def test_a_write_larger_than_the_room_is_still_seen_to_have_happened(registry, f
         {"reasoning_content": " so" * 30_000},
         {"reasoning": " so" * 30_000},
         {"content": " so" * 30_000},
+        {"provider_specific_fields": {"thoughts": " so" * 30_000}},
         {"thinking_blocks": [{"type": "thinking", "thinking": " so" * 30_000}]},
     ],
 )
