@@ -35,8 +35,10 @@ _SAMPLE_CHARS = 20_000
 _LEAST_DEFINITIONS = 2
 _LEAST_CODE_SHARE = 0.7
 _MOST_SIGNATURE_CHARS = 240
-_OUTLINE_SHARE = 0.8
+_OUTLINE_SHARE = 0.95
 _MARKER_CHARS = len("... [omitted lines 10000-10000] ...\n")
+# A marker is mostly digits and signs, so it has the tokens of this many characters of code.
+_MARKER_COST = 54
 
 
 def _definitions(sample: str) -> re.Pattern[str]:
@@ -91,7 +93,7 @@ class SourceCutter:
         """The outer definitions come first."""
         spans, spent = [], 0
         for _, start, end in sorted(self.definitions):
-            cost = end - start + _MARKER_CHARS
+            cost = end - start + _MARKER_COST
             if end - start <= _MOST_SIGNATURE_CHARS:
                 if spent + cost > room:
                     break
@@ -107,7 +109,7 @@ class SourceCutter:
         bodies = []
         for start, end in [*stretches, (0, starts[0])]:
             # A gap that closes gives its marker back.
-            cost = end - start - (_MARKER_CHARS if end in shown else 0)
+            cost = end - start - (_MARKER_COST if end in shown else 0)
             if cost <= room:
                 bodies.append((start, end))
                 room -= max(0, cost)

@@ -11,6 +11,10 @@ from .markers import with_names
 _AIM = 0.97
 # A cut that fills less of its allowance than this is tried once more, larger.
 _WELL_FILLED = 0.88
+# A second try at a large cut is dear, so the first aims further from the limit.
+_LARGE_CUT_CHARS = 50_000
+_LARGE_AIM = 0.92
+_SAMPLE_CHARS = 10_000
 
 
 class ShrunkText(NamedTuple):
@@ -34,6 +38,10 @@ def shrink(
         return ShrunkText(shortened, count(shortened), cuts)
 
     chars, aim = int(len(text) * _AIM * max_tokens / tokens), _AIM
+    if chars > _LARGE_CUT_CHARS:
+        # JSON loses its blanks, so a small cut tells its density better than the original does.
+        like = cut(_SAMPLE_CHARS) if text.startswith(("[", "{")) else ShrunkText(text, tokens, [])
+        chars = min(len(text) - 1, int(len(like.text) * _LARGE_AIM * max_tokens / like.tokens))
     shrunk = cut(chars)
     if shrunk.tokens < max_tokens * _WELL_FILLED:
         larger = cut(min(len(text) - 1, int(chars * _AIM * max_tokens / shrunk.tokens)))
