@@ -81,16 +81,19 @@ class Caller(msgspec.Struct, frozen=True):
         return self.local or all(scope in self.scopes for scope in capability.scopes)
 
     def _is_granted(self, capability: Capability[Any, Any]) -> bool:
+        return (
+            self._is_named_in_rights(capability.id)
+            or capability.module.id == _OPEN_MODULE
+            or capability.module._is_open
+            or any(tag in capability.tags for tag in self.tags or ())
+        )
+
+    def _is_named_in_rights(self, capability_id: str) -> bool:
         if self.capabilities is None and self.tags is None:
             return True
         from fnmatch import fnmatchcase
 
-        return (
-            capability.module.id == _OPEN_MODULE
-            or capability.module._is_open
-            or any(fnmatchcase(capability.id, pattern) for pattern in self.capabilities or ())
-            or any(tag in capability.tags for tag in self.tags or ())
-        )
+        return any(fnmatchcase(capability_id, pattern) for pattern in self.capabilities or ())
 
     def _lasting(self) -> "Caller":
         """All that a result may depend on, and that the user's next token will say too."""

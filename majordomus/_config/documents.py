@@ -139,6 +139,8 @@ class _Reader(Conformer):
         return super().record(shape, spelled, path)
 
     def _map(self, shape: Shape, value: dict[str, Any], path: Path) -> Any:
+        if shape.parts[1].kind is Kind.ANY:
+            value = _untyped(value)
         return super()._map(shape, {str(key): item for key, item in value.items()}, path)
 
     def _place(self, path: Path) -> str:

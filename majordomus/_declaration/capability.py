@@ -113,6 +113,8 @@ class Declarations:
     middlewares: list[Callable[..., Any]]
     # A child process that measures or compares the transports imports the module by this name.
     home: str
+    # Why its capabilities are unknown, if it is a mount that was down when it was asked.
+    outage: str | None = None
     # Whether a token needs no right to it, as it gives each caller only what is their own.
     _is_open = False
 

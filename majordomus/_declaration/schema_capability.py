@@ -8,11 +8,12 @@ from typing import Any, Literal
 import msgspec
 
 from .._types.codec import Codec
+from .._types.msgspec_codec import codec_for
 from .capability import Capability, Declarations, Options
 from .parameters import Parameter
 from .signature import Signature
 
-SchemaSource = Mapping[str, Any] | Callable[[], Mapping[str, Any]]
+SchemaSource = Mapping[str, Any] | Callable[[], Any]
 
 _SIGNATURE = Signature(
     Any,
@@ -63,11 +64,13 @@ class SchemaCapability(Capability[Any, Any]):
         whole = _read(self._output)
         return self._codec({**whole.get("items", {}), "$defs": whole.get("$defs", {})}, False)
 
-    def _codec(self, schema: Mapping[str, Any], is_input: bool) -> Codec:
+    def _codec(self, schema: Any, is_input: bool) -> Codec:
+        if not isinstance(schema, Mapping):
+            return codec_for(schema, self.id, is_input=is_input)
         from .._types.schema_codec import SchemaCodec
 
         return SchemaCodec(schema, self.id, is_input=is_input)
 
 
-def _read(source: SchemaSource) -> Mapping[str, Any]:
+def _read(source: SchemaSource) -> Any:
     return source() if callable(source) else source

@@ -9,6 +9,7 @@ from .._call.invocation import Budget, Invocation, Reply
 from .._config.sections import Limits
 from .._declaration.capability import Capability
 from .._errors import NotFound, Unavailable, unknown
+from .._loading.registry_file import MOUNTS_HOME
 from .._loading.service import SYSTEM_MODULES, Service
 from .._stores.interfaces import Store
 from .._types.files import File
@@ -64,6 +65,11 @@ class Runtime:
         return self._jobs()
 
     @property
+    def outages(self) -> dict[str, str]:
+        """By module, why its capabilities are unknown: it is a mount that was down at the load."""
+        return {name: each.outage for name, each in self._service.modules.items() if each.outage}
+
+    @property
     def requires_token(self) -> bool:
         return self._access.requires_token
 
@@ -102,7 +108,10 @@ class Runtime:
 
     def is_system(self, capability: Capability[Any, Any]) -> bool:
         """Whether a registry has it without naming it."""
-        return capability.module.id in (*SYSTEM_MODULES, self._service.jobs_module)
+        module = capability.module
+        return (
+            module.id in (*SYSTEM_MODULES, self._service.jobs_module) or module.home == MOUNTS_HOME
+        )
 
     def keep_result(self, caller: Caller, capability_id: str, body: bytes) -> str:
         """A handle under which this caller can read the JSON for a while."""
@@ -150,6 +159,9 @@ class Runtime:
     def _find(self, capability_id: str, caller: Caller | None = None) -> Capability[Any, Any]:
         capabilities = self._service.capabilities
         if capability_id not in capabilities:
+            outage = self.outages.get(capability_id.partition(".")[0])
+            if outage and (not caller or caller._is_named_in_rights(capability_id)):
+                raise Unavailable(outage, remedy="load the registry again once it is up")
             known = [
                 each.id for each in capabilities.values() if not caller or caller.may_use(each)
             ]

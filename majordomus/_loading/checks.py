@@ -154,6 +154,7 @@ def token_faults(settings: Mapping[str, Any], modules: list[Module]) -> Iterator
     from fnmatch import filter as matching
 
     auth = settings["auth"]
+    is_incomplete = any(module.outage for module in modules)
     grants = {f"the token {each.name!r}": each for each in auth.tokens or ()}
     for holder, token in (grants | ({"auth.oidc": auth.oidc} if auth.oidc else {})).items():
         capabilities = [each for module in modules for each in module.capabilities]
@@ -163,7 +164,7 @@ def token_faults(settings: Mapping[str, Any], modules: list[Module]) -> Iterator
             ("repository", token.repos, _repositories(settings, modules)),
         )
         for kind, names, known in rights:
-            if known is None:
+            if known is None or (is_incomplete and kind != "repository"):
                 continue
             for name in names or ():
                 if name not in known and not (kind == "capability" and matching(known, name)):

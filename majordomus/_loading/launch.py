@@ -48,6 +48,7 @@ def launch(service: Service, settings: Mapping[str, Any]) -> Iterator[Launch]:
         ],
         "transports": {name: str(path) for name, path in service.blueprint.transports.items()},
         "settings": plain,
+        **service.blueprint.mounting,
     }
     env = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
     if folders:

@@ -2,22 +2,26 @@
 
 import os
 from collections.abc import Callable, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from .._config.documents import fold
+from .._config.documents import convert_document, fold
 from .._config.yaml_text import MAX_BYTES, parse_yaml
 from .._errors import RegistryError, unknown
 from .._module import Module
+from .._types.json_values import to_json
 from .importing import import_middleware, import_modules
 
 FORMAT_VERSION = 1
 REGISTRY_VARIABLE = "MAJORDOMUS_REGISTRY"
+MOUNTS_HOME = "majordomus.capabilities.mounts"
 OUR_TRANSPORTS = {name: f"majordomus.transports.{name}" for name in ("http", "cli", "mcp")}
 
-# Each key's type, and how it is written. The first three are required.
+# Each key's type, and how it is written. The first three are required, but mounts may
+# stand in for modules.
 _KEYS: dict[str, tuple[type, str]] = {
     "version": (str, f"version: {FORMAT_VERSION}"),
     "name": (str, "name: demo"),
@@ -26,6 +30,8 @@ _KEYS: dict[str, tuple[type, str]] = {
     "description": (str, "description: What the service does"),
     "env_prefix": (str, "env_prefix: DEMO_"),
     "middleware": (list, "middleware: [audit.record]"),
+    "mounts": (dict, "mounts: {git: {command: [mcp-server-git]}}"),
+    "mounts_lock": (str, "mounts_lock: registry.lock"),
     "transports": (dict, "transports: {http: majordomus.transports.http}"),
     "settings": (dict, "settings: {module: {key: value}}"),
 }
@@ -33,7 +39,10 @@ _REQUIRED = ("version", "name", "modules")
 
 
 class Blueprint(msgspec.Struct, frozen=True):
-    """A registry before its checks. `faults` are those that reading it has already shown."""
+    """A registry before its checks. `faults` are those that reading it has already shown.
+
+    `mounted` are the modules that mounts gave. `mounting` are the keys that give them again.
+    """
 
     name: str
     modules: tuple[Module, ...]
@@ -45,6 +54,8 @@ class Blueprint(msgspec.Struct, frozen=True):
     file: Path | None = None
     faults: tuple[str, ...] = ()
     env_prefix: str | None = None
+    mounted: tuple[Module, ...] = ()
+    mounting: Mapping[str, Any] = {}
 
 
 def find_registry_file(path: str | os.PathLike[str] | None) -> Path:
@@ -69,8 +80,10 @@ def read_blueprint(file: Path) -> Blueprint:
         import_middleware(each, file.parent, faults) for each in keys.get("middleware", ())
     ]
     transports = keys.get("transports", OUR_TRANSPORTS)
+    name = str(keys.get("name", "majordomus"))
+    mounted, mounting = _mount(keys, file, name, faults) if keys.get("mounts") else ([], {})
     return Blueprint(
-        name=str(keys.get("name", "majordomus")),
+        name=name,
         modules=tuple(dict.fromkeys(modules)),
         transports={str(name): path or "" for name, path in transports.items()},
         middleware=tuple(filter(None, middleware)),
@@ -80,7 +93,26 @@ def read_blueprint(file: Path) -> Blueprint:
         file=file,
         faults=tuple(faults),
         env_prefix=keys.get("env_prefix"),
+        mounted=tuple(mounted),
+        mounting=mounting,
     )
+
+
+def _mount(
+    keys: dict[str, Any], file: Path, registry_name: str, faults: list[str]
+) -> tuple[list[Module], dict[str, Any]]:
+    """The mounts' modules, and their keys with every path absolute."""
+    home, specs = import_module(MOUNTS_HOME), {}
+    for name, given in keys["mounts"].items():
+        try:
+            spec = convert_document(given, home.MountSpec, name.place, ("mounts", name))
+        except RegistryError as error:
+            faults += error.faults
+        else:
+            specs[str(name)] = msgspec.structs.replace(spec, cwd=spec.cwd or file.parent)
+    lock = file.parent / keys.get("mounts_lock", f"{file.stem}.lock")
+    mounting = {"mounts": to_json(specs), "mounts_lock": str(lock)}
+    return home.modules_for(specs, lock, registry_name, faults), mounting
 
 
 def _read_keys(file: Path, faults: list[str]) -> dict[str, Any]:
@@ -116,7 +148,7 @@ def _read_keys(file: Path, faults: list[str]) -> dict[str, Any]:
             keys[name] = value
         elif value is not None or name in _REQUIRED:
             faults.append(f"{key.place}: {name}: write it as in `{_KEYS[name][1]}`")
-    present = {fold(key) for key in document}
+    present = {fold(key) for key in document} | ({"modules"} if keys.get("mounts") else set())
     faults += [
         f"{file}: the key {name!r} is required; add `{_KEYS[name][1]}`"
         for name in _REQUIRED

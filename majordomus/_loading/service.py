@@ -139,7 +139,7 @@ def _modules(blueprint: Blueprint, faults: list[str]) -> list[Module]:
         module for path in SYSTEM_MODULES.values() for module in import_modules(path, None, faults)
     ]
     own: list[Module] = []
-    for module in blueprint.modules:
+    for module in (*blueprint.modules, *blueprint.mounted):
         if not isinstance(module, Module):
             faults.append(f"{module!r} is not a Module; pass what `Module(...)` returned")
         elif module in system:

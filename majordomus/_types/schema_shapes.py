@@ -141,7 +141,7 @@ class SchemaReader:
             return known
         title = schema.get("title") or self._names.get(id(schema))
         about = schema.get("description")
-        record = RecordInfo(title and _class(title, about, msgspec.json.encode(schema)))
+        record = RecordInfo(_class(title, about, msgspec.json.encode(schema)) if title else None)
         is_open = schema.get("additionalProperties") is not False
         shape = self._records[id(schema)] = Shape(Kind.RECORD, record, is_open=is_open)
         parts = list(self._parts(schema, set()))

@@ -1,0 +1,1 @@
+"""A mounted MCP server: a child process, or a URL."""

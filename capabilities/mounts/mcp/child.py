@@ -1,0 +1,177 @@
+"""A server on stdio, as a transport for the SDK's client.
+
+The SDK's own would outlive a parent that is killed, log the secrets that a server prints, and
+wait for ever after an answer that is not JSON.
+"""
+
+import asyncio
+import logging
+import os
+import signal
+import subprocess
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import IO, Any
+
+import anyio
+from anyio.streams.memory import MemoryObjectSendStream
+from mcp.client.stdio import get_default_environment
+from mcp.shared.message import SessionMessage
+from mcp.types import jsonrpc_message_adapter
+
+from ..upstream import MountedServer
+
+_LOG = logging.getLogger("majordomus.child")
+
+# It leads the server's process group. Its input ends when we do, however that happens.
+_WATCHDOG = ["/bin/sh", "-c", "trap '' TERM; read line; kill -TERM 0; sleep 1; kill -KILL 0"]
+_LONGEST_LINE = 256 * 1024 * 1024
+_STOP_SECONDS = 1
+# A stray line may be a `print`, with the answer still to come.
+_STRAY_SECONDS = 3
+
+
+class StdioChild:
+    """`on_rubbish` is told when the server has written what is not MCP, and then fallen silent."""
+
+    def __init__(self, server: MountedServer, on_rubbish: Callable[[], None]) -> None:
+        self._server = server
+        self._on_rubbish = on_rubbish
+        self._last_lines: deque[str] = deque(maxlen=5)
+        self._status: int | None = None
+        self.has_ended = False
+
+    @property
+    def last_words(self) -> str:
+        """How it ended, with the end of its log."""
+        status, how = self._status, "closed its output"
+        if status is not None:
+            how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
+        return ": ".join(filter(None, [f"its process {how}", " ".join(self._last_lines)]))
+
+    @asynccontextmanager
+    async def streams(self) -> AsyncIterator[Any]:
+        async with AsyncExitStack() as stack:
+            process = self._start(stack)
+            assert process.stdin and process.stdout and process.stderr
+            loop = asyncio.get_running_loop()
+            writer, _ = await loop.connect_write_pipe(asyncio.Protocol, process.stdin)
+            stack.callback(writer.close)
+            output, log = await _reader(process.stdout, stack), await _reader(process.stderr, stack)
+            incoming, messages = anyio.create_memory_object_stream[Any](16)
+            logging_task = asyncio.create_task(self._read_log(log))
+            stack.callback(logging_task.cancel)
+            reading = self._read(output, incoming, process, logging_task)
+            stack.callback(asyncio.create_task(reading).cancel)
+            with messages, incoming:
+                yield messages, _PipeStream(writer)
+
+    def _start(self, stack: AsyncExitStack) -> "subprocess.Popen[bytes]":
+        spec, pipe, null = self._server.spec, subprocess.PIPE, subprocess.DEVNULL
+        watchdog = subprocess.Popen(
+            _WATCHDOG, stdin=pipe, stdout=null, stderr=null, env={"PATH": os.defpath},
+            process_group=0,
+        )  # fmt: skip
+        stack.enter_context(watchdog)
+        stack.callback(os.killpg, watchdog.pid, signal.SIGKILL)
+        try:
+            process = subprocess.Popen(
+                spec.command,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                cwd=spec.cwd,
+                env=get_default_environment() | self._server.secrets.env,
+                process_group=watchdog.pid,
+            )
+        except OSError as error:
+            what = error.filename or spec.command[0]
+            raise OSError(f"{what} cannot be started: {error.strerror}") from None
+        stack.push_async_callback(_stop, process, watchdog.pid)
+        return process
+
+    async def _read(
+        self,
+        output: asyncio.StreamReader,
+        incoming: MemoryObjectSendStream[Any],
+        process: "subprocess.Popen[bytes]",
+        logging_task: "asyncio.Task[None]",
+    ) -> None:
+        loop, silence = asyncio.get_running_loop(), None
+        with incoming, suppress(ValueError, anyio.BrokenResourceError):  # a line past the limit
+            async for line in output:
+                try:
+                    message = jsonrpc_message_adapter.validate_json(line, by_name=False)
+                except ValueError:
+                    if line.strip():
+                        self._log(line)
+                        silence = silence or loop.call_later(_STRAY_SECONDS, self._on_rubbish)
+                    continue
+                if silence:
+                    silence.cancel()
+                    silence = None
+                await incoming.send(SessionMessage(message))
+            self.has_ended = True
+            await asyncio.wait([logging_task], timeout=_STOP_SECONDS)
+            self._status = await _exit_status(process, _STOP_SECONDS)
+        self.has_ended = True
+
+    async def _read_log(self, log: asyncio.StreamReader) -> None:
+        while not log.at_eof():
+            with suppress(ValueError):
+                if line := (await log.readline()).strip():
+                    self._last_lines.append(self._log(line))
+
+    def _log(self, line: bytes) -> str:
+        text = self._server.quoted(line.decode(errors="replace"))
+        _LOG.info("%s: %s", self._server.name, text)
+        return text
+
+
+class _PipeStream:
+    """The SDK's stream of outgoing messages. The pipe's own buffer makes a task needless."""
+
+    def __init__(self, pipe: asyncio.WriteTransport) -> None:
+        self._pipe = pipe
+
+    async def send(self, item: SessionMessage) -> None:
+        if not self._pipe.is_closing():  # else the end of its output fails the request
+            text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+            self._pipe.write(text.encode() + b"\n")
+
+    async def aclose(self) -> None:
+        self._pipe.close()
+
+    async def __aenter__(self) -> "_PipeStream":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+
+async def _reader(pipe: IO[bytes], stack: AsyncExitStack) -> asyncio.StreamReader:
+    reader = asyncio.StreamReader(_LONGEST_LINE)
+    protocol = asyncio.StreamReaderProtocol(reader)
+    transport, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, pipe)
+    stack.callback(transport.close)
+    return reader
+
+
+async def _stop(process: "subprocess.Popen[bytes]", group: int) -> None:
+    """Its input is closed by now, which asks it to end."""
+    try:
+        if await _exit_status(process, _STOP_SECONDS / 2) is None:
+            os.killpg(group, signal.SIGTERM)
+            await _exit_status(process, _STOP_SECONDS)
+    finally:
+        process.kill()
+        process.wait()
+
+
+async def _exit_status(process: "subprocess.Popen[bytes]", seconds: float) -> int | None:
+    for _ in range(int(seconds / 0.01)):
+        if process.poll() is not None:
+            break
+        await asyncio.sleep(0.01)
+    return process.returncode

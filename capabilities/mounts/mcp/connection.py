@@ -1,0 +1,143 @@
+"""One connection to an MCP server, from its handshake to its end."""
+
+import asyncio
+import logging
+from contextlib import AsyncExitStack, suppress
+from contextvars import ContextVar
+from typing import Any
+
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp.types import METHOD_NOT_FOUND, UNSUPPORTED_PROTOCOL_VERSION, Implementation
+
+from majordomus import __version__
+
+from ..upstream import MountedServer, describe_failure
+from .child import StdioChild
+
+IN_A_MOUNT = ContextVar("in_a_mount", default=False)
+# They quote what a server answers, which may echo a secret. Our errors give the cause, masked.
+_SDK_LOGS = ("mcp.client.streamable_http", "mcp.shared.jsonrpc_dispatcher", "client")
+
+
+class ToolConnection:
+    """One task holds it, as the SDK's task groups need. `failure` says why it has ended."""
+
+    def __init__(self, server: MountedServer) -> None:
+        self.client: Client | None = None
+        self.calls_under_way = 0
+        self.failure: str | None = None
+        self._server = server
+        self._child: StdioChild | None = None
+        self._settled = asyncio.Event()
+        self._ending = asyncio.Event()
+        self._probe: asyncio.Task[None] | None = None
+        self.holder = asyncio.create_task(self._hold())
+
+    @property
+    def is_usable(self) -> bool:
+        return self.failure is None and not (self.client and self._child and self._child.has_ended)
+
+    async def settled(self) -> None:
+        """Until it is known to work, or has failed."""
+        await self._settled.wait()
+
+    def end(self, failure: str) -> None:
+        self.failure = self.failure or failure
+        self._settled.set()
+        if self.client is None and not self._ending.is_set():
+            self.holder.cancel()
+        self._ending.set()
+
+    def why(self, error: BaseException) -> str:
+        """The cause of an error that a request on this connection raised."""
+        if self.failure:
+            return self.failure
+        if self._child and self._child.has_ended:
+            return self._child.last_words
+        is_cut = isinstance(error, ConnectionClosedError) and error.__cause__
+        return describe_failure(error.__cause__ or error if is_cut else error)
+
+    def doubt(self, seconds: float) -> None:
+        """Hold new calls back until it answers a ping, and end it if that takes too long."""
+        if self._settled.is_set() and self.failure is None:
+            self._settled.clear()
+            self._probe = asyncio.create_task(self._ping(seconds))
+
+    async def _ping(self, seconds: float) -> None:
+        assert self.client
+        try:
+            async with asyncio.timeout(seconds):
+                with suppress(Exception):  # a refusal is a sign of life too
+                    await self.client.session.send_ping()
+        except TimeoutError:
+            self.end("it has stopped answering")
+        self._settled.set()
+
+    async def _hold(self) -> None:
+        IN_A_MOUNT.set(True)
+        seconds = self._server.spec.start_seconds
+        failure = f"it did not finish its handshake within {seconds:g} s"
+        timer = asyncio.get_running_loop().call_later(seconds, self.end, failure)
+        try:
+            async with AsyncExitStack() as stack:
+                self.client = await self._connect(stack)
+                timer.cancel()
+                self._settled.set()
+                await self._ending.wait()
+        except Exception as error:
+            self.failure = self.why(error)
+        finally:
+            timer.cancel()
+            self.failure = self.failure or "its connection was closed"
+            self._settled.set()
+
+    async def _connect(self, stack: AsyncExitStack) -> Client:
+        if url := self._server.spec.mcp:
+            from ..http_client import client_for
+
+            http = await stack.enter_async_context(client_for(url, self._server.secrets.headers))
+            http.event_hooks["response"].append(self._refuse_status)
+            transport = streamable_http_client(
+                url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
+            )
+            return await stack.enter_async_context(_client(transport, "auto"))
+        # The handshake first: some older servers die of the request that has replaced it.
+        try:
+            return await stack.enter_async_context(_client(self._new_child(), "legacy"))
+        except* MCPError as refusals:
+            if not refusals.subgroup(_wants_no_handshake):
+                raise
+        return await stack.enter_async_context(_client(self._new_child(), "auto"))
+
+    async def _refuse_status(self, response: Any) -> None:
+        """The SDK's own error would not tell the status."""
+        if response.status_code == 401 and response.request.method == "POST":
+            self.end("it refuses the registry's credentials (HTTP 401)")
+
+    def _new_child(self) -> Any:
+        self._child = StdioChild(self._server, self._on_rubbish)
+        return self._child.streams()
+
+    def _on_rubbish(self) -> None:
+        if self.calls_under_way:
+            self.end("it answered with what is not MCP")
+
+
+def _client(transport: Any, mode: str) -> Client:
+    us = Implementation(name="majordomus", version=__version__)
+    return Client(transport, mode=mode, client_info=us, validate_tool_results=False, cache=None)
+
+
+def _wants_no_handshake(error: BaseException) -> bool:
+    return getattr(error, "code", None) in (UNSUPPORTED_PROTOCOL_VERSION, METHOD_NOT_FOUND)
+
+
+def _is_elsewhere(_: logging.LogRecord) -> bool:
+    """A program's own MCP clients log as before."""
+    return not IN_A_MOUNT.get()
+
+
+for _name in _SDK_LOGS:
+    logging.getLogger(_name).addFilter(_is_elsewhere)

@@ -1,0 +1,1 @@
+"""A mounted REST service, known by its OpenAPI document."""

@@ -1,0 +1,127 @@
+"""A checked input as the parts of an HTTP request."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import msgspec
+
+from majordomus import File, InvalidInput
+from majordomus.extend import Shape
+
+from ..offers import Json
+from .plan import RequestPlan, Slot
+
+Pairs = list[tuple[str, str]]
+
+_SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|"}
+
+
+def target_of(template: str, plan: RequestPlan, input: Json) -> str:
+    """The path and the query string. Each parameter of the path stays one segment."""
+    # Some documents tell two operations on one path apart by a fragment, or by a query.
+    path, _, fixed = template.partition("#")[0].partition("?")
+    query: Pairs = []
+    for field, slot in plan.slots.items():
+        if slot.place == "path":
+            text = _joined(slot, input[field])
+            # Many servers decode a path before they resolve its dots.
+            if not text or {".", ".."} & set(re.split(r"[/\\]", text)):
+                remedy = "give a value that is not empty, and has no part . or .."
+                detail = f"{field}: it would not stay one segment of the path"
+                raise InvalidInput(detail, field=field, remedy=remedy)
+            path = path.replace(f"{{{slot.name}}}", quote(text, safe=","))
+        elif slot.place == "query" and input.get(field) is not None:
+            query += _query(slot, input[field])
+    return "?".join(filter(None, [path, "&".join(filter(None, [fixed, _encoded(query)]))]))
+
+
+def headers_of(plan: RequestPlan, input: Json) -> dict[str, str]:
+    headers = {"accept": ", ".join([*plan.accept, "*/*;q=0.1"])}
+    cookies = []
+    for field, slot in plan.slots.items():
+        if slot.place in ("header", "cookie") and input.get(field) is not None:
+            text = _joined(slot, input[field]).strip(" ")
+            if slot.place == "cookie":
+                cookies.append(f"{slot.name}={quote(text, safe='=/+:@')}")
+            elif text.isascii() and text.isprintable():
+                headers[slot.name.lower()] = text
+            else:
+                raise InvalidInput(f"{field}: a header carries only printable ASCII", field=field)
+    return headers | ({"cookie": "; ".join(cookies)} if cookies else {})
+
+
+def body_of(plan: RequestPlan, input: Json) -> tuple[str | None, Json]:
+    """Its content type, unless the client is to write that, and the client's arguments for it."""
+    fields = {name: each for name, each in input.items() if name not in plan.slots}
+    if plan.form is None or not (fields or plan.needs_body):
+        return None, {}
+    value = fields[plan.whole] if plan.whole else fields
+    is_vague = "*" in plan.media_type
+    if plan.form == "json":
+        media_type = "application/json" if is_vague else plan.media_type
+        return media_type, {"content": msgspec.json.encode(value)}
+    if plan.form == "text":
+        return "text/plain" if is_vague else plan.media_type, {"content": value.encode()}
+    if plan.form == "file":
+        _, data, media_type = _file_part(plan.whole or "", value)
+        return media_type if is_vague else plan.media_type, {"content": data}
+    if not isinstance(value, dict):
+        raise InvalidInput(f"{plan.whole}: a form needs an object", field=plan.whole)
+    if plan.form == "form":
+        pairs = [pair for name, each in value.items() for pair in _form_pairs(name, each)]
+        return plan.media_type, {"content": _encoded(pairs).encode()}
+    parts = [
+        (name, _file_part(name, each) if name in plan.files else (None, Shape.to_text(each)))
+        for name, given in value.items()
+        for each in (given if isinstance(given, list) else [given])
+        if each is not None
+    ]
+    return None, {"files": parts}
+
+
+def _file_part(field: str, members: Json) -> tuple[str, bytes, str]:
+    try:
+        file = File(members["name"], members["media_type"], base64.b64decode(members["data"]))
+    except ValueError:
+        raise InvalidInput(f"{field}: its data is not base64", field=field) from None
+    return file.name, file.data, file.media_type
+
+
+def _query(slot: Slot, value: Any) -> Pairs:
+    if slot.style == "deepObject":
+        return list(_bracketed(slot.name, value))
+    if slot.style == "json" or not slot.explode or not isinstance(value, list | dict):
+        return [(slot.name, _joined(slot, value))]
+    items = value.items() if isinstance(value, dict) else [(slot.name, each) for each in value]
+    return [(name, Shape.to_text(each)) for name, each in items if each is not None]
+
+
+def _joined(slot: Slot, value: Any) -> str:
+    if slot.style == "json":
+        return msgspec.json.encode(value).decode()
+    if isinstance(value, dict):
+        glue = "=" if slot.explode else ","
+        value = [f"{name}{glue}{Shape.to_text(each)}" for name, each in value.items()]
+    items = value if isinstance(value, list) else [value]
+    return _SEPARATORS.get(slot.style, ",").join(map(Shape.to_text, items))
+
+
+def _form_pairs(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, list) and not any(isinstance(each, dict | list) for each in value):
+        return ((name, Shape.to_text(each)) for each in value)
+    return _bracketed(name, value)
+
+
+def _bracketed(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict | list):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _bracketed(f"{name}[{key}]", each)
+    elif value is not None:
+        yield name, Shape.to_text(value)
+
+
+def _encoded(pairs: Pairs) -> str:
+    return urlencode(pairs, quote_via=quote)

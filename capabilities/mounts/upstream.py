@@ -1,0 +1,97 @@
+"""What a mount needs of the server behind it, whichever protocol that speaks."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Literal
+
+import msgspec
+
+from majordomus import (
+    CallContext,
+    CapabilityError,
+    InternalError,
+    Unauthenticated,
+    Unavailable,
+)
+from majordomus.extend import error_from_json
+
+from .credentials import MountSecrets
+from .offers import Offer, Offering
+from .spec import MountSpec
+
+MountState = Literal["idle", "up", "down"]
+
+_LONGEST_QUOTE = 2000
+_CODES = {each.code: each for each in CapabilityError.__subclasses__()}
+
+
+class MountHealth(msgspec.Struct):
+    """What the last contact with the upstream showed."""
+
+    state: MountState = "idle"
+    error: str | None = None
+
+    def note(self, error: str | None) -> None:
+        self.state, self.error = "down" if error else "up", error
+
+
+class MountedServer(ABC):
+    """It connects on first use, and again after a failure."""
+
+    def __init__(self, name: str, spec: MountSpec, health: MountHealth) -> None:
+        self.name = name
+        self.spec = spec
+        self.health = health
+        try:
+            self.secrets = MountSecrets(spec)
+        except Unavailable as error:
+            health.note(error.detail)
+            raise outage(name, error.detail) from None
+
+    @abstractmethod
+    async def ask(self) -> Offering:
+        """What it offers now."""
+
+    @abstractmethod
+    async def call(self, offer: Offer, input: dict[str, Any], call: CallContext) -> Any:
+        """The result, or a `CapabilityError`."""
+
+    @abstractmethod
+    async def aclose(self) -> None: ...
+
+    def down(self, cause: str) -> Unavailable:
+        """Note a failure of the server itself, and give the error for it."""
+        self.health.note(cause := self.quoted(cause))
+        return outage(self.name, cause)
+
+    def quoted(self, text: str) -> str:
+        """Masked before it is cut, as a cut could leave half a secret."""
+        masked: str = self.secrets.mask(text.strip())
+        return masked if len(masked) <= _LONGEST_QUOTE else masked[:_LONGEST_QUOTE] + "…"
+
+    def own_error(self, members: Any) -> CapabilityError | None:
+        """The error that an upstream sent, if it is a registry too."""
+        if not (isinstance(members, dict) and isinstance(members.get("detail"), str)):
+            return None
+        kind = _CODES.get(str(members.get("code")))
+        # These two would say that our caller's token, or our own code, is at fault.
+        if kind in (None, Unauthenticated, InternalError):
+            return self.down(members["detail"]) if kind else None
+        typed = {"code": str, "detail": str, "field": str, "remedy": str, "data": dict}
+        known = {key: members[key] for key in typed if isinstance(members.get(key), typed[key])}
+        return error_from_json(self.secrets.mask(known))
+
+
+def outage(name: str, cause: str) -> Unavailable:
+    return Unavailable(
+        f"the mount {name} is unavailable: {cause}",
+        remedy="try again; the operator can look with `mounts status --check`",
+    )
+
+
+def describe_failure(error: BaseException) -> str:
+    """Of an exception that a client library raised."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if type(error).__name__ == "ValidationError":  # its text is long, and quotes the answer
+        return "its answer is not of the protocol"
+    return str(error) or type(error).__name__
