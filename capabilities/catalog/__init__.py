@@ -154,14 +154,17 @@ def export(call: CallContext) -> Contract:
 def diff(request: DiffInput, call: CallContext) -> Diff:
     """Sort each change since an earlier export into safe or breaking.
 
-    The command exits 10 on a break.
+    Each mount is asked what it offers now. The command exits 10 on a break.
     """
     from .changes import compare_contracts
-    from .contract import contract_of, read_contract
+    from .contract import read_contract
+    from .upstreams import contract_as_offered, rewordings
 
-    return compare_contracts(
-        read_contract(request.against), contract_of(call.registry, call.caller)
-    )
+    old = read_contract(request.against)
+    new, unasked = contract_as_offered(call.registry, call.caller)
+    changes = compare_contracts(old, new)
+    changes.reworded, changes.unasked = list(rewordings(old, new)), unasked
+    return changes
 
 
 @catalog.command(

@@ -8,6 +8,7 @@ import msgspec
 
 from majordomus import Caller, InvalidInput, NotFound, Registry
 
+from ..mounts.mount import Mount
 from .listing import visible
 from .reports import Address, Contract, Promise
 from .schema_nodes import read_schema
@@ -33,6 +34,7 @@ def contract_of(registry: Registry, caller: Caller) -> Contract:
             scopes=sorted(set(capability.scopes)),
             public=capability.public,
             deprecated=capability.deprecated,
+            description=capability.description if isinstance(capability.module, Mount) else None,
         )
         for capability in sorted(visible(registry, caller), key=lambda each: each.id)
     }

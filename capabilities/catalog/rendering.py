@@ -76,13 +76,17 @@ def validation(result: Validation) -> str:
 
 
 def diff(result: Diff) -> str:
-    if not result.breaking and not result.safe:
-        return "No change."
-    lines = []
+    lines = [f"Not asked: {each}" for each in result.unasked]
+    if not (result.breaking or result.safe or result.reworded):
+        return "\n".join([*lines, "No change."])
     for heading, changes in (("Breaking", result.breaking), ("Safe", result.safe)):
         if changes:
             lines += [heading, *map(_change, changes), ""]
-    lines.append(f"{len(result.breaking)} breaking, {len(result.safe)} safe.")
+    for each in result.reworded:
+        where = " ".join(filter(None, [each.capability, each.place]))
+        lines += [f"Description of {where}", f"  was {each.before!r}", f"  is  {each.after!r}", ""]
+    reworded = f", {len(result.reworded)} reworded" if result.reworded else ""
+    lines.append(f"{len(result.breaking)} breaking, {len(result.safe)} safe{reworded}.")
     lines.append("To accept them, replace the file with the output of `capabilities export`.")
     return "\n".join(lines)
 

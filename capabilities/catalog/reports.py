@@ -83,6 +83,7 @@ class Promise(msgspec.Struct, omit_defaults=True):
     scopes: Annotated[list[str], Meta(description="The scopes that a caller needs.")] = []
     public: Annotated[bool, Meta(description="Whether a call needs no token.")] = False
     deprecated: Annotated[bool, Meta(description="Whether callers should stop using it.")] = False
+    description: Annotated[str | None, Meta(description="Only if it is mounted.")] = None
 
 
 class Contract(msgspec.Struct):
@@ -133,10 +134,21 @@ class Change(msgspec.Struct, frozen=True):
     detail: Annotated[str, Meta(description="The change, in words.")]
 
 
-class Diff(msgspec.Struct):
+class Rewording(msgspec.Struct, frozen=True):
+    """A description that the upstream of a mount has changed."""
+
+    capability: Annotated[str, Meta(description="Its id.")]
+    place: Annotated[str | None, Meta(description="A field; null for the capability's own.")]
+    before: Annotated[str, Meta(description="The text in the export.")]
+    after: Annotated[str, Meta(description="The text now.")]
+
+
+class Diff(msgspec.Struct, omit_defaults=True):
     passes: Annotated[bool, Meta(description="True if no change is breaking.")]
     breaking: Annotated[list[Change], Meta(description="Changes that can break a caller.")]
     safe: Annotated[list[Change], Meta(description="Changes that no caller can trip over.")]
+    reworded: Annotated[list[Rewording], Meta(description="Of mounted capabilities.")] = []
+    unasked: Annotated[list[str], Meta(description="Why each mount that is down is so.")] = []
 
 
 class DocsInput(msgspec.Struct):

@@ -8,13 +8,14 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 JsonType = Literal["null", "boolean", "integer", "number", "string", "array", "object"]
-Scalar = str | int | bool | None
+Scalar = str | int | float | bool | None
 
 _DEFINITIONS = "#/$defs/"
 _TYPE_OF: dict[type, JsonType] = {
     type(None): "null",
     bool: "boolean",
     int: "integer",
+    float: "number",
     str: "string",
 }
 
@@ -74,10 +75,48 @@ ANY = SchemaNode()
 
 def read_schema(schema: dict[str, Any]) -> SchemaNode:
     """Raises `ValueError`, or `RecursionError` for a reference that leads only to itself."""
-    root = msgspec.convert(schema, SchemaNode)
+    try:
+        root = msgspec.convert(_in_our_terms(schema, schema), SchemaNode)
+    except (AttributeError, TypeError):
+        raise ValueError("a schema is malformed") from None
     for node in _walk(root):
         alternatives(node, root)
     return root
+
+
+def _in_our_terms(schema: Any, root: dict[str, Any], merging: tuple[str, ...] = ()) -> Any:
+    """A mount's schema may use keywords that ours never do."""
+    if not isinstance(schema, dict):
+        return schema
+    plain = dict(schema)
+    for part in plain.pop("allOf", ()):
+        name = str(part.get("$ref", "")).removeprefix(_DEFINITIONS)
+        part = {} if name in merging else root.get("$defs", {}).get(name, part)
+        part = _in_our_terms(part, root, merging := (*merging, name) if name else merging)
+        for key in ("properties", "required"):
+            if key in part and key in plain:
+                plain[key] = (
+                    part[key] | plain[key] if key == "properties" else part[key] + plain[key]
+                )
+        plain = part | plain
+    if "oneOf" in plain:
+        plain.setdefault("anyOf", plain.pop("oneOf"))
+    if "const" in plain:
+        plain["enum"] = [plain.pop("const")]
+    if any(isinstance(each, dict | list) for each in plain.get("enum") or ()):
+        del plain["enum"]
+    if "properties" in plain:
+        plain.setdefault("type", "object")
+        if not any("type" in each or "$ref" in each for each in plain.get("anyOf", ())):
+            plain.pop("anyOf", None)  # further rules for these fields, and no other types
+    for key, each in plain.items():
+        if key in ("properties", "$defs") and isinstance(each, dict):
+            plain[key] = {name: _in_our_terms(part, root, merging) for name, part in each.items()}
+        elif key in ("anyOf", "prefixItems") and isinstance(each, list):
+            plain[key] = [_in_our_terms(part, root, merging) for part in each]
+        elif key in ("items", "additionalProperties", "propertyNames"):
+            plain[key] = _in_our_terms(each, root, merging)
+    return plain
 
 
 def alternatives(node: SchemaNode, root: SchemaNode) -> list[SchemaNode]:

@@ -14,11 +14,11 @@ from .offers import Offering
 FORMAT_VERSION = 1
 
 
-class _Versioned(msgspec.Struct):
+class _LockHead(msgspec.Struct):
     version: int
 
 
-class _LockFile(_Versioned):
+class _LockFile(_LockHead):
     mounts: dict[str, Offering]
 
 
@@ -29,7 +29,7 @@ def read_lock(file: Path) -> dict[str, Offering]:
         if (encoding := json.detect_encoding(data)) != "utf-8":  # as an editor has saved it
             data = data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
         data.decode()
-        if (version := msgspec.json.decode(data, type=_Versioned).version) > FORMAT_VERSION:
+        if (version := msgspec.json.decode(data, type=_LockHead).version) > FORMAT_VERSION:
             raise RegistryError([f"{file}: version {version} is too new; upgrade majordomus"])
         return msgspec.json.decode(data, type=_LockFile).mounts
     except FileNotFoundError:

@@ -108,7 +108,7 @@ class SchemaTranslator:
         schema = _with_parts(schema, self._node)
         if given.get("nullable") is not True or not schema.keys() - {"description", "title"}:
             return schema
-        notes = {key: schema.pop(key) for key in ("description", "default") if key in schema}
+        notes: Json = {key: schema.pop(key) for key in ("description", "default") if key in schema}
         return {"anyOf": [schema, {"type": "null"}], **notes}
 
     def _loosen(self, schema: Json) -> None:
@@ -172,6 +172,8 @@ def _upgraded(given: Json) -> Json:
     for key in ("required", "examples"):
         if not isinstance(schema.get(key, []), list):
             del schema[key]
+    if "required" in schema:
+        schema["required"] = list(dict.fromkeys(schema["required"]))
     if "pattern" in schema and not _is_pattern(str(schema["pattern"])):
         del schema["pattern"]  # of the upstream's own language, so only it can check that
     return schema

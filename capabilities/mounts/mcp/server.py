@@ -47,8 +47,8 @@ class ToolServer(MountedServer):
         return Offering(self.spec.kind, self.quoted(title), list(offers.values()), skipped)
 
     async def call(self, offer: Offer, input: Json, call: CallContext) -> Any:
-        async def on_progress(done: float, total: float | None, message: str | None) -> None:
-            call.progress(done, total, message and self.quoted(message))
+        async def on_progress(progress: float, total: float | None, message: str | None) -> None:
+            call.progress(progress, total, message and self.quoted(message))
 
         def send(client: Client) -> Awaitable[CallToolResult]:
             return client.call_tool(offer.name, input, progress_callback=on_progress)

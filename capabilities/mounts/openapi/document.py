@@ -64,7 +64,7 @@ class _YamlValues:
         value: Any
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise ValueError(f"the alias at line {event.start_mark.line + 1} has no anchor")
+                raise ValueError(f"the alias *{event.anchor} has no anchor")
             value, count = self._anchors[event.anchor]
             self._values += count
             return value

@@ -55,7 +55,7 @@ def offering_of(document: Json, operators_headers: set[str]) -> Offering:
             continue
         for method in (each for each in item if each in _METHODS):
             route, operation = f"{method.upper()} {path}", item[method]
-            name = str(isinstance(operation, dict) and operation.get("operationId") or route)
+            name = str((isinstance(operation, dict) and operation.get("operationId")) or route)
             try:
                 offers.append(reader.offer(name, route, operation, item.get("parameters") or []))
             except CannotCarry as reason:

@@ -58,7 +58,7 @@ def body_of(plan: RequestPlan, input: Json) -> tuple[str | None, Json]:
     fields = {name: each for name, each in input.items() if name not in plan.slots}
     if plan.form is None or not (fields or plan.needs_body):
         return None, {}
-    value = fields[plan.whole] if plan.whole else fields
+    value: Any = fields[plan.whole] if plan.whole else fields
     is_vague = "*" in plan.media_type
     if plan.form == "json":
         media_type = "application/json" if is_vague else plan.media_type
