@@ -20,8 +20,9 @@ from .._call.context import CallContext
 from .._call.invocation import Progress, Reply
 from .._call.job_status import JobState, JobStatus
 from .._config.sections import JobSettings
-from .._errors import Conflict, InvalidInput, NotFound, RegistryError, Unavailable, error_from_json
+from .._errors import Conflict, InvalidInput, NotFound, Unavailable, error_from_json
 from .._loading.service import Service
+from .._types.shapes import Shape
 from .inputs import portable_input
 from .records import UNFINISHED_SECONDS, Change, JobRecord
 from .running import Listener, Perform
@@ -70,12 +71,9 @@ class Jobs:
         self._open: tuple[_LoopThread, Future[JobQueue]] | None = None
         self._lock = threading.Lock()
 
-    def require_store(self, what: str) -> None:
-        """For what spans processes: raise `RegistryError` if jobs are only in this one's memory."""
-        if not self._is_shared:
-            remedy = "set store.url to a Valkey or Redis server"
-            fault = f"{what} needs a store, or a job is known only to the process that started it"
-            raise RegistryError([f"{fault}; {remedy}"])
+    @property
+    def status_shape(self) -> Shape:
+        return self._service.capabilities[f"{self.module}.status"].output_shape
 
     async def work(self) -> None:
         """Make this process a worker until the registry closes, with handlers on this loop."""

@@ -9,6 +9,8 @@ import msgspec
 
 from majordomus import CallContext, Caller, File, Http, LocalPath, Module, NotFound, Tool
 
+REGISTRY = Path(__file__).with_name("registry.yaml")
+
 mill = Module("mill")
 EVERYWHERE = {"http": True, "cli": True, "mcp": True, "job": True}
 
@@ -119,6 +121,10 @@ async def overrun() -> None:
 def age() -> str:
     """Be too long to wait for."""
     return "aged"
+
+
+def bearer(name):
+    return {"authorization": f"Bearer secret-of-{name}"}
 
 
 door = Module("door")

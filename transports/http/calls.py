@@ -1,17 +1,15 @@
 """A capability's endpoint: a request to an invocation, and its reply to a response."""
 
-import re
 from functools import partial
 from typing import Any
-from urllib.parse import urlencode
 
 from litestar.datastructures import Headers
 
-from majordomus import Capability, File, InvalidInput, Registry
-from majordomus.extend import Budget, Invocation, parse_object
+from majordomus import Capability, File, Registry
+from majordomus.extend import Invocation, parse_object
 
 from ..files import gives_file
-from ..web import BUDGET_HEADER, JSON
+from ..web import JSON
 from ..web.endpoint import (
     Endpoint,
     WebRequest,
@@ -22,7 +20,9 @@ from ..web.endpoint import (
     trace_of,
 )
 from .answers import download, headers_of, json_answer, location_of
+from .budgets import budget_of
 from .inputs import InputReader
+from .jobs import accepted, read_job_headers
 from .places import file_fields, header_fields
 from .questions import ANSWERS_HEADER, STATE_HEADER
 from .routes import Route
@@ -48,12 +48,16 @@ def capability_endpoint(registry: Registry, capability: Capability[Any, Any]) ->
             "http",
             request.user,
             trace=trace_of(sent),
-            budget=_budget(sent),
+            budget=budget_of(sent),
         )
         if ANSWERS_HEADER in sent and ANSWERS_HEADER not in bound:
             invocation.answers = _answers(sent)
         if STATE_HEADER in sent and STATE_HEADER not in bound:
             invocation.state = header(sent, STATE_HEADER)
+        if capability.is_job:
+            read_job_headers(request, invocation)
+            if invocation.detach:
+                return accepted(registry, request, (await registry.ainvoke(invocation)).value)
         form = form_for(header(sent, "accept") or "", is_stream=is_stream)
         if form != JSON:
             answer = StreamedAnswer(request, form, route.status if is_stream else 200)
@@ -77,21 +81,3 @@ def capability_endpoint(registry: Registry, capability: Capability[Any, Any]) ->
 def _answers(headers: Headers) -> dict[str, Any]:
     text = header(headers, ANSWERS_HEADER) or "{}"
     return parse_object(text.encode("latin-1"), field=ANSWERS_HEADER)
-
-
-def _budget(headers: Headers) -> Budget | None:
-    text = header(headers, BUDGET_HEADER)
-    if text is None:
-        return None
-    if not re.fullmatch("[0-9]{1,15}", text):
-        raise InvalidInput(
-            f"the header {BUDGET_HEADER} is not a whole number of tokens",
-            field=BUDGET_HEADER,
-            remedy="send a number such as 20000, or 0 for no budget",
-        )
-    name = f"the header {BUDGET_HEADER}"
-    return Budget(int(text), name=name, spell=_spell) if int(text) else None
-
-
-def _spell(address: str, input: Any) -> str:
-    return f"{address}?{urlencode(input)}"

@@ -10,6 +10,7 @@ from majordomus import Caller
 from ..web import JSON
 from ..web.endpoint import Endpoint, Site, WebRequest
 from .calls import capability_endpoint
+from .jobs import job_endpoints
 from .openapi import openapi_document
 
 
@@ -33,4 +34,5 @@ def endpoints(site: Site) -> list[Endpoint]:
         for each in exposed
     ]
     has_public = any(each.public for each in exposed)
-    return [Endpoint("GET", "/openapi.json", openapi, admits_guests=has_public), *calls]
+    described = Endpoint("GET", "/openapi.json", openapi, admits_guests=has_public)
+    return [described, *calls, *job_endpoints(registry)]

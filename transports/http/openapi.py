@@ -7,6 +7,7 @@ from majordomus.extend import Definitions
 
 from ..web import BUDGET_HEADER, EVENT_STREAM, METADATA_HEADER
 from .error_responses import COMPONENTS, PROBLEM_SCHEMAS, error_responses
+from .job_operations import add_jobs
 from .operations import Operation
 from .questions import ANSWERS_HEADER, STATE_HEADER
 from .routes import CUT_HEADER, ELSEWHERE, WHOLE_INPUT, Route
@@ -56,4 +57,5 @@ def openapi_document(registry: Registry, caller: Caller) -> dict[str, Any]:
         },
     }
     add_security(document, registry)
+    add_jobs(document, registry, caller, definitions)
     return document

@@ -19,6 +19,7 @@ from .cors import cors_config
 from .disconnects import ClientDisconnected, DisconnectWatcher
 from .endpoint import Site, WebRequest, WebResponse, no_response
 from .guard import Guard, bearer_token
+from .jobs import take_jobs
 from .logs import REQUEST_ID, line_writer, log_request, request_id_for
 from .metrics import Metrics
 from .oauth import ResourceServer
@@ -100,6 +101,7 @@ class WebHost:
     async def _lifespan(self, receive: Any, send: Any) -> None:
         """An app that mounts ours may pass on the shutdown alone; litestar would wait for more."""
         while (await receive())["type"] == "lifespan.startup":
+            await take_jobs(self._site.registry)
             await send({"type": "lifespan.startup.complete"})
         await self._site.closing.aclose()
         await send({"type": "lifespan.shutdown.complete"})

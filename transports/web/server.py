@@ -21,6 +21,7 @@ from majordomus import InvalidInput, Refused, Registry, RegistryError, Unavailab
 from majordomus.extend import Loader, long_lived
 
 from .connections import BoundedProtocol
+from .jobs import quieten_docket, require_store
 from .logs import configure_logging
 from .reloading import faulty_app, watched
 from .settings import LogFormat
@@ -62,6 +63,8 @@ def serve(
         raise InvalidInput("--reload runs one process", remedy="leave out --workers")
     if "http" not in registry.transports:
         raise Refused("the transport http is switched off", remedy="add it to `transports`")
+    if workers > 1:
+        require_store(registry, "a registry with jobs and several --workers")
     registry.runtime.store.check()
     _allow_descriptors()
     with _listen(registry, host, port, open_access=open_access) as listener:
@@ -120,6 +123,7 @@ def _wait_for_end_of(parent: int) -> None:
 
 def _app(registry: Registry) -> Any:
     configure_logging(registry.runtime.settings["http"].log_format)
+    quieten_docket(registry)
     sys.setswitchinterval(_SWITCH_SECONDS)
     with long_lived():
         from .host import WebHost

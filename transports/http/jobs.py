@@ -1,0 +1,100 @@
+"""A job that its caller does not wait for: 202, and the address that then gives its outcome."""
+
+import re
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from majordomus import Capability, CapabilityError, File, JobStatus, Registry
+from majordomus.extend import Invocation
+
+from ..web.endpoint import Endpoint, WebRequest, WebResponse, header, json_response
+from ..web.problems import problem_response
+from .answers import download, encoded, headers_of, json_answer
+from .budgets import budget_of
+from .routes import Route
+
+PREFER = "prefer"
+ASYNC = "respond-async"
+KEY_HEADER = "idempotency-key"
+JOB_STATE_HEADER = "x-job-state"
+LONGEST_WAIT = 60
+
+
+def outcome_path(registry: Registry) -> str:
+    return f"/api/v1/{registry.runtime.jobs.module}/outcome/{{id}}"
+
+
+def served_jobs(registry: Registry) -> list[Capability[Any, Any]]:
+    jobs = (each for each in registry.capabilities.values() if each.is_job)
+    return [each for each in jobs if "http" in registry.exposures(each)]
+
+
+def read_job_headers(request: WebRequest, invocation: Invocation) -> None:
+    invocation.detach = ASYNC in _preferences(request)
+    key = header(request.headers, KEY_HEADER)
+    # The IETF's draft puts it in quotes, and most clients do not.
+    invocation.idempotency_key = key and re.sub('^"(.*)"$', r"\1", key)
+
+
+def accepted(registry: Registry, request: WebRequest, status: JobStatus) -> WebResponse:
+    mount = quote(request.scope.get("root_path", "").rstrip("/"))
+    location = mount + outcome_path(registry).format(id=status.id)
+    return _status(status, 202, {"location": location, "preference-applied": ASYNC})
+
+
+def job_endpoints(registry: Registry) -> list[Endpoint]:
+    runtime = registry.runtime
+    if not runtime.has_jobs:
+        return []
+
+    async def find(request: WebRequest, job_id: str) -> JobStatus:
+        status = await runtime.jobs.status(request.user, "http", job_id)
+        await runtime.admit(request.user, status.capability)
+        return status
+
+    async def read(request: WebRequest, /, id: str) -> WebResponse:
+        budget, status = budget_of(request.headers), await find(request, id)
+        if re.fullmatch("[0-9]{1,9}", wait := _preferences(request).get("wait", "")):
+            seconds = min(int(wait), LONGEST_WAIT)
+            status = await runtime.jobs.status(request.user, "http", id, seconds)
+        if not status.has_ended:
+            return _status(status, 202, {"retry-after": "1"})
+        try:
+            reply = await runtime.job_reply(request.user, "http", id, budget)
+        except CapabilityError as error:
+            response = problem_response(error)
+            response.headers.update(_about(status))
+            return response
+        route, headers = Route("GET", request.url.path), headers_of(reply)
+        headers += _about(status).items()
+        if isinstance(reply.value, File):
+            return await download(route, reply.value, headers)
+        return json_answer(request, route, reply, headers)
+
+    async def cancel(request: WebRequest, /, id: str) -> WebResponse:
+        await find(request, id)
+        return _status(await runtime.jobs.cancel(request.user, "http", id), 200, {})
+
+    path, guests = outcome_path(registry), any(each.public for each in served_jobs(registry))
+    return [
+        Endpoint("GET", path, read, admits_guests=guests),
+        Endpoint("DELETE", path, cancel, admits_guests=guests),
+    ]
+
+
+def _preferences(request: WebRequest) -> dict[str, str]:
+    """As RFC 7240 writes them, without their parameters."""
+    stated = (header(request.headers, PREFER) or "").lower().split(",")
+    pairs = (each.partition(";")[0].partition("=") for each in stated)
+    return {name.strip(): value.strip(' "') for name, _, value in pairs}
+
+
+def _status(status: JobStatus, code: int, headers: dict[str, str]) -> WebResponse:
+    lines = (headers | _about(status)).items()
+    return json_response(msgspec.json.encode(status), code, encoded(lines))
+
+
+def _about(status: JobStatus) -> dict[str, str]:
+    return {JOB_STATE_HEADER: status.state, "cache-control": "no-store"}
