@@ -42,7 +42,13 @@ def _keep_rows(stage: Stage) -> ReadInput:
     return ReadInput(handle, "rows", _CASE_OFFSET)
 
 
-@results.query(http=True, cli=True, mcp=True, cases={"last_rows": Case(setup=_keep_rows)})
+@results.query(
+    http=True,
+    cli=True,
+    mcp=True,
+    tags=["continuation"],
+    cases={"last_rows": Case(setup=_keep_rows)},
+)
 def read(request: ReadInput, call: CallContext) -> Part:
     """Get what a result budget cut from an earlier result.
 

@@ -16,6 +16,7 @@ class McpSettings(msgspec.Struct, frozen=True):
     result_budget: Annotated[int, msgspec.Meta(ge=0)] | None = None
     instructions: str | None = None
     tools: tuple[str, ...] | None = None
+    search: bool = False
 
 
 class McpTransport(Transport):
@@ -32,8 +33,11 @@ class McpTransport(Transport):
 
     def serving_faults(self, registry: Registry) -> Iterable[str]:
         from .listing import listing_faults
+        from .search import ToolSearch
 
-        return listing_faults(registry)
+        yield from listing_faults(registry)
+        if registry.runtime.settings["mcp"].search:
+            yield from ToolSearch(registry).faults()
 
     def connect(self, registry: Registry) -> AbstractContextManager[Client]:
         from .client import connect

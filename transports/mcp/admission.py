@@ -17,6 +17,7 @@ class _Target(msgspec.Struct):
     name: Any = None
     uri: Any = None
     ref: Any = None
+    arguments: Any = None
 
 
 class _Calling(msgspec.Struct):
@@ -45,6 +46,10 @@ class Admission:
             return  # the SDK answers what is malformed
         if message.method not in _CALLING or message.params is None:
             return
+        if (search := self._offers.search) and message.method == "tools/call":
+            if message.params.name == search.name:
+                return  # it stands for the list of tools
+            message.params.name = search.meant(str(message.params.name), message.params.arguments)
         if served := self._named(message.method, message.params):
             try:
                 caller.require(served.capability)

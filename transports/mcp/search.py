@@ -12,6 +12,7 @@ import msgspec
 from majordomus import Caller, Capability, InvalidInput, NotFound, Refused, Registry
 from majordomus.extend import unknown
 
+from .exposures import McpExposure
 from .listing import is_listed
 
 _DISCOVERY, _CONTINUATION = "discovery", "continuation"
@@ -47,7 +48,8 @@ class ToolSearch:
         self._findable: dict[str, Capability[Any, Any]] = {}
         self.always_listed: list[str] = []
         for each in registry.capabilities.values():
-            if (exposure := registry.exposures(each).get("mcp")) is None:
+            exposure = registry.exposures(each).get("mcp")
+            if not isinstance(exposure, McpExposure) or exposure.tool is None:
                 continue
             self._names[each.id] = exposure.address
             roles = {*each.tags} if registry.runtime.is_system(each) else set()
@@ -57,6 +59,7 @@ class ToolSearch:
                 self.always_listed.append(exposure.address)
             elif is_listed(each.id, patterns):
                 self._findable[each.id] = each
+        self.names = [*self.always_listed, *self._kinds]
 
     def faults(self) -> Iterator[str]:
         for id, name in self._names.items():
@@ -85,11 +88,16 @@ class ToolSearch:
             raise Refused(f"{run.id} is a {capability.kind}", field="id", remedy=f"use {right}")
         return self._names[run.id], run.input, caller
 
+    def meant(self, name: str, arguments: Any) -> str:
+        """The tool whose rights the call needs. It checks nothing."""
+        id = arguments.get("id") if name in self._kinds and isinstance(arguments, dict) else None
+        return self._names[id] if isinstance(id, str) and id in self._findable else name
+
     def _searcher(self, caller: Caller) -> Caller:
         """The search stands for the list of tools, which needs no right of its own."""
         if caller.may_use(self._search):
             return caller
-        rights = {"capabilities": (*(caller.capabilities or ()), self._search.id)}
+        rights: dict[str, Any] = {"capabilities": (*(caller.capabilities or ()), self._search.id)}
         return Caller(**msgspec.structs.asdict(caller) | rights)
 
     def _visible(self, caller: Caller) -> list[Capability[Any, Any]]:

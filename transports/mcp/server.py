@@ -54,8 +54,14 @@ class McpServer:
 
     async def call_tool(self, origin: CallOrigin, name: str, arguments: Any) -> dict[str, Any]:
         """A result's `structuredContent` is still JSON. Raises `MCPError` for an unknown tool."""
+        if search := self.offers.search:
+            try:
+                name, arguments, caller = search.resolve(name, arguments, origin.caller)
+            except CapabilityError as error:
+                return error_result(error)
+            origin = origin._replace(caller=caller)
         if (tool := self.offers.tools.get(name)) is None:
-            known = visible(self.offers.listed, origin.caller)
+            known = search.names if search else visible(self.offers.listed, origin.caller)
             raise protocol_error(NotFound(unknown("tool", name, known)))
         try:
             reply = await self.calls.run(origin, tool, arguments or {})
@@ -75,5 +81,4 @@ class McpServer:
         return complete(**result)
 
     async def _list_tools(self, context: Any, params: Any) -> dict[str, Any]:
-        tools = visible(self.offers.listed, self.calls.origin(context).caller)
-        return only_page(params, tools=[each.entry for each in tools.values()])
+        return only_page(params, tools=self.offers.entries(self.calls.origin(context).caller))
