@@ -1,0 +1,102 @@
+"""Setting one value in JSON, by an edit that leaves every other character as it is."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
+_TRAILING_COMMA = r"(?<=[^\s,\[{])\s*+,(?=\s*+[}\]])"
+_BETWEEN = re.compile(r"[\s,:]*")
+# As text, a number of any size equals itself.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+
+
+class _Member(NamedTuple):
+    key: str
+    key_start: int
+    start: int
+    end: int
+
+
+class JsonText:
+    """If it `has_comments`, it may have trailing commas too, as in VS Code. Raises `ValueError`."""
+
+    def __init__(self, text: str, *, has_comments: bool = False) -> None:
+        self._bare = _blanked(text, _COMMENT) if has_comments else text
+        if not self._bare.strip():
+            start = "{}\n" if not text or text.endswith("\n") else "\n{}\n"
+            text, self._bare = text + start, self._bare + start
+        self.text = text
+        self._strict = _blanked(self._bare, _TRAILING_COMMA) if has_comments else text
+        try:
+            self.value: dict[str, Any] = _DECODER.decode(self._strict)
+        except json.JSONDecodeError as error:
+            found = text[error.pos : error.pos + 1]
+            what = f", at {found!r}" if found and not found.isalnum() else ""
+            place = f"line {error.lineno}, column {error.colno}{what}"
+            raise ValueError(f"it is not JSON ({place}: {error.msg})") from None
+        if not isinstance(self.value, dict):
+            raise ValueError("it must hold one object")
+
+    def with_value(self, path: Sequence[str], value: Any) -> str:
+        start, end = self._strict.index("{"), self._strict.rindex("}") + 1
+        for depth, key in enumerate(path):
+            members = self._members(start)
+            # Of two members with one key, every client reads the last.
+            found = next((each for each in reversed(members) if each.key == key), None)
+            if found is None:
+                return self._with_member(start, end, members, path[depth:], value)
+            start, end = found.start, found.end
+        return self.text[:start] + _dump(value) + self.text[end:]
+
+    def _members(self, start: int) -> list[_Member]:
+        members: list[_Member] = []
+        end = start + 1
+        while self._strict[key_start := self._next(end)] != "}":
+            key, after = _DECODER.raw_decode(self._strict, key_start)
+            end = _DECODER.raw_decode(self._strict, self._next(after))[1]
+            members.append(_Member(key, key_start, self._next(after), end))
+        return members
+
+    def _with_member(
+        self, start: int, end: int, members: list[_Member], path: Sequence[str], value: Any
+    ) -> str:
+        """It goes last, after any comment on the member before it."""
+        step = found[1] if (found := re.search(r'\n([ \t]+)"', self._strict)) else "  "
+        outer = self._indent(start)
+        is_on_lines = members and "\n" in self.text[start : members[-1].key_start]
+        inner = self._indent(members[-1].key_start) if is_on_lines else outer + step
+        head = self.text[: end - 1].rstrip()
+        if members and "," not in self._bare[members[-1].end : end]:
+            head = f"{head[: members[-1].end]},{head[members[-1].end :]}"
+        return f"{head}\n{_lines(path, value, inner, step)}\n{outer}{self.text[end - 1 :]}"
+
+    def _next(self, position: int) -> int:
+        between = _BETWEEN.match(self._strict, position)
+        return between.end() if between else position
+
+    def _indent(self, position: int) -> str:
+        line = self.text[self.text.rfind("\n", 0, position) + 1 : position]
+        return line[: len(line) - len(line.lstrip())]
+
+
+def _lines(path: Sequence[str], value: Any, indent: str, step: str) -> str:
+    key, *rest = path
+    inside = rest and _lines(rest, value, indent + step, step)
+    return f"{indent}{_dump(key)}: " + (f"{{\n{inside}\n{indent}}}" if rest else _dump(value))
+
+
+def _dump(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _blanked(text: str, pattern: str) -> str:
+    """With spaces for each match outside the strings, so that every place stays where it is."""
+
+    def blank(found: re.Match[str]) -> str:
+        is_unclosed = found[0].startswith("/*") and not found[0].endswith("*/", 2)
+        return found[0] if found[1] or is_unclosed else re.sub("[^\n]", " ", found[0])
+
+    return re.sub(f"({_STRING})|{pattern}", blank, text, flags=re.DOTALL)
