@@ -26,6 +26,7 @@ from ._errors import (
 from ._main import main
 from ._module import Module
 from ._registry import Registry
+from ._remote import RemoteRegistry
 from ._transport import Client, Exposure, Transport
 from ._types.content import Content
 from ._types.files import File
@@ -63,6 +64,7 @@ __all__ = [
     "Refused",
     "Registry",
     "RegistryError",
+    "RemoteRegistry",
     "Secret",
     "Stage",
     "TooLarge",

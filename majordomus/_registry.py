@@ -21,6 +21,7 @@ from ._execution.runtime import Runtime
 from ._loading.registry_file import OUR_TRANSPORTS, Blueprint, find_registry_file, read_blueprint
 from ._loading.service import Service, assemble
 from ._module import Module
+from ._remote import RemoteRegistry
 from ._transport import Client, Exposure
 from ._types.codec import Codec
 
@@ -68,6 +69,17 @@ class Registry(DirectCalls):
         """Read a registry file: `path`, else `MAJORDOMUS_REGISTRY`, else the package's own."""
         blueprint = read_blueprint(find_registry_file(path))
         return Registry._of(assemble(blueprint, root, dict(settings or {})).checked())
+
+    @staticmethod
+    def remote(
+        url: str, token: str | None = None, *, timeout: float | None = None, retries: int = 3
+    ) -> RemoteRegistry:
+        """The registry that is served at `url`, called with the rights of the `token`.
+
+        A query is tried again up to `retries` times, and a command never. `timeout` is the most
+        seconds that the server may be silent; by default, each capability's own time limit.
+        """
+        return RemoteRegistry(url, token, timeout, retries)
 
     @staticmethod
     def _of(service: Service) -> Registry:

@@ -17,6 +17,7 @@ from majordomus import (
     InternalError,
     InvalidInput,
     Registry,
+    RemoteRegistry,
     TooLarge,
 )
 from majordomus.extend import (
@@ -32,6 +33,7 @@ from majordomus.extend import (
 from majordomus.text import decode_text
 
 from ..files import gives_file, is_file_list, takes_files
+from ..web import EXIT_STATUS_HEADER
 from .files import check_destination, deliver, open_files
 from .items import ItemPrinter
 from .naming import positional_fields
@@ -73,13 +75,13 @@ class _CapabilityCommand(click.Command):
 
     def invoke(self, ctx: click.Context) -> int:
         capability, given = self._capability, ctx.params
-        registry = self._workspace.registry_to_run(capability)
+        registry = self._workspace.callee(capability)
         if given["verbose"]:
             import logging
 
             logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
         check_destination(given.get("output"))
-        value = self._input(given, registry.runtime.settings["limits"].body_bytes)
+        value = self._input(given, self._workspace.body_bytes)
         tokens = given["result_budget"]
         spell = partial(_spell_call, self._workspace.program_name, tokens)
         budget = Budget(tokens, name="--result-budget", spell=spell, keeps=False)
@@ -104,7 +106,9 @@ class _CapabilityCommand(click.Command):
             print_note(note)
         return status
 
-    def _printer(self, registry: Registry, descriptor: int, given: dict[str, Any]) -> ItemPrinter:
+    def _printer(
+        self, registry: Registry | RemoteRegistry, descriptor: int, given: dict[str, Any]
+    ) -> ItemPrinter:
         options = self._capability.options
         render = None if given["json"] else options.get("render")
         guarded = render and self._showing(given["verbose"])(render)
@@ -149,6 +153,8 @@ class _CapabilityCommand(click.Command):
         # A budget may have cut the very findings that make the status.
         whole = reply.value if reply.meta is None else reply.uncut
         status = int(options["exit_status"](whole)) if "exit_status" in options else 0
+        if self._workspace.url:  # only the server has that function
+            status = int(dict(reply.headers).get(EXIT_STATUS_HEADER, 0))
         if self._capability.is_stream:  # its items are printed already
             return b"", status
         if is_file and (given["output"] or not (given["json"] or "render" in options)):
@@ -182,7 +188,7 @@ class _CapabilityCommand(click.Command):
             ) from error
 
 
-def _invoke(registry: Registry, invocation: Invocation) -> Reply:
+def _invoke(registry: Registry | RemoteRegistry, invocation: Invocation) -> Reply:
     with ProgressBar() as invocation.events:
         return registry.invoke(invocation)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from majordomus import Registry
+from majordomus import Registry, RemoteRegistry
 from majordomus.extend import Invocation, Reply
 
 from .streams import ProgressBar, harmless, print_result, text_output
@@ -18,7 +18,7 @@ class ItemPrinter:
 
     def __init__(
         self,
-        registry: Registry,
+        registry: Registry | RemoteRegistry,
         descriptor: int,
         render: Callable[[Any], str | bytes] | None,
         *,

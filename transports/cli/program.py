@@ -3,19 +3,21 @@
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from majordomus import CapabilityError, InvalidInput, NotFound, RegistryError
+from majordomus import CapabilityError, InvalidInput, NotFound, RegistryError, Unauthenticated
 from majordomus.extend import error_to_json, unknown
 
 from .builtin_commands import builtin_command
 from .commands import capability_command
+from .install import INSTALL, install_command
 from .naming import BUILTIN_COMMANDS
 from .streams import print_error
-from .workspace import Workspace
+from .workspace import TOKEN_VARIABLE, Workspace
 from .wrap_command import WRAP, wrap_command
 
 EXIT_STATUSES = {
@@ -31,8 +33,10 @@ EXIT_STATUSES = {
     "rate_limited": 12,
     "unavailable": 12,
 }
-_GLOBAL_FLAGS = ("-C", "--registry", "--set", "--answer", "--copy")
+_GLOBAL_FLAGS = ("-C", "--registry", "--set", "--remote", "--answer", "--copy")
 _SERVERS = ("serve", "mcp", WRAP)
+# These names are not reserved: a capability whose command starts so takes its place.
+_YIELDING = {WRAP: wrap_command, INSTALL: install_command}
 _CONTEXT: dict[str, Any] = {"max_content_width": 100, "help_option_names": ["-h", "--help"]}
 _SIGNALLED = 128
 _BROKEN_PIPE = 141
@@ -51,6 +55,8 @@ def run(own_registry: str | os.PathLike[str] | None) -> int:
     except click.UsageError as error:
         return _fail(_from_usage(error))
     except CapabilityError as error:
+        if workspace.url and isinstance(error, Unauthenticated):
+            error.remedy = f"put a token for this server in {TOKEN_VARIABLE}"
         return _fail(error)
     except RegistryError as error:
         members = {"code": "invalid_input", "detail": "the registry does not load"}
@@ -72,7 +78,9 @@ def _dispatch(workspace: Workspace) -> int:
     if instruction := os.environ.get(variable):
         from click.shell_completion import shell_complete
 
-        return shell_complete(program, {}, name, variable, instruction)
+        with suppress(CapabilityError):  # a server that is down has nothing to complete
+            return shell_complete(program, {}, name, variable, instruction)
+        return 0
     try:
         with program.make_context(name, sys.argv[1:], **_CONTEXT) as context:
             if not context.params["copy"]:
@@ -108,6 +116,12 @@ def _global_options(workspace: Workspace) -> list[click.Parameter]:
         option("--registry", "file", metavar="FILE", type=folder, help="Serve this registry file."),
         option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Give a setting."),
         option(
+            "--remote",
+            "url",
+            metavar="URL",
+            help=f"Run the commands of this server, with the token in {TOKEN_VARIABLE}.",
+        ),
+        option(
             "--answer",
             "answers",
             metavar="KEY=VALUE",
@@ -133,6 +147,10 @@ class _Group(click.Group):
         self._workspace = workspace
         self._words = words
 
+    @property
+    def _has_own_commands(self) -> bool:
+        return not self._words and self._workspace.url is None
+
     def get_help_option(self, ctx: click.Context) -> click.Option | None:
         option = super().get_help_option(ctx)
         if option is not None:
@@ -140,25 +158,26 @@ class _Group(click.Group):
         return option
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        own = () if self._words else (*BUILTIN_COMMANDS, WRAP)
+        own = (*BUILTIN_COMMANDS, *_YIELDING) if self._has_own_commands else ()
         return list(dict.fromkeys([*self._workspace.next_words(self._words), *own]))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         words = (*self._words, cmd_name)
-        if not self._words and cmd_name in BUILTIN_COMMANDS:
+        if self._has_own_commands and cmd_name in BUILTIN_COMMANDS:
             return builtin_command(cmd_name, self._workspace)
         if capability := self._workspace.commands.get(words):
             return capability_command(cmd_name, capability, self._workspace)
         if self._workspace.next_words(words):
             return _Group(self._workspace, words, help=self._workspace.about(words))
-        return wrap_command(self._workspace) if words == (WRAP,) else None
+        build = _YIELDING.get(cmd_name) if self._has_own_commands else None
+        return build(self._workspace) if build else None
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         command = self.get_command(ctx, args[0])
         if command is None and not ctx.resilient_parsing:
-            self._workspace.checked_registry()
+            self._workspace.callee()
             raise NotFound(unknown("command", args[0], self.list_commands(ctx)))
         if ctx.params.get("copy") and args[0] in set(_SERVERS) - {*self._workspace.next_words(())}:
             raise click.UsageError(f"--copy needs a result, and `{args[0]}` runs a server", ctx)
@@ -166,7 +185,7 @@ class _Group(click.Group):
 
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if not self._words:
-            registry = self._workspace.checked_registry()
+            registry = self._workspace.callee()
             usual = f"The capabilities of {registry.name}, on the command line, HTTP and MCP."
             self.help = registry.description or usual
         super().format_help(ctx, formatter)

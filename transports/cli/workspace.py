@@ -6,7 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from majordomus import Capability, InvalidInput, Registry, RegistryError, __version__
+from majordomus import (
+    Capability,
+    InvalidInput,
+    Registry,
+    RegistryError,
+    RemoteRegistry,
+    __version__,
+)
 from majordomus.extend import Loader, long_lived
 
 from .streams import output_diverted
@@ -14,27 +21,31 @@ from .streams import output_diverted
 # A system capability with this tag runs even when the registry does not load.
 _DIAGNOSTIC = "diagnostic"
 
+TOKEN_VARIABLE = "MAJORDOMUS_TOKEN"
+
 Words = tuple[str, ...]
 
 
 class Workspace:
     def __init__(self, own_registry: str | os.PathLike[str] | None) -> None:
-        self._own_registry = own_registry
+        self.own_registry = own_registry
         self.root: Path | None = None
         self.file: Path | None = None
         self.assignments: tuple[str, ...] = ()
+        self.url: str | None = None
         self.answers: tuple[str, ...] = ()
 
     @cached_property
     def program_name(self) -> str:
-        return (self._own_registry and Loader(self._own_registry).name()) or "majordomus"
+        return (self.own_registry and Loader(self.own_registry).name()) or "majordomus"
 
     def version_line(self) -> str:
         """It answers even if the registry has faults."""
         name, ours = self.program_name, f"majordomus {__version__}"
         with suppress(RegistryError):
-            if version := self._loaded[0].version:
-                name = f"{self._loaded[0].name} {version}"
+            registry = self._remote or self._loaded[0]
+            if registry.version:
+                name = f"{registry.name} {registry.version}"
         return ours if name == "majordomus" else f"{name}, on {ours}"
 
     def checked_registry(self) -> Registry:
@@ -43,12 +54,21 @@ class Workspace:
             raise RegistryError(faults)
         return registry
 
-    def registry_to_run(self, capability: Capability[Any, Any]) -> Registry:
-        return self._loaded[0] if self._is_diagnostic(capability) else self.checked_registry()
+    def callee(self, capability: Capability[Any, Any] | None = None) -> Registry | RemoteRegistry:
+        """What runs the commands, or this one."""
+        if self._remote:
+            return self._remote
+        is_diagnostic = capability and self._is_diagnostic(capability)
+        return self._loaded[0] if is_diagnostic else self.checked_registry()
+
+    @property
+    def body_bytes(self) -> int:
+        most: int = (self._remote or self._loaded[0].runtime.settings["limits"]).body_bytes
+        return most
 
     @cached_property
     def commands(self) -> dict[Words, Capability[Any, Any]]:
-        registry, faults = self._loaded
+        registry, faults = (self._remote, []) if self._remote else self._loaded
         return {
             tuple(exposure.address.split()): capability
             for capability in registry.capabilities.values()
@@ -72,8 +92,17 @@ class Workspace:
         return self._loaded[0].runtime.is_system(capability) and _DIAGNOSTIC in capability.tags
 
     @cached_property
+    def _remote(self) -> RemoteRegistry | None:
+        if self.url is None:
+            return None
+        if self.root or self.file or self.assignments:
+            remedy = "leave out -C, --registry and --set"
+            raise InvalidInput("with --remote, the server has its own settings", remedy=remedy)
+        return Registry.remote(self.url, token=os.environ.get(TOKEN_VARIABLE))
+
+    @cached_property
     def _loaded(self) -> tuple[Registry, list[str]]:
-        file, settings = self.file or self._own_registry, _settings(self.assignments)
+        file, settings = self.file or self.own_registry, _settings(self.assignments)
         with output_diverted(), long_lived():
             return Loader(file, self.root or ".", settings, origin="--set").diagnose()
 

@@ -1,4 +1,4 @@
-"""`wrap`. Its name is not reserved: a capability whose command starts so takes its place."""
+"""`wrap`: a command that runs another behind the gateway."""
 
 import click
 

@@ -15,6 +15,7 @@ from majordomus.extend import Reply, Shape
 from ..web import METADATA_HEADER
 from ..web.endpoint import WebRequest, WebResponse, json_response
 from .dispositions import DISPOSITION, write_disposition
+from .offers import ENVELOPE
 from .routes import BODILESS, CUT_HEADER, PLACEHOLDER, Route
 
 Headers = list[tuple[str, str]]
@@ -32,8 +33,12 @@ def json_answer(request: WebRequest, route: Route, reply: Reply, headers: Header
     if route.status in BODILESS:
         return json_response(b"", route.status, encoded(headers))
     body = reply.body
-    if reply.meta is not None and request.headers.get(METADATA_HEADER, "").lower() == "structured":
-        body = _with_records(reply)
+    if reply.meta is not None:
+        form = request.headers.get(METADATA_HEADER, "").lower()
+        if form == ENVELOPE:
+            body = msgspec.json.encode({"result": msgspec.Raw(body), "budget": reply.meta})
+        elif form == "structured":
+            body = _with_records(reply)
     return json_response(body, route.status, encoded(headers) if headers else ())
 
 

@@ -2,29 +2,26 @@
 
 import base64
 import http.client
-import re
 import secrets
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
-from urllib.parse import quote, urlencode
 
 import msgspec
 
-from majordomus import Capability, Client, Refused, Registry, Unavailable
-from majordomus.extend import LOCAL_USER, Loader, Mark, error_from_json, token_digest
+from majordomus import Client, Registry, Unavailable
+from majordomus.extend import LOCAL_USER, Loader, error_from_json, token_digest
 
 from ..children import child, exposure_on
 from ..files import gives_file
 from ..web import JSON, PROBLEM
 from .dispositions import DISPOSITION, read_file_name
-from .places import body_field, header_fields
 from .questions import answering_headers
-from .routes import ELSEWHERE, WHOLE_INPUT, Route
+from .requests import write_request
+from .routes import Route
 from .stream_forms import JSON_LINES, read_lines
 
 _READY = "listening on http://127.0.0.1:"
-_HEADER_VALUE = "[!-~]([ -~]{0,1000}[!-~])?"
 
 
 @contextmanager
@@ -59,25 +56,9 @@ class HttpClient(Client):
     def call_with_answers(
         self, capability_id: str, input: Mapping[str, Any], answers: Mapping[str, Any]
     ) -> Any:
-        """Each field goes in its natural place, if that place can say its value."""
         route = Route.of(exposure_on(self._registry, capability_id, "http"))
         capability = self._registry.capabilities[capability_id]
-        fields = capability.input_shape.fields
-        rest = dict(input)
-        path, headers = _take_path(capability, route, rest), _take_headers(capability, rest)
-        body = None
-        if route.has_body and (field := body_field(capability)):
-            body = msgspec.json.encode(rest.pop(field.name)) if field.name in rest else b""
-        elif route.has_body:
-            body, rest = msgspec.json.encode(rest), {}
-        query = []
-        for name in [name for name in rest if name in fields and name not in route.parameters]:
-            if texts := fields[name].to_texts(rest[name]):
-                query += [(name, text) for text in texts]
-                del rest[name]
-        if rest:
-            query.append((WHOLE_INPUT, msgspec.json.encode(rest).decode()))
-        target = f"{path}?{urlencode(query)}" if query else path
+        target, body, headers = write_request(capability, route, input)
         headers |= answering_headers(answers)
         if capability.is_stream:
             headers["accept"] = JSON_LINES
@@ -139,36 +120,3 @@ class HttpClient(Client):
                 raise
             self._connection.close()  # the server had closed it as idle
             return self._send(method, target, body, headers)
-
-
-def _take_path(capability: Capability[Any, Any], route: Route, rest: dict[str, Any]) -> str:
-    path = route.template
-    for name in route.parameters:
-        texts = capability.input_shape.fields[name].to_texts(rest[name]) if name in rest else None
-        segment = ELSEWHERE
-        if texts and texts[0] not in ("", ".", "..", ELSEWHERE):
-            segment = _escaped(texts[0])
-            del rest[name]
-        path = path.replace(f"{{{name}}}", segment)
-    return path
-
-
-def _take_headers(capability: Capability[Any, Any], rest: dict[str, Any]) -> dict[str, str]:
-    headers = {}
-    for header, field in header_fields(capability).items():
-        texts = field.to_texts(rest[field.name]) if field.name in rest else None
-        if texts and re.fullmatch(_HEADER_VALUE, texts[0]):
-            headers[header] = texts[0]
-            del rest[field.name]
-        elif Mark.HEADER_ONLY in field.shape.marks:
-            unsaid = rest.pop(field.name, field.default)
-            if unsaid != field.default:
-                detail = f"{field.name}: only the header {header} fills it, and cannot say that"
-                raise Refused(detail, field=field.name, remedy="give printable ASCII")
-    return headers
-
-
-def _escaped(text: str) -> str:
-    """With its first byte escaped too, so that a fixed route of the same name cannot take it."""
-    first, *others = text.encode()
-    return f"%{first:02X}{quote(bytes(others), safe='')}"

@@ -8,6 +8,8 @@ PROBLEM = "application/problem+json"
 EVENT_STREAM = "text/event-stream"
 BUDGET_HEADER = "x-result-budget"
 METADATA_HEADER = "x-projection-metadata"
+# Asks for, and then gives, what a declaration's `exit_status` makes of the result.
+EXIT_STATUS_HEADER = "x-exit-status"
 TRACE_HEADERS = ("traceparent", "tracestate")
 # The last keeps nginx from holding a stream back.
 STREAM_HEADERS = {

@@ -2,21 +2,17 @@
 
 import json
 import shutil
-import socket
 import subprocess
-import threading
-from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 
 import pytest
-import uvicorn
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from majordomus import Registry
 
-from ...serving import eventually, serve
+from ...serving import running, serve
 from .shop import shop
 from .visiting import HOSTILE_NAME, TOKEN, visiting
 
@@ -85,20 +81,6 @@ def guarded(project):
     service = Registry([shop], settings=settings).asgi()
     with running(Starlette(routes=[Mount("/team/tools", service)])) as url:
         yield f"{url}/team/tools"
-
-
-@contextmanager
-def running(app):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None))
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            eventually(lambda: server.started)
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 @pytest.fixture(scope="package")

@@ -1,0 +1,1 @@
+"""What `Registry.remote` calls through: a server's own routes, on httpx."""

@@ -1,0 +1,174 @@
+"""One request with its tries, and what its answer means. Nothing here waits, so that sync and
+async calls share it."""
+
+import math
+import random
+from collections.abc import Callable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from time import time
+from typing import Any
+
+import httpx
+import msgspec
+
+from majordomus import CapabilityError, File, Unavailable
+from majordomus.extend import Progress, Reply, error_from_json, to_json
+
+from ...web import EVENT_STREAM, PROBLEM
+from ..dispositions import DISPOSITION, read_file_name
+from ..routes import CUT_HEADER
+
+_FIRST_PAUSE = 0.25
+# A rate's window is a minute. A longer wait is for the caller to decide on.
+_LONGEST_PAUSE = 60
+_PASSING = (429, 502, 503, 504)
+# For what a proxy answers in the server's place.
+_CODES = {401: "unauthenticated", 403: "forbidden", 413: "too_large", 429: "rate_limited"}
+
+
+class _Envelope(msgspec.Struct):
+    result: msgspec.Raw
+    budget: dict[str, Any]
+
+
+class RemoteExchange:
+    """Give it each response, then the chunks of its body. An `is_safe` one changes nothing."""
+
+    def __init__(
+        self,
+        request: httpx.Request,
+        *,
+        is_safe: bool,
+        retries: int,
+        gives_file: bool = False,
+        events: Callable[[object], None] | None = None,
+    ) -> None:
+        self.request = request
+        self._is_safe = is_safe
+        self._retries = retries if is_safe else 0
+        self._tries = 0
+        self._gives_file = gives_file
+        self._events = events
+        self._response: httpx.Response | None = None
+
+    def begin(self, response: httpx.Response) -> None:
+        self._response, self._rest = response, bytearray()
+        self._media_type = response.headers.get("content-type", "").partition(";")[0]
+        self._is_file = self._gives_file and DISPOSITION in response.headers
+        self._is_events = self._media_type == EVENT_STREAM and not self._is_file
+        self._last: tuple[bytes, bytes] | None = None
+
+    def feed(self, chunk: bytes) -> list[Reply]:
+        """The items of a stream that this completes."""
+        start = max(len(self._rest) - 1, 0)
+        self._rest += chunk
+        if not self._is_events or self._rest.find(b"\n\n", start) < 0:
+            return []
+        *events, self._rest = self._rest.split(b"\n\n")
+        items = []
+        for event in events:
+            head, found, data = bytes(event).partition(b"data: ")
+            name = head.removeprefix(b"event: ").strip()
+            if not name:
+                items.append(_reply(data))
+                self._retries = 0  # the reader would get it twice
+            elif name == b"progress" and self._events:
+                self._events(Progress(**msgspec.json.decode(data)))
+            elif found and name != b"progress":
+                self._last = name, data
+        return items
+
+    def end(self) -> list[Reply]:
+        """The one reply of a call, or none after a stream's items. Raises the answer's error."""
+        response, body = self._response, bytes(self._rest)
+        assert response is not None
+        if not response.is_success:
+            raise _problem(body) if self._media_type == PROBLEM else _refusal(response)
+        if self._is_events:
+            if self._last is None:
+                raise httpx.RemoteProtocolError("the events stopped before their end")
+            name, body = self._last
+            if name == b"error":
+                raise _problem(body)
+            return [_reply(body)] if name == b"result" else []
+        reply = self._whole(response, body)
+        reply.headers = response.headers.multi_items()
+        return [reply]
+
+    def _whole(self, response: httpx.Response, body: bytes) -> Reply:
+        if self._is_file:
+            name = read_file_name(response.headers[DISPOSITION]) or ""
+            file = File(name, response.headers.get("content-type"), body)
+            return Reply(file, lambda: msgspec.json.encode(to_json(file)))
+        if notice := response.headers.get(CUT_HEADER):
+            cut = msgspec.json.decode(body, type=_Envelope)
+            return _reply(bytes(cut.result), cut.budget, notice)
+        return _reply(body or b"null")
+
+    def pause_after(self, failure: Exception) -> float:
+        """The seconds until the next try. If there is to be none, this raises the call's error."""
+        response, self._response = self._response, None
+        asked = _retry_after(response) if response else None
+        if isinstance(failure, CapabilityError):
+            error, passes = failure, response is not None and response.status_code in _PASSING
+        else:
+            # A server that has had all its time once would only take it again.
+            passes = isinstance(failure, httpx.NetworkError | httpx.RemoteProtocolError)
+            error = self._unanswered(failure)
+        if not passes or self._tries >= self._retries or (asked or 0) > _LONGEST_PAUSE:
+            raise error from None
+        self._tries += 1
+        usual = _FIRST_PAUSE * 2.0 ** (self._tries - 1) * random.uniform(0.75, 1.25)
+        return min(usual, _LONGEST_PAUSE) if asked is None else asked
+
+    def _unanswered(self, failure: Exception) -> Unavailable:
+        server = self.request.url.netloc.decode()
+        if isinstance(failure, httpx.ConnectError | httpx.ConnectTimeout):
+            detail = f"cannot connect to {server}: {failure or 'timed out'}"
+            return Unavailable(detail, remedy="check the URL, and that the server runs")
+        what = "broke off its answer" if isinstance(failure, httpx.TransportError) else None
+        what = "did not answer in time" if isinstance(failure, httpx.TimeoutException) else what
+        remedy = (
+            "try again" if self._is_safe else "the command may have run; check before you retry"
+        )
+        return Unavailable(
+            f"{server} {what or 'gave an answer that cannot be read'}", remedy=remedy
+        )
+
+
+def _reply(body: bytes, meta: dict[str, Any] | None = None, notice: str = "") -> Reply:
+    value = msgspec.json.decode(body)
+    return Reply(value, body, meta, notice, value)
+
+
+def _problem(body: bytes) -> CapabilityError:
+    members = msgspec.json.decode(body, type=dict[str, Any])
+    error = error_from_json(members)
+    if type(error).__name__ == CapabilityError.__name__:  # its class is known only to the server
+        vars(error)["status"] = members.get("status")
+    return error
+
+
+def _refusal(response: httpx.Response) -> CapabilityError:
+    """Its body is left out, as a proxy's page may repeat the request's token."""
+    status, wait = response.status_code, _retry_after(response)
+    remedy = "redirects are not followed; give the final URL" if response.is_redirect else None
+    return error_from_json(
+        {
+            "code": _CODES.get(status, "unavailable"),
+            "detail": f"{response.url.netloc.decode()} answered with the status {status}",
+            "remedy": remedy,
+            "data": None if wait is None else {"retry_after": math.ceil(wait)},
+        }
+    )
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    """It is a number of seconds, or a date."""
+    text = response.headers.get("retry-after", "")
+    with suppress(ValueError, OverflowError):
+        if text.isdecimal():
+            return float(int(text))
+        return max(parsedate_to_datetime(text).timestamp() - time(), 0)
+    return None
