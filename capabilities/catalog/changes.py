@@ -114,7 +114,8 @@ def _keywords(old: Promise, new: Promise) -> Iterator[Verdict]:
 
 
 def _exposure(transport: str, old: Address | None, new: Address | None) -> Iterator[Verdict]:
-    if old and (new is None or new.address != old.address):
+    # An address may live on as a binding, as that of a prompt does when it becomes a tool too.
+    if old and (new is None or old.address not in (new.address, *new.bindings)):
         yield _BREAKING, ChangeKind.EXPOSURE_REMOVED, transport, f"{old.address} is gone"
     if new and (old is None or new.address != old.address):
         yield _SAFE, ChangeKind.EXPOSURE_ADDED, transport, f"{new.address} is new"

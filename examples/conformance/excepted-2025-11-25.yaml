@@ -12,3 +12,5 @@ server:
   - tools-call-elicitation
   - elicitation-sep1034-defaults
   - elicitation-sep1330-enums
+  # Only a warning: it checks nothing unless the server gives it a session
+  - server-sse-multiple-streams:server-sse-multiple-streams-session

@@ -110,6 +110,12 @@ DECLARATIONS = {
         ["BREAKING binding_removed mcp"],
         ["safe binding_added mcp"],
     ),
+    "a resource's tool": (
+        {"mcp": True, "resource": True},
+        {"resource": True},
+        ["BREAKING exposure_removed mcp", "safe exposure_added mcp"],
+        ["safe exposure_added mcp"],
+    ),
     "a header": (
         {"http": True, "input": [("a", Annotated[int, Header("x-a")], 0)]},
         {"http": True, "input": [A]},
