@@ -7,7 +7,7 @@ from ..outlining.definitions import Definition
 from ..paths.names import show
 from ..ranking.files import rank_files
 from ..ranking.passages import RankedPassage, rank_passages
-from ..ranking.question import read_question
+from ..ranking.question import Question
 from .draft import MOST_TERMS_A_TOKEN, Draft, Materials
 from .mapping import RepositoryMap
 from .overview import Overview, add_all
@@ -23,10 +23,9 @@ _MOST_MISSES = 20
 
 
 class Inquiry:
-    def __init__(self, materials: Materials, text: str, budget: int) -> None:
+    def __init__(self, materials: Materials, question: Question, budget: int) -> None:
         self._materials = materials
         files = materials.corpus.files
-        question = read_question(text)
         ranking = rank_files(files, question)
         self.passages = rank_passages(ranking, question, materials.outlines, budget)
         self.matching = [each.file for each in ranking.files]

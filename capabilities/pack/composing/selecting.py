@@ -3,6 +3,8 @@
 from ..indexing.survey import survey
 from ..inputs import PackCall, PackSelection
 from ..outputs import PackFinding
+from ..ranking.files import needs_translations
+from ..ranking.question import Question, read_question
 from ..select_types import PackSelected, PackSelectInput
 from ..selection.review import find_base
 from ..selection.rules import SelectionRules
@@ -19,9 +21,14 @@ from .review import Review
 
 def select_text(request: PackSelectInput, call: PackCall) -> PackSelected:
     with open_source(_selection(request, call), call) as source:
+        source.tokenizer.preload()
+        text = (request.question or "").strip()
+        question = read_question(text) if text else None
         corpus, warnings = survey(source)
+        if question and needs_translations(corpus.files, question):
+            corpus, warnings = survey(source, translations=True)
         materials = Materials(corpus, FRAMES[request.format])
-        composer, notes = _composer(request, source, materials)
+        composer, notes = _composer(question, request.budget, source, materials)
         notes += [*warnings, *too_large(corpus)]
         return fit(composer, materials, request.budget, notes)
 
@@ -42,17 +49,16 @@ def _selection(request: PackSelectInput, call: PackCall) -> PackSelection:
 
 
 def _composer(
-    request: PackSelectInput, source: Source, materials: Materials
+    question: Question | None, budget: int, source: Source, materials: Materials
 ) -> tuple[Composer, list[PackFinding]]:
     """A review, an answer or an overview, and what to say if it has nothing to show."""
-    question = (request.question or "").strip()
     if (base := find_base(source)) is not None:
         patches = safe_patches(materials.corpus, SelectionRules(source, base.entries).select())
-        asked = Inquiry(materials, question, request.budget) if question else None
+        asked = Inquiry(materials, question, budget) if question else None
         return Review(materials, base, patches, asked), [] if patches else [no_change(base)]
     if not materials.corpus.files:
         return Overview(materials), [nothing_selected()]
     if not question:
         return Overview(materials), []
-    inquiry = Inquiry(materials, question, request.budget)
+    inquiry = Inquiry(materials, question, budget)
     return inquiry, [] if inquiry.matching else [no_match()]

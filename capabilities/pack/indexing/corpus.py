@@ -15,7 +15,9 @@ from ..selection.waivers import LeakJudge
 from ..source.opening import Source
 from .digests import VERSION, Digest, digest_document
 from .documents import NOTEBOOK, Document, read_document
-from .roles import FileRole, role_of
+from .roles import FileRole, is_translation, role_of
+
+_MOST_BYTES_A_TERM = 16
 
 
 class IndexedFile(Struct, frozen=True, gc=False):
@@ -49,13 +51,15 @@ class Corpus:
         self.files = [file for file in self.files if file.path not in paths]
 
 
-def index_files(source: Source, entries: list[GitEntry]) -> Corpus:
+def index_files(source: Source, entries: list[GitEntry], *, translations: bool) -> Corpus:
+    """Without `translations`, those are scanned but get no terms: they hold most of the words."""
     corpus = Corpus(source, LeakJudge(source))
     judge, most = corpus.judge, source.snapshot.max_file_bytes
     suspect = _suspect_names(source, entries)
     corpus.withheld |= {path for path in suspect if judge.withholds(path, ())}
     entries = [entry for entry in entries if entry.path not in corpus.withheld]
-    known = _digests(source, [entry for entry in entries if entry.path not in suspect])
+    skimmed = set() if translations else {e.path for e in entries if is_translation(e.path)}
+    known = _digests(source, [entry for entry in entries if entry.path not in suspect], skimmed)
     for entry in entries:
         # What only a waiver lets through is read at each call, and never kept.
         digest = known.get(entry.path) or _digest(source, entry, waived=True)
@@ -90,17 +94,18 @@ def _suspect_names(source: Source, entries: list[GitEntry]) -> set[str]:
     return {*leaking, *filter(names_secrets, paths)}
 
 
-def _digests(source: Source, entries: list[GitEntry]) -> dict[str, Digest]:
+def _digests(source: Source, entries: list[GitEntry], skimmed: set[str]) -> dict[str, Digest]:
     """By path."""
     cache = cache_for(source.call)
     kind = f"digest{VERSION}:{source.scanner.fingerprint}"
-    names = [(_record_name(entry), entry) for entry in entries]
+    names = [(_record_name(entry, entry.path in skimmed), entry) for entry in entries]
     known = cache.get_many(kind, (name for name, _ in names), Digest)
     missing = {name: entry for name, entry in names if name not in known}
     learnt: dict[str, Digest] = {}
 
     def learn(name: str) -> None:
-        digest = known[name] = _digest(source, missing[name])
+        entry = missing[name]
+        digest = known[name] = _digest(source, entry, skim=entry.path in skimmed)
         # One that was too large to read says nothing of the blob under another limit.
         if digest.size <= source.snapshot.max_file_bytes:
             learnt[name] = digest
@@ -113,12 +118,13 @@ def _digests(source: Source, entries: list[GitEntry]) -> dict[str, Digest]:
     return {entry.path: known[name] for name, entry in names}
 
 
-def _record_name(entry: GitEntry) -> str:
+def _record_name(entry: GitEntry, is_skimmed: bool) -> str:
     """One blob may be a notebook under one name, and plain JSON under another."""
-    return f"{entry.oid}:{NOTEBOOK}" if extension_of(entry.path) == NOTEBOOK else entry.oid
+    name = f"{entry.oid}:{NOTEBOOK}" if extension_of(entry.path) == NOTEBOOK else entry.oid
+    return f"{name}:skimmed" if is_skimmed else name
 
 
-def _digest(source: Source, entry: GitEntry, *, waived: bool = False) -> Digest:
+def _digest(source: Source, entry: GitEntry, *, waived: bool = False, skim: bool = False) -> Digest:
     """The terms of a file that leaks are taken only under a waiver."""
     size = source.snapshot.size(entry)
     if size > source.snapshot.max_file_bytes:
@@ -126,4 +132,6 @@ def _digest(source: Source, entry: GitEntry, *, waived: bool = False) -> Digest:
     document, leaks = read_scanned(source, entry)
     if document is None or (leaks and not waived):
         return Digest(size, document is not None, leaks)
+    if skim:
+        return Digest(size, is_text=True, length=size // _MOST_BYTES_A_TERM)
     return replace(digest_document(document, size), leaks=leaks)

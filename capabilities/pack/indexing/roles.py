@@ -104,6 +104,10 @@ def looks_generated(text: str) -> bool:
     return is_minified or _GENERATED_MARK.search(text, 0, _HEAD_CHARS) is not None
 
 
+def is_translation(path: str) -> bool:
+    return _role_of_path(path) is FileRole.TRANSLATION
+
+
 def role_of(path: str, size: int, generated: bool) -> FileRole:
     role = _role_of_path(path)
     if generated and role not in (FileRole.TRANSLATION, FileRole.DOCUMENTATION):

@@ -35,14 +35,14 @@ _surveys: WeakKeyDictionary[object, deque[_Survey]] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
-def survey(source: Source) -> tuple[Corpus, list[PackFinding]]:
+def survey(source: Source, *, translations: bool = False) -> tuple[Corpus, list[PackFinding]]:
     """The corpus of all selected files, changed or not, and the warnings of their selection."""
-    conditions = _conditions(source)
+    conditions = (translations, *_conditions(source))
     with _lock:
         kept = _surveys.setdefault(source.call.state, deque(maxlen=_MOST_KEPT))
         found = next((each for each in reversed(kept) if each.conditions == conditions), None)
     if found is None or not _still_holds(found, source):
-        found = _take(source, conditions)
+        found = _take(source, conditions, translations)
         with _lock:
             kept.append(found)
     corpus = Corpus(source, LeakJudge(source), found.files, set(found.withheld), found.too_large)
@@ -72,10 +72,10 @@ def _still_holds(found: _Survey, source: Source) -> bool:
         return False
 
 
-def _take(source: Source, conditions: tuple[object, ...]) -> _Survey:
+def _take(source: Source, conditions: tuple[object, ...], translations: bool) -> _Survey:
     rules = SelectionRules(source, None)
     selection = rules.select()
-    corpus = index_files(source, selection.candidates)
+    corpus = index_files(source, selection.candidates, translations=translations)
     current = {entry.path: entry for entry in selection.candidates}
     seen = [
         (entry, current.get(entry.path))

@@ -78,6 +78,18 @@ def rank_files(files: list[IndexedFile], question: Question) -> FileRanking:
     return FileRanking(ranked, terms, names)
 
 
+def needs_translations(files: list[IndexedFile], question: Question) -> bool:
+    """Whether it asks for them, or its first line has a word that no other file has."""
+    if not any(file.role is FileRole.TRANSLATION for file in files):
+        return False
+    unknown = set(map(key_of, question.title_terms))
+    for file in files:
+        if not unknown:
+            break
+        unknown -= file.digest.count(unknown).keys()
+    return bool(unknown) or FileRole.TRANSLATION in question.roles
+
+
 def damping(relative_length: float) -> float:
     """In BM25, a term that occurs `n` times counts `n / (n + damping)` of its weight."""
     return _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * relative_length)

@@ -56,6 +56,7 @@ class FileReference:
 @dataclass(frozen=True)
 class Question:
     terms: dict[str, float]
+    title_terms: set[str]
     # For each term, a word of the question that gives it.
     words: dict[str, str]
     # Plain names, each with how surely it means a definition.
@@ -83,6 +84,7 @@ def read_question(text: str) -> Question:
     request = "" if body.strip() else title.lower()
     return Question(
         terms=dict(Counter(terms).most_common(_MOST_TERMS)),
+        title_terms=set(in_title),
         words=_words(text),
         names=_names(title, text),
         members={pair for chain in chains for pair in pairwise(map(plain_name, chain))},

@@ -280,6 +280,14 @@ def test_a_review_of_nothing_says_so(branch):
     assert codes(branch.call("select", since="HEAD").warnings) == ["pack.empty"]
 
 
+def test_a_message_is_found_in_its_translation(repo):
+    catalog = 'msgid "This field is required."\nmsgstr "Ce champ est obligatoire."\n'
+    repo.add({"forms.py": "champ = 'This field is required.'\n" + filler("f"), "fr.po": catalog})
+    assert repo.call("select", question="field is required").parts[0].path == "forms.py"
+    parts = repo.call("select", question="ce champ est obligatoire").parts
+    assert "obligatoire" in next(part.reason for part in parts if part.path == "fr.po")
+
+
 def test_accessors_and_copies_yield_in_an_overview(repo):
     logic = "".join(f"def rule_{n}(x):\n    if x > {n}:\n        return x\n" for n in range(60))
     accessors = "".join(f"def get_{n}(x):\n    return x.field_{n}\n" for n in range(200))
