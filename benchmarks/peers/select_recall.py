@@ -61,10 +61,11 @@ def fixing_commits(repository: pygit2.Repository) -> Iterator[Case]:
         is_fix = FIX.search(message) and not CHORE.search(subject)
         if len(commit.parents) != 1 or not is_fix or len(message.split()) < FEWEST_WORDS:
             continue
+        diff = repository.diff(commit.parents[0], commit, context_lines=0)
         lines = {
-            patch.delta.old_file.path: touched_lines(patch)
-            for patch in repository.diff(commit.parents[0], commit, context_lines=0)
-            if patch.delta.status_char() == "M" and is_source(patch.delta.old_file.path)
+            delta.old_file.path: touched_lines(diff[at])
+            for at, delta in enumerate(diff.deltas)
+            if delta.status_char() == "M" and is_source(delta.old_file.path)
         }
         lines = {path: numbers for path, numbers in lines.items() if numbers}
         if 0 < len(lines) <= MOST_FILES and sum(map(len, lines.values())) <= MOST_LINES:

@@ -6,10 +6,10 @@ imports only from those before it:
 - `paths`, `git`, `leaks` and `formats` know patterns, repositories, credentials and a pack's bytes.
 - `source` opens the repository and the profile, and `selection` chooses the files.
 - `counting` counts and scans them, and `sharding` cuts the shards.
-- `writing` puts a pack on disk and verifies it, and `exploring` answers without writing.
-
-`select` goes its own way after `counting`: `outlining` finds a file's definitions, `indexing` keeps
-each file's terms, `ranking` orders files and passages, and `composing` fits them into a budget.
+- `writing` puts a pack on disk and verifies it.
+- For `select`, `outlining` finds a file's definitions, `indexing` keeps each file's terms,
+  `ranking` orders files and passages, and `composing` fits them into a budget.
+- `exploring` reads, searches and weighs, without writing.
 """
 
 from collections.abc import Generator, Iterator
