@@ -118,7 +118,8 @@ def _headline(capability: CapabilitySummary) -> str:
 def _exposures(capability: CapabilitySummary, *, bindings: bool = False) -> list[str]:
     rows = []
     for each in capability.exposures:
-        bound = f"  ({', '.join(each.bindings)})" if bindings and each.bindings else ""
+        others = [name for name in each.bindings if name != each.address]
+        bound = f"  ({', '.join(others)})" if bindings and others else ""
         rows.append((each.transport, (each.address or "not exposed") + bound))
     return _columns(rows)
 

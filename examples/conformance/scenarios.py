@@ -4,6 +4,7 @@ import asyncio
 import io
 import wave
 from base64 import b64decode
+from typing import Annotated
 
 import msgspec
 
@@ -168,7 +169,7 @@ def record(id: str) -> Record:
 
 
 class Embedding(msgspec.Struct, rename="camel"):
-    resource_uri: str
+    resource_uri: Annotated[str, msgspec.Meta(min_length=1)]
 
 
 def words(start: str) -> list[str]:

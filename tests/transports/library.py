@@ -99,6 +99,11 @@ def shelve(count: int | None = None, width: int = 1) -> Iterator[Book]:
         yield Book(number, "x " * width)
 
 
+@library.query(mcp="index")
+def index(count: int) -> dict[str, dict[str, int] | list[int]]:
+    return {"_meta": {"edition": 2}, "pages": list(range(count))}
+
+
 @library.command(mcp="lend")
 def lend(call: CallContext) -> Loan:
     return call.ask("On what terms?", Loan, key="terms")

@@ -236,6 +236,16 @@ def test_the_budget_cuts_the_text_of_blocks_and_spares_their_files(ask):
     assert "[truncated" in text.text and "[1].text has" in notice.text
 
 
+def test_the_notice_of_a_cut_joins_a_results_own_meta(ask):
+    meta = ask("call_tool", "index", {"count": 5000}).structured_content["_meta"]
+    assert (meta["edition"], "pages has" in meta["budget"]["notice"]) == (2, True)
+
+
+def test_a_strict_request_reads_no_string_as_json(ask):
+    assert not ask("call_tool", "book", {"id": "1"}).is_error
+    assert ask("call_tool", "book", {"id": "1"}, meta={"majordomus/strict": True}).is_error
+
+
 def test_a_stream_is_a_list(ask):
     result = ask("call_tool", "shelve", {"count": 2})
     assert [each["id"] for each in result.structured_content["result"]] == [0, 1]

@@ -45,7 +45,9 @@ class Resources:
             raise protocol_error(error) from None
         if not isinstance(reply, Reply):
             return reply
-        return complete(**await asyncio.to_thread(resource_result, uri, reply), **NOT_CACHED)
+        if served.gives_blocks:  # a file may have to be read
+            return complete(**await asyncio.to_thread(resource_result, uri, reply), **NOT_CACHED)
+        return complete(**resource_result(uri, reply), **NOT_CACHED)
 
     def _entries(self, context: Any, served: Served, key: str) -> list[dict[str, Any]]:
         return [

@@ -41,14 +41,17 @@ def search_files(request: PackSearchInput, call: PackCall) -> PackMatches:
         page.fill(_best_first(texts, pattern) if by_relevance else texts)
         warnings = texts.warnings([file.name for file in page.files])
 
-    def answer(most: int) -> PackMatches:
-        matches, files = page.first(most)
+    def answer(most: int, reach: int = request.context_lines) -> PackMatches:
+        matches, files = page.first(most, reach)
         truncated = page.has_more or len(matches) < page.size
         next_offset = request.offset + len(matches) if truncated else None
+        notices = [_notice(request, next_offset)] if next_offset else []
+        if reach < request.context_lines:
+            notices.append(f"Only {reach} lines of context fit the result budget.")
         return PackMatches(
             truncated=truncated,
             next_offset=next_offset,
-            notice=_notice(request, next_offset) if next_offset else None,
+            notice=" ".join(notices) or None,
             searched=texts.searched,
             files=files,
             matches=matches,
@@ -61,7 +64,12 @@ def search_files(request: PackSearchInput, call: PackCall) -> PackMatches:
         return whole
     # A cut made afterwards would leave `truncated` and `next_offset` wrong.
     sizes = range(1, page.size + 1)
-    return answer(max(bisect_left(sizes, True, key=lambda n: not _fits(answer(n), call.budget)), 1))
+    if most := bisect_left(sizes, True, key=lambda n: not _fits(answer(n), call.budget)):
+        return answer(most)
+    # A cut would also take the lines just before the match, and leave those far from it.
+    reaches = range(1, request.context_lines + 1)
+    fitting = bisect_left(reaches, True, key=lambda n: not _fits(answer(1, n), call.budget))
+    return answer(1, fitting) if page.size else whole
 
 
 class _Texts:
@@ -152,8 +160,7 @@ class _Page:
                 self.has_more = True
                 return
 
-    def first(self, most: int) -> tuple[list[SearchMatch], list[MatchedFile]]:
-        reach = self._request.context_lines
+    def first(self, most: int, reach: int) -> tuple[list[SearchMatch], list[MatchedFile]]:
         overlap = sum(file.repeats(reach) for file in self.files) <= _MOST_REPEATED_LINES
         matches: list[SearchMatch] = []
         counts = []

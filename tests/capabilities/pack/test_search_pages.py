@@ -69,6 +69,16 @@ def test_under_a_result_budget_the_page_ends_where_it_says(repo):
     assert (reply.value.truncated, reply.value.next_offset) == (True, len(reply.value.matches))
 
 
+def test_a_match_whose_context_is_over_the_budget_keeps_the_nearest_lines(repo):
+    request = {"pattern": "^line 100$", "context_lines": 100}
+    with repo.add({"a": "".join(f"line {n}\n" for n in range(200))}).registry() as registry:
+        invocation = Invocation("pack.search", request, "mcp", LOCAL_USER, budget=Budget(400))
+        reply = registry.invoke(invocation)
+    (match,) = reply.value.matches
+    assert (reply.meta, match.before[-1], match.after[0]) == (None, "line 99", "line 101")
+    assert reply.value.notice == f"Only {len(match.after)} lines of context fit the result budget."
+
+
 def test_context_that_would_repeat_at_length_gives_each_line_once(repo):
     lines = [f"{'match' if n % 3 == 1 else 'other'} {n}" for n in range(3000)]
     repo.add({"a": "\n".join(lines)})
