@@ -346,6 +346,25 @@ def test_a_wrong_declaration_is_a_fault(kind, options, message):
     assert message in str(raised.value)
 
 
+def test_two_templates_of_one_pattern_clash():
+    module = Module("m")
+
+    @module.query(resource="a://{name}")
+    def by_name(name: str) -> str: ...
+
+    @module.query(resource="a://{id}{?size}")
+    def by_id(id: int, size: int = 0) -> str: ...
+
+    with pytest.raises(RegistryError, match="is taken twice"):
+        Registry([module])
+
+
+def test_the_uri_wins_over_an_input_in_meta(ask):
+    meta = {"majordomus/input": {"id": 2, "upper": True}}
+    assert "EMMA" in ask("read_resource", "books://1/card", meta=meta).contents[0].text
+    assert "ULYSSES" in ask("read_resource", "books://-/card", meta=meta).contents[0].text
+
+
 def test_a_misspelt_id_in_the_tool_list_keeps_the_server_from_starting():
     with pytest.raises(RegistryError, match=r"did you mean 'library\.book'"):
         Registry([library], settings={"mcp.tools": ["library.bok"]}).asgi()

@@ -11,6 +11,8 @@ from majordomus.extend import Kind, Shape, parse_json
 STRICT = "majordomus/strict"
 # In the `_meta` of a request for a prompt or a resource: an input that strings cannot say.
 INPUT = "majordomus/input"
+# Beside that, stands in a URI for a value that is there.
+ELSEWHERE = "-"
 # In the `_meta` of an elicitation: the question as the other transports give it.
 QUESTION = "majordomus/question"
 

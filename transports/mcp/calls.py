@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,7 +13,7 @@ from majordomus.extend import Budget, Invocation, Reply
 
 from ..web import TRACE_HEADERS
 from . import questions
-from .arguments import INPUT, STRICT, from_texts
+from .arguments import ELSEWHERE, INPUT, STRICT, from_texts
 from .progress import Report, reporting
 from .protocol import protocol_error
 from .tools import ServedTool
@@ -94,10 +95,12 @@ class Calls:
         self, origin: CallOrigin, served: ServedTool, texts: Mapping[str, str]
     ) -> Reply | dict[str, Any]:
         """For a prompt or a resource, whose arguments are all strings."""
-        if isinstance(whole := origin.meta.get(INPUT), dict):
-            return await self.run(origin, served, whole)
-        shape = served.capability.input_shape
-        return await self.run(origin, served, lambda: from_texts(shape, texts))
+        shape, beneath = served.capability.input_shape, origin.meta.get(INPUT)
+        if not isinstance(beneath, dict):
+            return await self.run(origin, served, lambda: from_texts(shape, texts))
+        # The URI wins, since a proxy may have allowed the request by it.
+        said = {name: text for name, text in texts.items() if text != ELSEWHERE}
+        return await self.run(origin, served, lambda: deepcopy(beneath) | from_texts(shape, said))
 
     async def _invoke(self, invocation: Invocation) -> Reply:
         self.under_way += 1

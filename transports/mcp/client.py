@@ -3,7 +3,7 @@ server, and not the SDK's client."""
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 import msgspec
@@ -12,7 +12,7 @@ from majordomus import Client, InternalError, InvalidInput, Registry, __version_
 from majordomus.extend import Loader, Shape, error_from_json
 
 from ..children import Child, child, exposure_on
-from .arguments import INPUT, QUESTION, STRICT, from_texts
+from .arguments import ELSEWHERE, INPUT, QUESTION, STRICT, from_texts
 from .exposures import McpExposure
 from .forms import ElicitationForm
 from .values import value_of
@@ -87,28 +87,23 @@ def _request_for(
     if exposure.tool:
         return "tools/call", {"name": exposure.address, "arguments": input, "_meta": meta}
     texts = {name: Shape.to_text(value) for name, value in input.items()}
+    method, params, held = _naming(exposure, texts)
+    with suppress(InvalidInput):
+        if _canonical(from_texts(shape, held)) == _canonical(input):
+            return method, params | {"_meta": meta}
+    return method, _naming(exposure, {})[1] | {"_meta": meta | {INPUT: input}}
+
+
+def _naming(exposure: McpExposure, texts: dict[str, str]) -> tuple[str, dict[str, Any], Any]:
+    """The method and parameters for a prompt or a resource, and the texts that they hold."""
     if exposure.prompt:
-        method, params = "prompts/get", {"name": exposure.prompt, "arguments": texts}
-    else:
-        uri, texts = _expand(exposure.resource or "", texts)
-        method, params = "resources/read", {"uri": uri}
-    try:
-        is_said = _canonical(from_texts(shape, texts)) == _canonical(input)
-    except InvalidInput:
-        is_said = False
-    return method, {**params, "_meta": meta if is_said else meta | {INPUT: input}}
-
-
-def _expand(template: str, texts: dict[str, str]) -> tuple[str, dict[str, str]]:
-    """A URI of the template, and the texts that it holds."""
+        return "prompts/get", {"name": exposure.prompt, "arguments": texts}, texts
     from mcp.shared.uri_template import UriTemplate
 
-    parsed = UriTemplate.parse(template)
-    filler = dict.fromkeys(set(parsed.variable_names) - parsed.query_variable_names, "-")
-    uri = parsed.expand(filler | texts)
-    if (held := parsed.match(uri)) is None:
-        return parsed.expand(filler), filler
-    return uri, {name: str(text) for name, text in held.items()}
+    template = UriTemplate.parse(exposure.resource or "")
+    needed = set(template.variable_names) - template.query_variable_names
+    uri = template.expand(dict.fromkeys(needed, ELSEWHERE) | texts)
+    return "resources/read", {"uri": uri}, template.match(uri) or {}
 
 
 def _canonical(value: Any) -> bytes:

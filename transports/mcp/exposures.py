@@ -35,7 +35,9 @@ def expose(capability: Capability[Any, Any], value: Any, registry_name: str) -> 
             raise RegistryError(["a tool's title is a string, and each hint is True or False"])
         claims = [_name("tool", conventional if tool.name is None else tool.name), *others]
     bindings = dict.fromkeys(others, "")
-    return McpExposure(claims[0], tuple(claims), (), bindings, tool, prompt, uri)
+    # Two templates that differ only in their variables' names are one.
+    taken = tuple(re.sub(r"\{(\+?)\w+\}", r"{\1…}", each.partition("{?")[0]) for each in claims)
+    return McpExposure(claims[0], taken, (), bindings, tool, prompt, uri)
 
 
 def variables_of(uri: str) -> list[str]:
