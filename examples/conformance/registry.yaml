@@ -1,7 +1,7 @@
 version: 1
 name: conformance
 description: What the official MCP conformance scenarios expect of a server.
-modules: [scenarios]
+modules: [scenarios, tasks]
 settings:
   mcp:
-    tools: ["scenarios.*", results.read]
+    tools: ["scenarios.*", "tasks.*", results.read]

@@ -15,10 +15,15 @@ class Http(msgspec.Struct, frozen=True):
 
 
 class Tool(msgspec.Struct, frozen=True):
-    """An MCP tool's name, its title and its hints. What is None follows from the declaration."""
+    """An MCP tool's name, its title and its hints. What is None follows from the declaration.
+
+    With `task`, only a client that has tasks may call it. It is then a job, or it returns the
+    `JobStatus` of one that it has started.
+    """
 
     name: str | None = None
     title: str | None = None
     destructive: bool | None = None
     idempotent: bool | None = None
     open_world: bool | None = None
+    task: bool = False

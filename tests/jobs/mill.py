@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from majordomus import CallContext, Caller, File, Http, LocalPath, Module, NotFound, Tool
+from majordomus import CallContext, Caller, File, Http, JobStatus, LocalPath, Module, NotFound, Tool
 
 REGISTRY = Path(__file__).with_name("registry.yaml")
 
@@ -117,10 +117,16 @@ async def overrun() -> None:
     await asyncio.Event().wait()
 
 
-@mill.command(mcp=Tool(), job=True)
+@mill.command(mcp=Tool(task=True), job=True)
 def age() -> str:
     """Be too long to wait for."""
     return "aged"
+
+
+@mill.command(mcp=Tool(task=True))
+def order(call: CallContext) -> JobStatus:
+    """Start a job, which is then this call's task."""
+    return call.start(who).status()
 
 
 def bearer(name):

@@ -36,6 +36,7 @@ from ..files import gives_file, is_file_list, takes_files
 from ..web import EXIT_STATUS_HEADER
 from .files import check_destination, deliver, open_files
 from .items import ItemPrinter
+from .jobs import detach
 from .naming import positional_fields
 from .options import common_options, examples, field_option, output_option
 from .questions import answering, read_answers
@@ -88,6 +89,8 @@ class _CapabilityCommand(click.Command):
         invocation = Invocation(
             capability.id, value, "cli", LOCAL_USER, budget=budget, quiet=not given["verbose"]
         )
+        if self._workspace.detach:
+            return detach(registry, invocation, self._workspace.program_name, as_json=given["json"])
         invocation.answers = read_answers(self._workspace.answers)
         with output_diverted() as descriptor, registry:
             invoke: Callable[[Invocation], Reply] = partial(_invoke, registry)

@@ -15,6 +15,7 @@ from majordomus.extend import error_to_json, unknown
 from .builtin_commands import builtin_command
 from .commands import capability_command
 from .install import INSTALL, install_command
+from .jobs import WORKER, worker_command
 from .naming import BUILTIN_COMMANDS
 from .streams import print_error
 from .workspace import TOKEN_VARIABLE, Workspace
@@ -33,10 +34,10 @@ EXIT_STATUSES = {
     "rate_limited": 12,
     "unavailable": 12,
 }
-_GLOBAL_FLAGS = ("-C", "--registry", "--set", "--remote", "--answer", "--copy")
-_SERVERS = ("serve", "mcp", WRAP)
+_GLOBAL_FLAGS = ("-C", "--registry", "--set", "--remote", "--answer", "--detach", "--copy")
+_SERVERS = ("serve", "mcp", WRAP, WORKER)
 # These names are not reserved: a capability whose command starts so takes its place.
-_YIELDING = {WRAP: wrap_command, INSTALL: install_command}
+_YIELDING = {WRAP: wrap_command, INSTALL: install_command, WORKER: worker_command}
 _CONTEXT: dict[str, Any] = {"max_content_width": 100, "help_option_names": ["-h", "--help"]}
 _SIGNALLED = 128
 _BROKEN_PIPE = 141
@@ -128,6 +129,7 @@ def _global_options(workspace: Workspace) -> list[click.Parameter]:
             multiple=True,
             help="Answer the command's question ahead, in JSON or plain text; null declines.",
         ),
+        option("--detach", "detach", is_flag=True, help="Start a job, and print its id."),
         click.Option(["--copy"], is_flag=True, help="Put the command's output on the clipboard."),
         click.Option(
             ["--version"],
@@ -181,6 +183,9 @@ class _Group(click.Group):
             raise NotFound(unknown("command", args[0], self.list_commands(ctx)))
         if ctx.params.get("copy") and args[0] in set(_SERVERS) - {*self._workspace.next_words(())}:
             raise click.UsageError(f"--copy needs a result, and `{args[0]}` runs a server", ctx)
+        is_detached = self._workspace.detach and self._has_own_commands
+        if is_detached and args[0] not in self._workspace.next_words(()):
+            raise click.UsageError(f"--detach needs a job, and `{args[0]}` is none", ctx)
         return args[0] if command else None, command, args[1:]
 
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

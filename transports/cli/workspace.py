@@ -34,6 +34,7 @@ class Workspace:
         self.assignments: tuple[str, ...] = ()
         self.url: str | None = None
         self.answers: tuple[str, ...] = ()
+        self.detach = False
 
     @cached_property
     def program_name(self) -> str:

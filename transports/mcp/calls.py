@@ -44,7 +44,7 @@ class Calls:
         budget = registry.runtime.settings["mcp"].result_budget
         tokens = DEFAULT_RESULT_BUDGET if budget is None else budget
         name = "the setting mcp.result_budget"
-        self._budget = Budget(tokens, lenient=budget is None, name=name) if tokens else None
+        self.budget = Budget(tokens, lenient=budget is None, name=name) if tokens else None
 
     def origin(self, context: Any, params: Any = None) -> CallOrigin:
         known, meta = self._identify(context), context.meta or {}
@@ -60,10 +60,10 @@ class Calls:
             return served.input_of(given, origin.headers, levels)
 
         trace = _trace_in(origin.meta) or _trace_in(origin.headers)
-        return Invocation(served.capability.id, decode, "mcp", origin.caller, trace, self._budget)
+        return Invocation(served.capability.id, decode, "mcp", origin.caller, trace, self.budget)
 
     async def run(
-        self, origin: CallOrigin, served: ServedTool, arguments: Any
+        self, origin: CallOrigin, served: ServedTool, arguments: Any, *, detach: bool = False
     ) -> Reply | dict[str, Any]:
         """The reply, or the result that asks a question. Raises what the call raises."""
         asks_at_once = questions.can_be_asked(origin.context)
@@ -72,6 +72,7 @@ class Calls:
             written = msgspec.json.encode(arguments)
             arguments = lambda: msgspec.json.decode(written)  # noqa: E731
         invocation = self.invocation(origin, served, arguments)
+        invocation.detach = detach
         if questions.calls_again(origin.context):
             invocation.answers = questions.answers_in(origin.params)
             invocation.state = origin.params.request_state

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from majordomus import Capability, Content, Exposure, RegistryError, Tool
+from majordomus import Capability, Content, Exposure, JobStatus, RegistryError, Tool
 from majordomus.extend import Kind, Shape, unknown
 
 # The specification allows more, but this is what the providers of models accept.
@@ -57,6 +57,9 @@ def type_faults(capability: Capability[Any, Any], exposure: McpExposure) -> Iter
     if capability.kind != "query" and (exposure.prompt or exposure.resource):
         keyword = "prompt" if exposure.prompt else "resource"
         yield f"only a query can be a {keyword}; remove {keyword}="
+    gives_status = getattr(capability.output_shape.info, "cls", None) is JobStatus
+    if exposure.tool and exposure.tool.task and not (capability.is_job or gives_status):
+        yield "a task is a job; add job=True, or return the JobStatus of a job that it starts"
     said = item_or_self(capability.output_shape)
     if exposure.prompt and not (said.kind is Kind.TEXT or is_content(said)):
         yield "a prompt gives its messages: a str, a Content, or a list of either"

@@ -17,6 +17,7 @@ from .prompts import Prompts
 from .protocol import complete, only_page, protocol_error
 from .resources import Resources
 from .results import error_result, tool_result
+from .tasks import Tasks
 
 
 class McpServer:
@@ -51,6 +52,9 @@ class McpServer:
             **handlers,
         )
         self.sdk.middleware.clear()  # a tracing span for each message; the pipeline has metrics
+        self._tasks = Tasks(calls)
+        if registry.runtime.has_jobs:
+            self._tasks.add_to(self.sdk)
 
     async def call_tool(self, origin: CallOrigin, name: str, arguments: Any) -> dict[str, Any]:
         """A result's `structuredContent` is still JSON. Raises `MCPError` for an unknown tool."""
@@ -63,12 +67,16 @@ class McpServer:
         if (tool := self.offers.tools.get(name)) is None:
             known = search.names if search else visible(self.offers.listed, origin.caller)
             raise protocol_error(NotFound(unknown("tool", name, known)))
+        is_task = self._tasks.is_task(origin, tool)
         try:
-            reply = await self.calls.run(origin, tool, arguments or {})
+            detach = is_task and tool.capability.is_job
+            reply = await self.calls.run(origin, tool, arguments or {}, detach=detach)
         except CapabilityError as error:
             return error_result(error)
         if not isinstance(reply, Reply):
             return reply
+        if is_task:
+            return self._tasks.created(reply.value)
         if tool.gives_blocks:  # a file may have to be read
             return await asyncio.to_thread(tool_result, tool, reply)
         return tool_result(tool, reply)

@@ -37,6 +37,10 @@ class ServedTool:
         return gives_file(self.capability) or any(is_content(item_or_self(m)) for m in members)
 
     @property
+    def needs_task(self) -> bool:
+        return bool(self._exposure.tool and self._exposure.tool.task)
+
+    @property
     def description(self) -> str:
         text = self.capability.description or self.capability.id
         return f"Deprecated. {text}" if self.capability.deprecated else text
@@ -58,7 +62,8 @@ class ServedTool:
             "inputSchema": input_schema(capability.input, hidden=self.from_headers),
             "annotations": {name: hint for name, hint in hints.items() if hint is not None},
         }
-        if not self.gives_blocks:
+        # The task of a tool that starts a job ends with that job's result.
+        if not self.gives_blocks and (capability.is_job or not self.needs_task):
             entry["outputSchema"] = output_schema(capability.output)
         return entry
 
