@@ -61,14 +61,14 @@ class Http:
     """HTTP/1.1 on one connection that is kept alive."""
 
     def __init__(self, port):
-        self._port = port
+        self.port = port
         self._socket = None
         self._used = 0.0
         self.headers = {}
 
     def request(self, method, path, body=b"", headers=None):
         """The status and the body. The answer's headers are in `headers` afterwards."""
-        fields = {"host": f"127.0.0.1:{self._port}", **(headers or {})}
+        fields = {"host": f"127.0.0.1:{self.port}", **(headers or {})}
         if body:
             fields |= {"content-type": "application/json", "content-length": len(body)}
         head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
@@ -94,7 +94,7 @@ class Http:
 
     def _open(self):
         self.close()
-        self._socket = socket.create_connection(("127.0.0.1", self._port), _START_SECONDS)
+        self._socket = socket.create_connection(("127.0.0.1", self.port), _START_SECONDS)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._reader = self._socket.makefile("rb")
 

@@ -27,6 +27,7 @@ class Offer(msgspec.Struct, frozen=True, omit_defaults=True):
     title: str | None = None
     hints: dict[str, bool] = {}
     deprecated: bool = False
+    needs_task: bool = False
     route: str = ""
     request: Raw = _NOTHING
 

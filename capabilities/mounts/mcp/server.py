@@ -18,6 +18,7 @@ from ..offers import Json, Offer, Offering, Uncarried
 from ..spec import MountSpec
 from ..upstream import MountedServer, MountHealth
 from .connection import IN_A_MOUNT, ToolConnection
+from .tasks import call_as_task
 from .tools import blocks_of, offer_of
 
 T = TypeVar("T")
@@ -51,6 +52,8 @@ class ToolServer(MountedServer):
             call.progress(progress, total, message and self.quoted(message))
 
         def send(client: Client) -> Awaitable[CallToolResult]:
+            if offer.needs_task:
+                return call_as_task(client, offer.name, input, on_progress)
             return client.call_tool(offer.name, input, progress_callback=on_progress)
 
         started = monotonic()

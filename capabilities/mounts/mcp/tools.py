@@ -19,8 +19,6 @@ _HINTS = {
 def offer_of(tool: Json) -> Offer | Uncarried:
     notes = tool.get("annotations", {})
     try:
-        if tool.get("execution", {}).get("taskSupport") == "required":
-            raise CannotCarry("it runs only as a task of MCP")
         return Offer(
             name=tool["name"],
             kind="query" if notes.get("readOnlyHint") else "command",
@@ -29,6 +27,7 @@ def offer_of(tool: Json) -> Offer | Uncarried:
             description=tool.get("description", ""),
             title=tool.get("title") or notes.get("title"),
             hints={ours: notes[theirs] for theirs, ours in _HINTS.items() if theirs in notes},
+            needs_task=tool.get("execution", {}).get("taskSupport") == "required",
         )
     except CannotCarry as reason:
         return Uncarried(tool["name"], str(reason))
