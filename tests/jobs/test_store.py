@@ -1,0 +1,160 @@
+"""Jobs in Valkey or Redis, with real workers. scripts/try-jobs does the same at length."""
+
+import asyncio
+import json
+import os
+import time
+from contextlib import contextmanager
+
+import pytest
+import redis
+
+from majordomus import Caller, Module, NotFound, Refused, Registry, Unavailable
+
+from ..programs import StoreServer
+from ..serving import eventually, run_cli
+from .fleet import runs_of, worker
+from .mill import REGISTRY, door, grind, mill
+
+
+@pytest.fixture
+def store():
+    with StoreServer() as store:
+        yield store
+
+
+@pytest.fixture
+def settings(store):
+    return {"store.url": store.url, "jobs.lease_seconds": 1, "jobs.shutdown_seconds": 0}
+
+
+@pytest.fixture
+def options(settings, tmp_path):
+    assignments = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
+    return ["-C", tmp_path, "--registry", REGISTRY, *assignments]
+
+
+@pytest.fixture
+def client(settings, tmp_path):
+    """It starts jobs, and runs none."""
+    with Registry([mill, door], name="mill", root=tmp_path, settings=settings) as registry:
+        yield registry
+
+
+@pytest.fixture
+def working(settings, tmp_path):
+    """A worker in this process."""
+
+    @contextmanager
+    def working(module=mill, **more):
+        given = settings | {f"jobs.{key}": value for key, value in more.items()}
+        with Registry([module], name="mill", root=tmp_path, settings=given) as registry:
+            asyncio.run(registry.runtime.jobs.work())
+            yield registry
+
+    return working
+
+
+def test_a_job_waits_for_a_worker_and_is_cancelled_from_another_registry(client, working):
+    job = client.start("mill.wait_for", {"name": "never"})
+    with pytest.raises(TimeoutError, match="still queued: no worker is running"):
+        job.result(timeout=0)
+    with working() as other:
+        assert eventually(lambda: job.status().progress).done == 3
+        with pytest.raises(NotFound):
+            other.job(job.id, caller=Caller("eve"))
+        job.cancel()
+        assert eventually(lambda: other.job(job.id).status().state == "cancelled")
+
+
+def test_the_jobs_of_a_killed_worker_run_again(client, working, options, tmp_path):
+    with worker(*options, "--set", "jobs.concurrency=2") as doomed:
+        held = [client.start("mill.wait_for", {"name": "go"}) for _ in range(2)]
+        queued = [client.start(grind, {"label": str(number)}) for number in range(6)]
+        eventually(lambda: len(runs_of(tmp_path, "go")) == 2)
+    (tmp_path / "go").touch()
+    with working():
+        assert [(job.result(30), job.status().runs) for job in held] == [("go", 2)] * 2
+        assert [(job.result(30).process, job.status().runs) for job in queued] == [
+            (os.getpid(), 1)
+        ] * 6
+    assert runs_of(tmp_path, "go") == [doomed.process.pid] * 2 + [os.getpid()] * 2
+
+
+def test_a_job_that_kills_its_workers_is_given_up(client, working, options):
+    with worker(*options) as doomed:
+        job = client.start("mill.fail", {"how": "die"})
+        doomed.process.wait(30)
+    with working(attempts=1), pytest.raises(Unavailable, match="worker died"):
+        job.result(30)
+
+
+def test_a_job_that_blocks_past_its_lease_runs_once(client, working, tmp_path):
+    with working(lease_seconds=2), working(lease_seconds=2):
+        on_thread = client.start("mill.wait_for", {"name": "go", "polite": False})
+        eventually(lambda: on_thread.status().progress)
+        assert client.start("mill.block", {"seconds": 3, "label": "loop"}).result(30) == "loop"
+        (tmp_path / "go").touch()
+        assert on_thread.result(30) == "go"
+    assert runs_of(tmp_path, "go") == runs_of(tmp_path, "loop") == [os.getpid()]
+
+
+def test_a_worker_that_stops_hands_its_jobs_back(client, working, tmp_path):
+    job = client.start("mill.wait_for", {"name": "go"})
+    with working(lease_seconds=600):
+        eventually(lambda: job.status().progress)
+    assert job.status().state == "queued"
+    (tmp_path / "go").touch()
+    with working(lease_seconds=600, attempts=1):
+        assert job.result(30) == "go"
+
+
+def test_the_store_holds_no_token_and_everything_of_a_job_expires(client, working, store):
+    caller = asyncio.run(client.runtime.identify("secret-of-bob"))
+    job = client.start("mill.wait_for", {"name": "go"}, caller=caller)
+    with redis.Redis.from_url(store.url) as raw:
+        key = f"majordomus:jobs:mill:job:{job.id}"
+        record = json.loads(raw.hget(key, "record"))
+        assert (record["version"], record["caller"]["claims"]) == (1, {"team": "millers"})
+        assert b"secret-of" not in repr(raw.hgetall(key)).encode()
+        (client.root / "go").touch()
+        with working():
+            job.result(30)
+        own = [each for each in raw.keys("*") if job.id.encode() in each or b":owner:" in each]
+        assert [raw.ttl(each) > 0 for each in own] == [True, True]
+        raw.hset(key, "record", json.dumps({"version": 2}))
+    with pytest.raises(Refused, match="a newer majordomus"):
+        job.status()
+
+
+def test_a_worker_leaves_a_job_that_it_does_not_know_to_another(client, working):
+    older = Module("older")
+
+    @older.command(job=True)
+    def clock() -> float:
+        return time.time()
+
+    job = client.start(grind)
+    with working(older) as registry:
+        registry.start(clock).result(30)
+    assert (job.status().state, job.status().runs) == ("queued", 0)
+
+
+def test_a_store_that_is_down_is_unavailable_and_a_worker_outlasts_that(client, working, store):
+    with working():
+        store.kill()
+        with pytest.raises(Unavailable, match="the store that keeps jobs is down"):
+            client.start(grind)
+        store.start()
+        assert client.start(grind).result(30).sacks == ["sack 0"]
+
+
+def test_the_command_line_detaches_with_the_paths_of_its_own_folder(options, working, tmp_path):
+    (tmp_path / "note").write_text("rye")
+    detached = run_cli(*options, "--detach", "mill", "read", "--path", "note", cwd=tmp_path)
+    assert "no worker is running" in detached.stderr
+    with working() as registry:
+        job_id = detached.stdout.strip()
+        assert run_cli(*options, "jobs", "result", job_id, "--wait").stdout == '"rye"\n'
+        with pytest.raises(NotFound):  # MCP does not carry it
+            asyncio.run(registry.runtime.jobs.status(Caller("local", local=True), "mcp", job_id))
