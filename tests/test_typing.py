@@ -53,6 +53,9 @@ ada = GreetInput(name="Ada")
 
 assert_type(registry.call(greet, ada), Greeting)
 assert_type(registry.call(bare, ada), Greeting)
+with Registry.remote("http://localhost:8000", token="t") as remote:
+    assert_type(remote.call(greet, ada), Greeting)
+    assert_type(remote.call("hello.greet", {"name": "Ada"}), Any)
 assert_type(registry.call(later, ada), Greeting)
 assert_type(registry.call(plain), Greeting)
 assert_type(registry.call("hello.greet", {"name": "Ada"}), Any)

@@ -1,5 +1,6 @@
 """examples/shop, with a database of its own for each test."""
 
+from contextlib import ExitStack
 from functools import partial
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from majordomus import Caller, Registry
 
 from ..installed import CHECKOUT
+from ..serving import running
 
 SHOP = CHECKOUT / "examples" / "shop"
 
@@ -26,7 +28,16 @@ def service(registry):
     return service
 
 
-@pytest.fixture
-def sign_in(registry):
+@pytest.fixture(params=["local", "remote"])
+def sign_in(request, registry):
     """From a new user's name to a function that calls as that user."""
-    return lambda name: partial(registry.call, caller=Caller(name))
+    if request.param == "local":
+        yield lambda name: partial(registry.call, caller=Caller(name))
+        return
+    with running(registry.asgi()) as url, Registry.remote(url) as guest, ExitStack() as users:
+
+        def remotely(name):
+            token = guest.call("items.sign_up", {"name": name})["token"]
+            return users.enter_context(Registry.remote(url, token=token)).call
+
+        yield remotely

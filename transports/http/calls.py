@@ -9,7 +9,7 @@ from majordomus import Capability, File, Registry
 from majordomus.extend import Invocation, parse_object
 
 from ..files import gives_file
-from ..web import JSON
+from ..web import EXIT_STATUS_HEADER, JSON
 from ..web.endpoint import (
     Endpoint,
     WebRequest,
@@ -36,6 +36,7 @@ def capability_endpoint(registry: Registry, capability: Capability[Any, Any]) ->
     reader, files = InputReader(capability, route), file_fields(capability)
     has_body, may_download = route.has_body, gives_file(capability)
     is_stream, bound = capability.is_stream, header_fields(capability)
+    exit_status = capability.options.get("exit_status")
 
     async def handle(request: WebRequest, /, **path: str) -> WebResponse:
         body = request.state.parts if files else None
@@ -67,6 +68,9 @@ def capability_endpoint(registry: Registry, capability: Capability[Any, Any]) ->
         headers = headers_of(reply)
         if is_stream:
             headers.append(("vary", "accept"))
+        if exit_status and EXIT_STATUS_HEADER in sent:
+            whole = reply.value if reply.meta is None else reply.uncut
+            headers.append((EXIT_STATUS_HEADER, str(int(exit_status(whole)))))
         if route.location and "location" not in dict(headers):
             mount = request.scope.get("root_path", "")
             headers += location_of(route.location, capability, reply, decode(), mount)

@@ -1,4 +1,4 @@
-"""The capabilities' routes, and the document that describes them."""
+"""The capabilities' routes, and the documents that describe them."""
 
 from functools import lru_cache
 
@@ -11,6 +11,7 @@ from ..web import JSON
 from ..web.endpoint import Endpoint, Site, WebRequest
 from .calls import capability_endpoint
 from .jobs import job_endpoints
+from .offers import OFFERS_PATH, offers_for, require_offered
 from .openapi import openapi_document
 
 
@@ -26,6 +27,15 @@ def endpoints(site: Site) -> list[Endpoint]:
         mount = request.scope.get("root_path", "").rstrip("/")
         return Response(document(request.user, mount), media_type=JSON)
 
+    @lru_cache(maxsize=32)
+    def offers(caller: Caller) -> bytes:
+        return msgspec.json.encode(offers_for(registry, caller))
+
+    async def offered(request: WebRequest) -> Response[bytes]:
+        if (id := request.query_params.get("id")) is not None:
+            await require_offered(registry, id, request.user)
+        return Response(offers(request.user), media_type=JSON)
+
     exposed = [
         each for each in registry.capabilities.values() if "http" in registry.exposures(each)
     ]
@@ -34,5 +44,9 @@ def endpoints(site: Site) -> list[Endpoint]:
         for each in exposed
     ]
     has_public = any(each.public for each in exposed)
-    described = Endpoint("GET", "/openapi.json", openapi, admits_guests=has_public)
-    return [described, *calls, *job_endpoints(registry)]
+    return [
+        Endpoint("GET", "/openapi.json", openapi, admits_guests=has_public),
+        Endpoint("GET", OFFERS_PATH, offered, admits_guests=has_public),
+        *calls,
+        *job_endpoints(registry),
+    ]

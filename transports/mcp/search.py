@@ -76,6 +76,8 @@ class ToolSearch:
         """The tool that is meant, its arguments, and as whom to call it."""
         if name == self.name:
             return name, {**(arguments or {}), _AMONG: [*self._findable]}, self._searcher(caller)
+        if name in self.always_listed:  # it may have to read the rest of a search
+            return name, arguments, self._searcher(caller)
         if (kind := self._kinds.get(name)) is None:
             return name, arguments, caller
         run = _read(arguments or {})

@@ -76,6 +76,12 @@ def test_rights_and_scopes_apply_to_what_is_found_and_run(searching):
     assert "insufficient_scope" in challenge.headers["www-authenticate"]
 
 
+def test_the_rest_of_a_cut_search_needs_no_right_either(searching):
+    site = searching(result_budget=40)
+    cuts = call(site, "desk", SEARCH, query="desk")["_meta"]["budget"]["truncations"]
+    assert "value" in call(site, "desk", "desk_results_read", **cuts[0]["resume"])
+
+
 def test_a_guest_finds_and_runs_only_what_is_public(searching):
     site = searching()
     assert found(site, None, "desk lobby") == ["lobby.hours"]

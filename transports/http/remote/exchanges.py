@@ -3,6 +3,7 @@ async calls share it."""
 
 import math
 import random
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -15,7 +16,7 @@ import msgspec
 from majordomus import CapabilityError, File, Unavailable
 from majordomus.extend import Progress, Reply, error_from_json, to_json
 
-from ...web import EVENT_STREAM, PROBLEM
+from ...web import EVENT_STREAM, EXIT_STATUS_HEADER, PROBLEM
 from ..dispositions import DISPOSITION, read_file_name
 from ..routes import CUT_HEADER
 
@@ -93,7 +94,10 @@ class RemoteExchange:
                 raise _problem(body)
             return [_reply(body)] if name == b"result" else []
         reply = self._whole(response, body)
-        reply.headers = response.headers.multi_items()
+        status = response.headers.get(EXIT_STATUS_HEADER, "")
+        reply.headers = (
+            [(EXIT_STATUS_HEADER, status)] if re.fullmatch("-?[0-9]{1,9}", status) else []
+        )
         return [reply]
 
     def _whole(self, response: httpx.Response, body: bytes) -> Reply:
