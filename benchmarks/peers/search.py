@@ -30,7 +30,7 @@ from fastmcp.server.transforms.search import BM25SearchTransform
 from fastmcp.tools import Tool
 
 async def main(tools, queries, limit):
-    names = lambda found: [each.name for each in found]
+    names = lambda found: [{"name": each.name} for each in found]
     search = BM25SearchTransform(max_results=limit, search_result_serializer=names)
     server = FastMCP(transforms=[search])
     for name, (description, fields) in tools.items():
@@ -38,7 +38,8 @@ async def main(tools, queries, limit):
         parameters = {"type": "object", "properties": schema}
         server.add_tool(Tool(name=name, description=description, parameters=parameters))
     found = [await server.call_tool("search_tools", {"query": each}) for each in queries]
-    json.dump([each.structured_content["result"] for each in found], sys.stdout)
+    results = [each.structured_content["result"] for each in found]
+    json.dump([[tool["name"] for tool in each] for each in results], sys.stdout)
 
 asyncio.run(main(*json.load(sys.stdin)))
 """
