@@ -6,6 +6,15 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import msgspec
 
+from .._types.annotations import parts_of
+
+_FOR_FASTAPIS = {
+    **dict.fromkeys(("Depends", "Security"), "Use(provider)"),
+    **dict.fromkeys(("Header", "Cookie"), "majordomus.Header(name, only=True)"),
+    **dict.fromkeys(("File", "UploadFile"), "the type majordomus.File"),
+    **dict.fromkeys(("Request", "Response", "BackgroundTasks"), "the type CallContext"),
+}
+
 
 class CallArgument:
     """The base of `CallContext`. A parameter of this type gets the call, and is no input."""
@@ -55,6 +64,8 @@ def parameters_of(function: Callable[..., Any]) -> tuple[Parameter, ...]:
         annotation = hints.get(name)
         metadata = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
         use = next((mark for mark in (*metadata, each.default) if isinstance(mark, Use)), None)
+        for mark in (*metadata, each.default, *parts_of(annotation)):
+            _refuse_fastapis(name, mark)
         if name not in hints and use is None:
             raise TypeError(f"its parameter {name!r} has no annotation; give it its type")
         default = msgspec.NODEFAULT if each.default is each.empty else each.default
@@ -63,3 +74,11 @@ def parameters_of(function: Callable[..., Any]) -> tuple[Parameter, ...]:
         provider = use.provider if use else None
         parameters.append(Parameter(name, annotation, default, by_keyword, is_call, provider))
     return tuple(parameters)
+
+
+def _refuse_fastapis(parameter: str, mark: Any) -> None:
+    """Passed over, a `Depends` that a port has left would let any caller fill its parameter."""
+    cls = mark if isinstance(mark, type) else type(mark)
+    if cls.__name__ in _FOR_FASTAPIS and cls.__module__.startswith(("fastapi.", "starlette.")):
+        ours = _FOR_FASTAPIS[cls.__name__]
+        raise TypeError(f"its parameter {parameter!r} has FastAPI's {cls.__name__}; use {ours}")

@@ -3,6 +3,7 @@
 import datetime
 from typing import Annotated, TypedDict
 
+import fastapi
 import msgspec
 import pytest
 from msgspec import Meta
@@ -110,6 +111,22 @@ def test_the_list_of_wrong_fields_is_bounded():
     with pytest.raises(InvalidInput) as caught:
         declared(takes_item)[1]({"name": "x", "sizes": [0] * 100_000})
     assert len(caught.value.data["errors"]) == 50
+
+
+@pytest.mark.parametrize(
+    ("annotation", "remedy"),
+    [
+        (Annotated[Item, fastapi.Depends(print)], "Depends; use Use"),
+        (Annotated[str, fastapi.Header()], "Header; use majordomus.Header"),
+        (list[fastapi.UploadFile] | None, "UploadFile; use the type majordomus.File"),
+        (fastapi.Request, "Request; use the type CallContext"),
+    ],
+)
+def test_what_a_port_from_fastapi_has_left_is_a_fault_and_no_input(annotation, remedy):
+    def handler(user: annotation) -> None: ...
+
+    with pytest.raises(RegistryError, match=f"'user' has FastAPI's {remedy}"):
+        declared(handler)
 
 
 def takes_item(item: Item) -> None: ...
