@@ -106,6 +106,17 @@ def update(id: int, item: Item, dry: bool = False) -> tuple[int, Item, bool]:
     return id, item, dry
 
 
+class Window(msgspec.Struct):
+    skip: int = 0
+    tags: list[str] = []
+
+
+@depot.query(http="GET /items/{id}/parts")
+def parts(id: int, window: Window) -> tuple[int, Window]:
+    """A model beside a scalar, where there is no body."""
+    return id, window
+
+
 @depot.command(http="PUT /items/{id}")
 def replace(item: Item) -> Item:
     """A whole input with a field in the path."""

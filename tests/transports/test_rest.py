@@ -50,6 +50,15 @@ def test_a_model_beside_scalars_is_the_body_in_any_json_type(shop):
     assert answer.json() == [1, {"name": "a", "id": 7}, True]
 
 
+def test_with_no_body_a_models_fields_are_keys_of_the_query(shop):
+    assert shop.get("/items/1/parts").json() == [1, {"skip": 0, "tags": []}]
+    given = shop.get("/items/1/parts?skip=2&tags=a&tags=b")
+    assert given.json() == [1, {"skip": 2, "tags": ["a", "b"]}]
+    assert shop.get("/items/1/parts?skip=x").json()["field"] == "window.skip"
+    operation = shop.get("/openapi.json").json()["paths"]["/items/{id}/parts"]["get"]
+    assert [each["name"] for each in operation["parameters"]] == ["id", "skip", "tags"]
+
+
 def test_the_path_wins_over_the_body(shop):
     assert shop.put("/items/1", json={"id": 2, "name": "a"}).json()["id"] == 1
 

@@ -8,7 +8,7 @@ from majordomus.extend import Mark, parse_json, parse_object
 
 from ..web.endpoint import WebRequest, header
 from ..web.paths import rest_of_path
-from .places import body_field, file_fields, header_fields
+from .places import body_field, file_fields, header_fields, query_model
 from .routes import ELSEWHERE, WHOLE_INPUT, Route
 from .uploads import Parts, files_of
 
@@ -21,6 +21,7 @@ class InputReader:
         self._rest = route.rest
         self._in_headers = header_fields(capability)
         self._in_body = body_field(capability)
+        self._in_query = None if route.has_body else query_model(capability)
         self._files = file_fields(capability)
 
     def read(
@@ -28,8 +29,14 @@ class InputReader:
     ) -> dict[str, Any]:
         """The body or `_input` first. A header fills a gap; the query and the path win."""
         value = self._from_body(body) if body else {}
-        if query := request.scope["query_string"]:
-            self._fill(value, _parse_query(query))
+        keys = _parse_query(query) if (query := request.scope["query_string"]) else {}
+        if model := self._in_query:
+            inner = model.shape.fields
+            given = {name: inner[name].from_texts(keys.pop(name)) for name in inner if name in keys}
+            if given or model.required:
+                value[model.name] = given
+        if keys:
+            self._fill(value, keys)
         if self._rest:
             path[self._rest] = rest_of_path(request.scope, self._route.path)
         for name, segment in path.items():

@@ -8,7 +8,7 @@ from majordomus.extend import Definitions, Field, Kind, Mark, to_json
 from ..files import gives_file, is_file_list, takes_files
 from ..web import EVENT_STREAM, JSON
 from .error_responses import ERROR_REFERENCES, QUESTION_RESPONSE
-from .places import body_field, header_fields
+from .places import body_field, header_fields, query_model
 from .questions import ANSWERS_HEADER, STATE_HEADER
 from .routes import BODILESS, ELSEWHERE, FORM, Route
 from .stream_forms import JSON_LINES
@@ -60,6 +60,9 @@ class Operation:
             operation["requestBody"] = self._model_body(rest.pop(in_body.name))
         elif route.has_body:
             operation["requestBody"], rest = self._body(rest), {}
+        elif model := query_model(capability):
+            del rest[model.name]
+            rest |= model.shape.fields
         parameters += [self._parameter(field, "query", name) for name, field in rest.items()]
         if capability.questions:
             parameters += self._answering()

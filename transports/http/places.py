@@ -3,7 +3,7 @@
 from typing import Any
 
 from majordomus import Capability
-from majordomus.extend import Field, Mark
+from majordomus.extend import Field, Kind, Mark
 
 from ..files import takes_files
 
@@ -28,3 +28,10 @@ def body_field(capability: Capability[Any, Any]) -> Field | None:
     fields = capability.input_shape.fields.values()
     found = next((each for each in fields if Mark.BODY in each.shape.marks), None)
     return None if file_fields(capability) else found
+
+
+def query_model(capability: Capability[Any, Any]) -> Field | None:
+    """With no body, the model whose fields are keys of the query, unless a name clashes."""
+    field = body_field(capability)
+    inner = field.shape.fields if field and field.shape.kind is Kind.RECORD else {}
+    return field if inner and inner.keys().isdisjoint(capability.input_shape.fields) else None
