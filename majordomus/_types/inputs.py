@@ -3,7 +3,7 @@
 import datetime
 from contextlib import suppress
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import msgspec
 from msgspec import inspect as info
@@ -53,6 +53,13 @@ def check_input(annotation: Any, shape: Shape, value: Any, max_depth: int) -> An
     if _has_dataclass(shape):
         _set_defaults(request)
     return request
+
+
+def refuse_all(flaws: list[tuple[Path, str]]) -> NoReturn:
+    """The first as the error, with all of them in its `data`."""
+    found = [(format_path(path), message) for path, message in flaws[:MOST_ERRORS]]
+    errors = [{"field": at, "detail": f"{at or 'input'}: {message}"} for at, message in found]
+    raise InvalidInput(errors[0]["detail"], field=found[0][0] or None, data={"errors": errors})
 
 
 def _convert(value: Any, annotation: Any, path: Path = ()) -> Any:

@@ -11,7 +11,7 @@ from pydantic_core import PydanticSerializationError
 
 from .annotations import parts_of
 from .codec import Codec
-from .inputs import check_input
+from .inputs import refuse_all, refuse_flaws
 from .json_values import find_flaw
 from .marks import Mark
 from .outputs import broken_output, sort_sets
@@ -43,6 +43,7 @@ class PydanticCodec(Codec):
         shape.validator = self._validate
         super().__init__(shape, is_input=is_input)
         self._id = capability_id
+        self._validator = self._adapter.validator
         shapes = [each for _, each in shape.walk()]
         for each in shapes:
             if each.notes.get("format") in _PATHS:
@@ -51,17 +52,21 @@ class PydanticCodec(Codec):
         self._has_floats = any(each.kind is Kind.FLOAT for each in shapes)
 
     def check(self, value: Any, max_depth: int) -> Any:
-        return check_input(Any, self.shape, value, max_depth)
+        refuse_flaws(value, max_depth)
+        request, flaws = self._validate(value)
+        if flaws:
+            refuse_all(flaws)
+        return request
 
     def build(self, result: Any) -> Any:
         try:
-            return self._adapter.validate_python(result, by_name=True)
+            return self._validator.validate_python(result, by_name=True)
         except pydantic.ValidationError as error:
             raise broken_output(self._id, *flaws_of(error)[0]) from None
 
     def encode(self, value: Any) -> bytes:
         try:
-            body = self._adapter.dump_json(value, by_alias=True, warnings="error")
+            body = self._adapter.serializer.to_json(value, by_alias=True, warnings="error")
         except PydanticSerializationError:
             # Its text would quote the value.
             raise broken_output(self._id, (), "a value is not of its field's type") from None
@@ -74,7 +79,7 @@ class PydanticCodec(Codec):
         return body
 
     def decode(self, body: bytes) -> Any:
-        return self._adapter.validate_json(body, by_name=True)
+        return self._validator.validate_json(body, by_name=True)
 
     def _validate(self, value: Any) -> tuple[Any, list[tuple[Path, str]]]:
         # As JSON if it is that, since a strict model reads a date or a tuple only so.
@@ -84,8 +89,8 @@ class PydanticCodec(Codec):
             text = None
         try:
             if text is None:
-                return self._adapter.validate_python(value), list(instance_flaws(value))
-            return self._adapter.validate_json(text), []
+                return self._validator.validate_python(value), list(instance_flaws(value))
+            return self._validator.validate_json(text), []
         except pydantic.ValidationError as error:
             if any(_is_whole(each["input"]) for each in error.errors()):
                 exact = _with_integers(self.shape, value)

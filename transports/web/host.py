@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from time import perf_counter
 from typing import Any
 
-from litestar import Litestar, Request, Response, route
+from litestar import Litestar, Response, route
 from litestar.datastructures import Headers
 from litestar.exceptions import HTTPException, MethodNotAllowedException, NotFoundException
 from litestar.handlers import HTTPRouteHandler
@@ -107,15 +107,20 @@ class WebHost:
         await send({"type": "lifespan.shutdown.complete"})
 
     def _handler(self, path: str, bindings: dict[str, Binding]) -> HTTPRouteHandler:
-        # litestar checks each request against this type, and a generic one is slow to check.
-        async def handle(request: Request) -> ASGIApp:  # type: ignore[type-arg]
-            if request.method not in bindings:
-                raise MethodNotAllowedException(headers={"allow": ", ".join(bindings)})
-            return await self._answer(request, bindings[request.method])  # type: ignore[return-value]
+        """A hook answers, since litestar gives it the request at less cost than a handler."""
+
+        async def answer(request: WebRequest) -> WebResponse | None:
+            binding = bindings.get(request.method)
+            return binding and await self._answer(request, binding)
+
+        async def refuse_method() -> ASGIApp:
+            raise MethodNotAllowedException(headers={"allow": ", ".join(bindings)})
 
         # With OPTIONS left out, litestar would answer it, and pass the guard by.
         methods: list[Any] = [*bindings, "OPTIONS"]
-        return route(path, http_method=methods, status_code=200)(handle)
+        return route(path, http_method=methods, status_code=200, before_request=answer)(
+            refuse_method
+        )
 
     async def _answer(self, request: WebRequest, binding: Binding) -> WebResponse:
         endpoint, named, fixed = binding
