@@ -105,7 +105,7 @@ def _shown_bytes(execution: Execution) -> float:
 
 
 def _closed(items: bytearray) -> bytes:
-    return b"%b]" % memoryview(items)[:-1]
+    return b"".join((memoryview(items)[:-1], b"]"))
 
 
 @types.coroutine
