@@ -30,16 +30,10 @@ class StoreSettings(msgspec.Struct, frozen=True):
     def __post_init__(self) -> None:
         if self.url is None:
             return
-        from importlib.util import find_spec
-
         if not self.url.startswith(("redis://", "rediss://", "valkey://", "valkeys://", "unix://")):
             raise ValueError("url is not one of Valkey or Redis; write redis://HOST:6379/0")
         if not _is_well_formed(self.url):
             raise ValueError("url is malformed; percent-encode / # ? and @ in its password")
-        if find_spec("redis") is None:
-            raise ValueError(
-                "url needs the Redis client; install majordomus with its extra `store`"
-            )
 
 
 def _is_well_formed(url: str) -> bool:
