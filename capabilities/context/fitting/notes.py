@@ -1,7 +1,9 @@
 """Notes that tell the model which calls it made in the steps that went, and what came of them."""
 
+import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from majordomus.text import find_error
@@ -15,6 +17,12 @@ _ARGUMENT_CHARS = 120
 _OUTCOME_CHARS = 100
 _NAME_CHARS = 64
 _MOST_NAMES = 8
+# A JSON string of one word with a digit and a letter, such as a booking's code.
+_ID = re.compile(r'"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])([\w-]{4,40})"')
+_IDS_LABEL = "Ids in omitted results:"
+_IDS_SHARE = 0.75
+_CALLS_WITH_IDS = 30
+_SEARCHED_CHARS = 4000
 # A note may be a message of its own, and tokens do not quite add up where it joins a text.
 _NOTE_FRAME_TOKENS = MESSAGE_TOKENS + 2
 
@@ -53,6 +61,15 @@ def write_notes(
         if note.calls and cost <= tokens:
             notes[gap.host] = note
             tokens -= cost
+    if notes:
+        newest, spare = next(iter(notes.values())), int(tokens * _IDS_SHARE)
+        spent = count(_IDS_LABEL) + 1
+        for word in _ids(list(notes.values())):
+            if spent + count(f" {word}") > spare:
+                break
+            newest.ids.append(word)
+            spent += count(f" {word}")
+        tokens -= spent if newest.ids else 0
     for note in notes.values():
         while len(note.lines) < len(note.calls):
             line = _line(*note.calls[-1 - len(note.lines)])
@@ -69,6 +86,7 @@ class _Note:
     def __init__(self, entries: list[HistoryEntry], named: bool) -> None:
         self.calls: list[tuple[ToolCall, list[HistoryEntry]]] = []
         self.lines: list[str] = []
+        self.ids: list[str] = []
         name = name_of_messages(entries[0].message, entries[-1].message)
         self._name = f"; recall {name}" if named else ""
         results: dict[str | None, list[HistoryEntry]] = {}
@@ -85,7 +103,16 @@ class _Note:
         tally = [f"{name} x{times}" for name, times in names.most_common(_MOST_NAMES)]
         tally += ["others"] * (len(names) > _MOST_NAMES)
         head = f"[Omitted tool calls{self._name}: {', '.join(tally)}".rstrip()
-        return "\n".join([head, *self.lines]) + "]"
+        ids = [" ".join([_IDS_LABEL, *self.ids])] if self.ids else []
+        return "\n".join([head, *self.lines, *ids]) + "]"
+
+
+def _ids(notes: list[_Note]) -> Iterator[str]:
+    """The ids that later calls may need. Each call gives one in turn, the newest first."""
+    calls = [results for note in notes for _, results in reversed(note.calls) if results]
+    texts = (text for results in calls[:_CALLS_WITH_IDS] for text in results[-1].texts())
+    found = [dict.fromkeys(_ID.findall(text, 0, _SEARCHED_CHARS)) for text in texts]
+    return filter(None, dict.fromkeys(chain.from_iterable(zip_longest(*found))))
 
 
 def _line(call: ToolCall, results: list[HistoryEntry]) -> str:

@@ -17,12 +17,12 @@ from .newest import shrink_newest
 
 # The share of the room that is full after an overflow. More fills the budget better; less
 # makes overflows rarer.
-_REFILL = 0.6
+_REFILL = 0.64
 # The share of the room that the users' older messages get where they cannot all stay.
 _USERS_SHARE = 1 / 3
 # A turn costs at least this, which bounds how far back a plan has to look.
 _LEAST_TURN_TOKENS = 4
-_NOTES_IN_ROOM = 10
+_NOTES_IN_ROOM = 6
 _LEAST_ROOM_FOR_NOTES = 1000
 _MOST_NOTE_TOKENS = 4000
 _NOTE_TOKENS_PER_CALL = 70

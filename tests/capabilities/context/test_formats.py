@@ -100,6 +100,22 @@ def test_a_growing_session_uses_its_budget_and_keeps_its_start(registry, format,
     assert mean(output["tokens_after"] for output in outputs) >= 0.7 * 6000
 
 
+@each_format
+@settings(max_examples=1)
+@given(random=st.randoms(use_true_random=True))
+def test_most_of_a_quarter_a_half_and_three_quarters_is_used(registry, format, random):
+    used = []
+    for steps in range(8, 28):
+        sizes = [random.choice([2, 20, 80, 200]) for _ in range(steps)]
+        answers = [Answer(calls=(({}, log(size, f"job{n}")),)) for n, size in enumerate(sizes)]
+        messages = FORMATS[format][0](TASK, answers)
+        tokens = count(registry, messages, format=format)
+        for budget in (tokens // 4, tokens // 2, tokens * 3 // 4):
+            result = call(registry, "fit", messages=messages, format=format, max_tokens=budget)
+            used.append(result["tokens_after"] / budget)
+    assert mean(used) >= 0.78
+
+
 def reads(steps, **fields):
     return [Answer(calls=(({"n": n}, log(60, f"job{n}")),), **fields) for n in range(steps)]
 

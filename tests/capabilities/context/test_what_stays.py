@@ -81,6 +81,15 @@ def test_a_note_tells_which_calls_went_and_what_came_of_them(registry, format):
     assert "[Omitted tool calls" in note and "gone.py" in note and "-> OSError: disk full" in note
 
 
+@each_format
+def test_a_note_keeps_the_ids_that_results_held(registry, format):
+    user = {"about": log(9), "born": "1990-04-05", "cards": ["card_4196779"], "trip": "4XGCCM"}
+    lookup = Answer(calls=(({"name": "Ada"}, json.dumps(user)),))
+    fitted = fit(registry, FORMATS[format][0]("Go.", [lookup, *reads(20)]), 2000, format=format)
+    assert "c0_0" not in results(fitted)
+    assert "Ids in omitted results: card_4196779 4XGCCM]" in json.dumps(fitted[1])
+
+
 def test_calls_without_room_for_a_line_are_counted(registry):
     note = fit(registry, task(200), 2000)[2]["content"]
     assert note.startswith("[Omitted tool calls: run x1")
