@@ -161,10 +161,6 @@ class FitInput(ThresholdInput, kw_only=True):
         FitLimit,
         Meta(description="With `window`, what must stay may pass the trigger, up to the window."),
     ] = FitLimit.TRIGGER
-    always_count: Annotated[
-        bool,
-        Meta(description="If false, a request whose size proves that it fits is not counted."),
-    ] = True
     x_projection_metadata: _OptIn = None
 
 

@@ -100,10 +100,5 @@ class TokenCounter:
         return Cost(guess, guess)
 
 
-def most_tokens(text: str) -> int:
-    """A token is at least a byte. Some vocabularies add one at the start."""
-    return 1 + (len(text) if text.isascii() else len(text.encode(errors="surrogatepass")))
-
-
 def _is_sealed(value: Any) -> bool:
     return isinstance(value, str) and is_base64(value)

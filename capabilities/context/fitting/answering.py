@@ -1,13 +1,12 @@
 """`context.fit`: count, plan, carry the plan out, and account for it."""
 
 import logging
-from collections.abc import Callable
 from math import ceil
 
 from majordomus import InvalidInput
 from majordomus.text import find_tokenizer
 
-from ..conversation.counting import EntryCost, TokenCounter, most_tokens
+from ..conversation.counting import EntryCost, TokenCounter
 from ..conversation.history import History, read_history
 from ..cutting.changes import Changes, records
 from ..cutting.markers import NAME_TOKENS, bare_markers
@@ -24,8 +23,6 @@ from .budgeting import Overhead, find_budget, threshold_of
 from .planning import make_plan
 
 _log = logging.getLogger("majordomus")
-
-_BYTES_PER_TOKEN = 4
 
 
 def fit_messages(request: FitInput, call: ContextCall) -> Fitted:
@@ -47,14 +44,6 @@ def fit_messages(request: FitInput, call: ContextCall) -> Fitted:
         meta=records([], request.x_projection_metadata),
     )
     tokenizer = find_tokenizer(counting.tokenizer, call.registry)
-    if not request.always_count and _total(request, entries, most_tokens) * scale <= (
-        threshold.trigger_tokens
-    ):
-        tokens = _total(request, entries, lambda text: ceil(most_tokens(text) / _BYTES_PER_TOKEN))
-        fitted.tokens_before = fitted.tokens_after = ceil(tokens * scale)
-        fitted.estimated = True
-        return fitted
-
     counter = TokenCounter(tokenizer.count, request.model)
     overhead = Overhead(counter.tools(request.tools), counter.system(request.system))
     costs = [counter.entry(entry) for entry in entries]
@@ -74,12 +63,6 @@ def _check_pins(request: FitInput) -> None:
                 field=f"pin[{at}]",
                 remedy="give indexes into messages, from 0",
             )
-
-
-def _total(request: FitInput, entries: list[HistoryEntry], count: Callable[[str], int]) -> int:
-    counter = TokenCounter(count, request.model)
-    overhead = Overhead(counter.tools(request.tools), counter.system(request.system))
-    return overhead.tokens + sum(counter.entry(entry).tokens for entry in entries)
 
 
 def _cut(

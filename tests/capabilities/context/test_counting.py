@@ -96,16 +96,6 @@ def test_an_unknown_vocabulary_lists_the_known_ones(registry):
         count(registry, [], tokenizer="lama3")
 
 
-def test_a_size_that_proves_the_fit_needs_no_count(registry):
-    messages = task(5)
-    cheap = call(registry, "fit", messages=messages, model="gpt-4o", always_count=False)
-    assert cheap["estimated"] and cheap["messages"] == messages
-    assert cheap["tokens_after"] == pytest.approx(count(registry, messages), rel=0.3)
-    dense = task(0) + step("𒀀" * 300)
-    fields = {"messages": dense, "max_tokens": 1000}
-    assert call(registry, "fit", **fields, always_count=False) == call(registry, "fit", **fields)
-
-
 def test_with_the_window_as_the_limit_the_trigger_only_compresses(registry):
     fields = {"model": "gpt-4o", "max_output_tokens": 500, "refuse_above": "window"}
     long = say("user", " a" * 109_000)
