@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from ._call.caller import LOCAL_USER, Caller
 from ._call.current import CURRENT_CALL
@@ -180,18 +180,6 @@ class Registry(DirectCalls):
 
     async def aclose(self) -> None:
         await self._executor.aclose()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
 
     def _jobs_module(self) -> str:
         return self.runtime.jobs.module

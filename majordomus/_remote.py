@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncGenerator, Generator, Mapping
 from contextlib import aclosing, closing
 from importlib import import_module
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 
@@ -100,18 +100,6 @@ class RemoteRegistry(DirectCalls):
 
     async def aclose(self) -> None:
         await self._server.aclose()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
 
     async def ajob(self, job_id: str, /, *, caller: Caller | None = None) -> Job[Any]:
         await self._server.acatalog()

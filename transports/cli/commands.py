@@ -84,13 +84,15 @@ class _CapabilityCommand(click.Command):
         check_destination(given.get("output"))
         value = self._input(given, self._workspace.body_bytes)
         tokens = given["result_budget"]
-        spell = partial(_spell_call, self._workspace.program_name, tokens)
+        spell = partial(_spell_call, self._workspace.command_start, tokens)
         budget = Budget(tokens, name="--result-budget", spell=spell, keeps=False)
         invocation = Invocation(
             capability.id, value, "cli", LOCAL_USER, budget=budget, quiet=not given["verbose"]
         )
         if self._workspace.detach:
-            return detach(registry, invocation, self._workspace.program_name, as_json=given["json"])
+            return detach(
+                registry, invocation, self._workspace.command_start, as_json=given["json"]
+            )
         invocation.answers = read_answers(self._workspace.answers)
         with output_diverted() as descriptor, registry:
             invoke: Callable[[Invocation], Reply] = partial(_invoke, registry)

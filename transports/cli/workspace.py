@@ -40,6 +40,11 @@ class Workspace:
     def program_name(self) -> str:
         return (self.own_registry and Loader(self.own_registry).name()) or "majordomus"
 
+    @property
+    def command_start(self) -> str:
+        """How a hint writes the start of another command."""
+        return f"{self.program_name} --remote {self.url}" if self.url else self.program_name
+
     def version_line(self) -> str:
         """It answers even if the registry has faults."""
         name, ours = self.program_name, f"majordomus {__version__}"

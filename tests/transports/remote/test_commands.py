@@ -1,6 +1,7 @@
 """`majordomus --remote URL`, with none of the server's code."""
 
 import json
+import shlex
 
 import pytest
 
@@ -36,6 +37,13 @@ def test_a_stream_is_printed_up_to_its_error(run):
     done = run("studio", "sketches", "2", "--fail", "--json")
     assert [json.loads(line)["number"] for line in done.stdout.splitlines()] == [0, 1]
     assert (json.loads(done.stderr)["code"], done.returncode) == ("conflict", 10)
+
+
+def test_the_notice_of_a_cut_gives_a_command_that_reads_the_rest(run):
+    cut = run("depot", "items", "--count", "500", "--result-budget", "300")
+    _, *words = shlex.split(cut.stderr.split("`")[1])
+    rest = run_cli(*words, env={"MAJORDOMUS_TOKEN": "all"})
+    assert json.loads(rest.stdout)["value"][0]["id"] == len(json.loads(cut.stdout))
 
 
 def test_a_file_goes_there_and_back(run, tmp_path):

@@ -1,13 +1,16 @@
 """A server's offers, as declarations on this side."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, NoReturn
+from urllib.parse import parse_qsl
 
 import msgspec
 from msgspec.structs import replace
 
 from majordomus import Capability, Exposure, Module, Refused, Unavailable
+from majordomus.extend import Invocation
 
 from ..offers import OFFERS_VERSION, HttpOffer, HttpOffers
 
@@ -50,6 +53,16 @@ class RemoteCatalog:
                 cases=offer.cases,
             )
             declared.signature = replace(declared.signature, is_plain=offer.plain_signature)
+
+    def respelled(self, invocation: Invocation, notice: str) -> str:
+        """The server words the call that gets a cut result's rest as a request."""
+        spell = invocation.budget and invocation.budget.spell
+        if spell and (found := re.search(r"(GET /\S+)\?(\S+)", notice)):
+            for addresses in (each.addresses for each in self.offers.values()):
+                if addresses.get("http") == found[1] and invocation.transport in addresses:
+                    call = spell(addresses[invocation.transport], dict(parse_qsl(found[2], True)))
+                    return notice.replace(found[0], call)
+        return notice
 
     def exposures(self, capability_id: str) -> dict[str, Exposure]:
         return {name: Exposure(each) for name, each in self.offers[capability_id].addresses.items()}

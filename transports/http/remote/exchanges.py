@@ -44,6 +44,7 @@ class RemoteExchange:
         retries: int,
         gives_file: bool = False,
         events: Callable[[object], None] | None = None,
+        respell: Callable[[str], str] = str,
     ) -> None:
         self.request = request
         self._is_safe = is_safe
@@ -51,6 +52,7 @@ class RemoteExchange:
         self._tries = 0
         self._gives_file = gives_file
         self._events = events
+        self._respell = respell
         self._response: httpx.Response | None = None
 
     def begin(self, response: httpx.Response) -> None:
@@ -107,7 +109,7 @@ class RemoteExchange:
             return Reply(file, lambda: msgspec.json.encode(to_json(file)))
         if notice := response.headers.get(CUT_HEADER):
             cut = msgspec.json.decode(body, type=_Envelope)
-            return _reply(bytes(cut.result), cut.budget, notice)
+            return _reply(bytes(cut.result), cut.budget, self._respell(notice))
         return _reply(body or b"null")
 
     def pause_after(self, failure: Exception) -> float:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncGenerator, Generator, Iterator
 from contextlib import aclosing, contextmanager
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -123,6 +124,7 @@ class RemoteServer:
             retries=0 if invocation.detach and not invocation.idempotency_key else self._retries,
             gives_file=is_file,
             events=invocation.events,
+            respell=partial(catalog.respelled, invocation),
         )
 
     def _request(
