@@ -1,8 +1,10 @@
 """The input check: from a JSON value to the handler's typed input."""
 
 import datetime
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from typing import Annotated, Any, NoReturn
 
 import msgspec
@@ -55,9 +57,9 @@ def check_input(annotation: Any, shape: Shape, value: Any, max_depth: int) -> An
     return request
 
 
-def refuse_all(flaws: list[tuple[Path, str]]) -> NoReturn:
+def refuse_all(flaws: Iterable[tuple[Path, str]]) -> NoReturn:
     """The first as the error, with all of them in its `data`."""
-    found = [(format_path(path), message) for path, message in flaws[:MOST_ERRORS]]
+    found = [(format_path(path), message) for path, message in islice(flaws, MOST_ERRORS)]
     errors = [{"field": at, "detail": f"{at or 'input'}: {message}"} for at, message in found]
     raise InvalidInput(errors[0]["detail"], field=found[0][0] or None, data={"errors": errors})
 

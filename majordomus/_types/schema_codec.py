@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from .._errors import InvalidInput, Unavailable, unknown
+from .._errors import Unavailable, unknown
 from .codec import Codec
 from .files import File, from_json
-from .inputs import MOST_ERRORS, refuse_flaws
+from .inputs import refuse_all, refuse_flaws
 from .json_values import encode_foreign
 from .marks import Mark
 from .places import Path, format_path
@@ -38,12 +37,7 @@ class SchemaCodec(Codec):
         value = msgspec.to_builtins(value, enc_hook=encode_foreign)
         if self._validator.is_valid(value):
             return value
-        errors = [
-            {"field": format_path(path), "detail": f"{format_path(path) or 'input'}: {message}"}
-            for path, message in islice(self._flaws(value), MOST_ERRORS)
-        ]
-        first = errors[0]
-        raise InvalidInput(first["detail"], field=first["field"] or None, data={"errors": errors})
+        refuse_all(self._flaws(value))
 
     def build(self, result: Any) -> Any:
         is_file = self._gives_file and isinstance(result, dict)
