@@ -16,9 +16,9 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-import transports as peers
 from raw_clients import HANDSHAKE, Broken, McpOnHttp, http_server
 
+import transports as peers
 from majordomus.benchmarks.provenance import this_platform
 from majordomus.benchmarks.signals import unwinding_on_signals
 

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from functools import partial
 
+from anyio.from_thread import start_blocking_portal
 from msgspec.structs import replace
 
 from majordomus import CapabilityError, Module
@@ -15,34 +15,20 @@ from .offers import Offer, Offering, Uncarried
 
 
 def ask_all(mounts: Sequence[Mount]) -> list[Offering | CapabilityError]:
-    """On a thread of its own, since the caller's may be running an event loop."""
-
-    async def each() -> list[Offering | CapabilityError]:
-        return await asyncio.gather(*map(_ask, mounts))
-
-    loop = asyncio.new_event_loop()
-    asking = loop.create_task(each())
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            return pool.submit(loop.run_until_complete, asking).result()
-        finally:
-            loop.call_soon_threadsafe(asking.cancel)  # after a Ctrl-C
-            pool.submit(loop.run_until_complete, loop.shutdown_asyncgens())
-            pool.submit(loop.close)
+    """On a loop of its own, since the caller's thread may be running one already."""
+    with start_blocking_portal() as portal:
+        asking = [portal.start_task_soon(_ask, mount) for mount in mounts]
+        return [each.result() for each in asking]
 
 
 async def _ask(mount: Mount) -> Offering | CapabilityError:
     try:
-        async with aclosing(mount.open_server()) as server:
-            try:
-                async with asyncio.timeout(seconds := mount.spec.start_seconds):
-                    offering = await server.ask()
-            except TimeoutError:
-                raise server.down(f"it did not say what it offers within {seconds:g} s") from None
+        async with aclosing(await asyncio.to_thread(mount.open_server)) as server:
+            offering = await server.ask()
     except CapabilityError as error:
         return error
     mount.health.note(None)
-    return _sound_part(offering)
+    return await asyncio.to_thread(_sound_part, offering)
 
 
 def _sound_part(offering: Offering) -> Offering:

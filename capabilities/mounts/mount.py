@@ -90,7 +90,8 @@ class Mount(Module):
         if offer.deprecated:
             options["deprecated"] = True
         if spec.timeout:
-            options["timeout"] = spec.timeout
+            # The upstream's time runs once it is connected, so its client keeps that limit.
+            options["timeout"] = spec.timeout + spec.start_seconds
         if spec.cache and offer.kind == "query":
             options["cache"] = Cache(spec.cache.max_entries, spec.cache.ttl)
         return options
@@ -104,7 +105,10 @@ class Mount(Module):
                     yield f"the case {title!r} of {capability.name} is not valid: {error.detail}"
 
     async def _serve(self) -> AsyncIterator[MountedServer]:
-        async with aclosing(self.open_server()) as server:
+        import asyncio
+
+        # Its imports take a second, for which the other calls on this loop should not wait.
+        async with aclosing(await asyncio.to_thread(self.open_server)) as server:
             yield server
 
 

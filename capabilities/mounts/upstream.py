@@ -1,6 +1,8 @@
 """What a mount needs of the server behind it, whichever protocol that speaks."""
 
 from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any, Literal
 
 import msgspec
@@ -57,6 +59,16 @@ class MountedServer(ABC):
 
     @abstractmethod
     async def aclose(self) -> None: ...
+
+    @asynccontextmanager
+    async def within(self, seconds: float | None) -> AsyncIterator[None]:
+        import asyncio
+
+        try:
+            async with asyncio.timeout(seconds):
+                yield
+        except TimeoutError:
+            raise self.down(f"it did not answer within {seconds:g} s") from None
 
     def down(self, cause: str) -> Unavailable:
         """Note a failure of the server itself, and give the error for it."""

@@ -39,7 +39,7 @@ class ToolServer(MountedServer):
 
     async def ask(self) -> Offering:
         try:
-            title, tools = await self._request(_list_tools)
+            title, tools = await self._request(_list_tools, self.spec.start_seconds)
         except MCPError as error:
             raise self.down(f"it lists no tools: {error.message}") from None
         found = [offer_of(self.secrets.mask(tool)) for tool in tools]
@@ -51,19 +51,20 @@ class ToolServer(MountedServer):
         async def on_progress(progress: float, total: float | None, message: str | None) -> None:
             call.progress(progress, total, message and self.quoted(message))
 
-        def send(client: Client) -> Awaitable[CallToolResult]:
-            if offer.needs_task:
-                return call_as_task(client, offer.name, input, on_progress)
-            return client.call_tool(offer.name, input, progress_callback=on_progress)
+        async def send(client: Client) -> CallToolResult:
+            try:
+                if offer.needs_task:
+                    return await call_as_task(client, offer.name, input, on_progress)
+                return await client.call_tool(offer.name, input, progress_callback=on_progress)
+            except asyncio.CancelledError:
+                self._check_after_timeout(monotonic() - started, call)
+                raise
 
         started = monotonic()
         try:
-            result = await self._request(send)
+            result = await self._request(send, self.spec.timeout)
         except MCPError as error:
             raise self._refusal(error) from None
-        except asyncio.CancelledError:
-            self._check_after_timeout(monotonic() - started, call)
-            raise
         return self._value(offer, result)
 
     async def aclose(self) -> None:
@@ -71,18 +72,23 @@ class ToolServer(MountedServer):
             self._connection.end("the registry was closed")
         await asyncio.gather(*self._holders, return_exceptions=True)
 
-    async def _request(self, send: Callable[[Client], Awaitable[T]], *, again: bool = True) -> T:
+    async def _request(
+        self, send: Callable[[Client], Awaitable[T]], seconds: float | None, *, again: bool = True
+    ) -> T:
         """Raises `MCPError` only for an error that the server sent."""
         connection = await self._connected()
         assert connection.client
         connection.calls_under_way += 1
         muted = IN_A_MOUNT.set(True)
         try:
-            result = await send(connection.client)
+            async with self.within(seconds):
+                result = await send(connection.client)
+        except CapabilityError:
+            raise
         except SessionNotFoundError:  # it was restarted, and has not run the request
             connection.end("it has lost the session")
             if again:
-                return await self._request(send, again=False)
+                return await self._request(send, seconds, again=False)
             raise self.down("it loses each session") from None
         except Exception as error:
             is_closed = isinstance(error, ConnectionClosedError) or connection.failure

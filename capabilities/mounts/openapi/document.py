@@ -10,11 +10,8 @@ from majordomus.text import decode_text
 
 from ..offers import Json
 
-MOST_BYTES = 100 * 1024 * 1024
-
 # An alias counts as all that it stands for, which stops a small file from growing without end.
 _MOST_VALUES = 5_000_000
-_MOST_LEVELS = 200
 _NUMBER = re.compile(r"[-+]?([0-9]+)(\.[0-9]*)?([eE][-+]?[0-9]{1,3})?")
 _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
 
@@ -54,13 +51,13 @@ class _YamlValues:
 
     def document(self) -> Any:
         first = next((each for each in self._events if isinstance(each, yaml.NodeEvent)), None)
-        return first and self._value(first, 0)
+        return first and self._value(first)
 
-    def _value(self, event: Any, level: int) -> Any:
+    def _value(self, event: Any) -> Any:
         before = self._values
         self._values += 1
-        if self._values > _MOST_VALUES or level > _MOST_LEVELS:
-            raise ValueError(f"it has over {_MOST_VALUES:,} values or {_MOST_LEVELS} levels")
+        if self._values > _MOST_VALUES:
+            raise ValueError(f"with its aliases, it has over {_MOST_VALUES:,} values")
         value: Any
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
@@ -71,12 +68,12 @@ class _YamlValues:
         if isinstance(event, yaml.ScalarEvent):
             value = event.value if event.style or event.tag else _bare(event.value)
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._value(each, level + 1) for each in iter(self._next, None)]
+            value = [self._value(each) for each in iter(self._next, None)]
         else:
             value = {}
             for key in iter(self._next, None):
-                read = self._value(key, level + 1)
-                value[str(getattr(key, "value", read))] = self._value(self._next(), level + 1)
+                read = self._value(key)
+                value[str(getattr(key, "value", read))] = self._value(self._next())
             merged = value.pop("<<", [])
             for base in merged if isinstance(merged, list) else [merged]:
                 value = (base if isinstance(base, dict) else {}) | value

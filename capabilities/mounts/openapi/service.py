@@ -1,5 +1,6 @@
 """Call a mounted REST service, and never anything outside its base URL."""
 
+import asyncio
 import re
 from contextlib import aclosing, suppress
 from pathlib import Path
@@ -31,6 +32,7 @@ from .plan import RequestPlan, essence, is_json, is_text
 from .requests import body_of, headers_of, target_of
 
 _MOST_REDIRECTS = 5
+_MOST_DOCUMENT_BYTES = 100 * 1024 * 1024
 _ERRORS: dict[int, type[CapabilityError]] = {
     400: InvalidInput,
     403: Forbidden,
@@ -59,24 +61,19 @@ class RestService(MountedServer):
             raise self.down(cause) from None
 
     async def ask(self) -> Offering:
-        from .document import MOST_BYTES, parse_document
-        from .operations import offering_of
-
         source = self.spec.openapi or ""
         try:
             if is_url(source):
-                data = await self._download(httpx2.URL(source), MOST_BYTES)
+                async with self.within(self.spec.start_seconds):
+                    data = await self._download(httpx2.URL(source))
             else:
                 with Path(source).open("rb") as file:
-                    data = file.read(MOST_BYTES + 1)
-            if len(data) > MOST_BYTES:
-                raise ValueError(f"it is over the limit of {MOST_BYTES:,} bytes")
-            document = self.secrets.mask(parse_document(data))
+                    data = file.read(_MOST_DOCUMENT_BYTES + 1)
+            return await asyncio.to_thread(self._offering_in, data)
         except (OSError, ValueError, httpx2.InvalidURL) as error:
             cause = getattr(error, "strerror", None) or str(error)
             what = "" if is_url(source) else f" {Path(source).name}"
             raise self.down(f"its document{what} cannot be read: {cause}") from None
-        return offering_of(document, set(self.secrets.headers))
 
     async def call(self, offer: Offer, input: Json, call: CallContext) -> Any:
         plan = msgspec.json.decode(offer.request, type=RequestPlan)
@@ -91,7 +88,8 @@ class RestService(MountedServer):
             request = self._client.build_request(
                 method, url, headers=headers | self.secrets.headers, **body
             )
-            response, data = await self._send(self._client, request, self._base, most)
+            async with self.within(self.spec.timeout):
+                response, data = await self._send(self._client, request, self._base, most)
         except httpx2.InvalidURL:
             raise TooLarge("the input makes a URL that is too long") from None
         if not response.is_success:
@@ -100,6 +98,14 @@ class RestService(MountedServer):
 
     async def aclose(self) -> None:
         await self._client.aclose()
+
+    def _offering_in(self, data: bytes) -> Offering:
+        from .document import parse_document
+        from .operations import offering_of
+
+        if len(data) > _MOST_DOCUMENT_BYTES:
+            raise ValueError(f"it is over the limit of {_MOST_DOCUMENT_BYTES:,} bytes")
+        return offering_of(self.secrets.mask(parse_document(data)), set(self.secrets.headers))
 
     def _refuse_other_route(self, offer: Offer, target: str) -> None:
         """Many servers decode `%2F` before they route, so a slash could reach another operation."""
@@ -113,13 +119,13 @@ class RestService(MountedServer):
                 detail = "a parameter of the path has a slash, and would name another operation"
                 raise InvalidInput(detail, remedy="give a value that is one segment")
 
-    async def _download(self, url: httpx2.URL, most: int) -> bytes:
+    async def _download(self, url: httpx2.URL) -> bytes:
         """The secrets are for the service, so a document on another host gets none."""
         origin = url.join("/")
         headers = self.secrets.headers if origin == self._base.join("/") else {}
         async with client_for(str(url), headers) as client:
             response, data = await self._send(
-                client, client.build_request("GET", url), origin, most
+                client, client.build_request("GET", url), origin, _MOST_DOCUMENT_BYTES
             )
         if not response.is_success:
             raise ValueError(f"the answer was HTTP {response.status_code}")

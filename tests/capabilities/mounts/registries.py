@@ -1,0 +1,25 @@
+"""Registry files with mounts."""
+
+import json
+import sys
+from pathlib import Path
+
+from majordomus import Registry
+
+COMMAND = [sys.executable, "-I", "-S", str(Path(__file__).with_name("tool_server.py"))]
+
+
+def write(folder, settings=None, **mounts):
+    file = folder / "registry.yaml"
+    document = {"version": 1, "name": "team", "mounts": mounts, "settings": settings or {}}
+    file.write_text(json.dumps(document, indent=1))
+    return file
+
+
+def tools(folder, settings=None, **options):
+    """With the specimen server as the mount `up`."""
+    return Registry.load(write(folder, settings, up={"command": COMMAND, **options}))
+
+
+def names_in(registry, mount="up"):
+    return [each.name for each in registry.capabilities.values() if each.module.id == mount]
