@@ -19,6 +19,8 @@ def is_listed(capability_id: str, patterns: Sequence[str] | None) -> bool:
 
 def listing_faults(registry: Registry) -> Iterator[str]:
     """A misspelt id would leave its tool out in silence."""
+    if registry.runtime.outages:  # the ids of a mount that is down are not known
+        return
     exposures = {each: registry.exposures(each).get("mcp") for each in registry.capabilities}
     ids = [each for each, exposure in exposures.items() if getattr(exposure, "tool", None)]
     for pattern in registry.runtime.settings["mcp"].tools or ():
