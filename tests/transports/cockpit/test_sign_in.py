@@ -1,10 +1,13 @@
 """One sign-in for every page of a tab, in a browser whose back/forward cache is on."""
 
+from contextlib import suppress
+
 import pytest
 
 from .visiting import TOKEN, visiting
 
-expect = pytest.importorskip("playwright.sync_api").expect
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
 
 COUNT_REVIVALS = """addEventListener("pageshow", (event) => {
     if (event.persisted) sessionStorage.revivals = Number(sessionStorage.revivals ?? 0) + 1;
@@ -32,14 +35,16 @@ def go_back(visit, steps):
     def evaluate(expression):
         return browser.send("Runtime.evaluate", {"expression": expression})["result"].get("value")
 
-    evaluate(f"history.go({-steps})")
+    evaluate(f"setTimeout(() => history.go({-steps}))")
     return evaluate
 
 
 def until(visit, evaluate, condition):
     for _ in range(300):
-        if evaluate(condition):
-            return
+        # While one document replaces another, there is none to ask.
+        with suppress(playwright.Error):
+            if evaluate(condition):
+                return
         visit.page.wait_for_timeout(100)
     pytest.fail(f"never true: {condition}\n{evaluate('document.body.innerText')}")
 
