@@ -35,9 +35,9 @@ class SchemaCodec(Codec):
     def check(self, value: Any, max_depth: int) -> Any:
         refuse_flaws(value, max_depth)
         value = msgspec.to_builtins(value, enc_hook=encode_foreign)
-        if self._validator.is_valid(value):
-            return value
-        refuse_all(self._flaws(value))
+        if not self._validator.is_valid(value):
+            refuse_all(self._flaws(value))
+        return value
 
     def build(self, result: Any) -> Any:
         is_file = self._gives_file and isinstance(result, dict)
