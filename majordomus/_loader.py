@@ -64,7 +64,8 @@ class Loader:
     def diagnose(self, *, thorough: bool = False) -> tuple[Registry, list[str]]:
         """Read the file anew. Gives as much of the registry as loads, and the faults of the rest.
 
-        `thorough` also checks the built-in modules' types, and whether the servers would start.
+        `thorough` also checks the built-in modules' types, the views, and whether the servers
+        would start.
         """
         blueprint = read_blueprint(self.file) if self.file else self._blueprint()
         service = self._assemble(blueprint, {}, thorough)
@@ -74,6 +75,9 @@ class Loader:
             service = msgspec.structs.replace(service, settings={**service.settings, **defaults})
         registry = Registry._of(service)
         if thorough and not faults:
+            from ._loading.views import view_faults
+
+            faults += view_faults(service.capabilities)
             for transport in service.transports.values():
                 faults += transport.serving_faults(registry)
         return registry, faults

@@ -53,7 +53,7 @@ class FoundCapabilities(msgspec.Struct):
 
 
 class Validation(msgspec.Struct):
-    valid: Annotated[bool, Meta(description="Whether the registry would load now.")]
+    valid: Annotated[bool, Meta(description="Whether it would load now, and has no fault.")]
     faults: Annotated[list[str], Meta(description="Every fault, each with its place and remedy.")]
 
 

@@ -11,10 +11,11 @@ from collections.abc import Iterator
 from majordomus import Case, Module, Stage
 from majordomus.extend import ByteCache, MemoryCache
 
+from . import views
 from .message_types import FitInput, Fitted, ProjectInput, Projection
 from .recall_types import Recalled, RecallInput
 from .settings import ContextCall, ContextSettings
-from .threshold_types import ModelThresholds, Threshold, ThresholdInput, ThresholdMode
+from .threshold_types import ModelsInput, ModelThresholds, Threshold, ThresholdInput, ThresholdMode
 
 context = Module(
     "context",
@@ -96,20 +97,14 @@ def threshold(request: ThresholdInput, call: ContextCall) -> Threshold:
     tags=_TAGS,
     stability="behaviorally_verified",
     render=_render_models,
-    cases={"configured": {}},
-    view={
-        "kind": "bars",
-        "items": "models",
-        "label": "model",
-        "value": "trigger_tokens",
-        "limit": "context_tokens",
-    },
+    cases={"configured": {}, "gpt-4o": ModelsInput(model="gpt-4o")},
+    view=views.MODELS,
 )
-def models(call: ContextCall) -> ModelThresholds:
-    """List the models in the setting `context.models`, each with its threshold."""
-    from .thresholds.resolving import resolve_configured
+def models(request: ModelsInput, call: ContextCall) -> ModelThresholds:
+    """Look up models by name, or list those in the settings, each with its threshold."""
+    from .thresholds.listing import list_models
 
-    return resolve_configured(call.settings)
+    return list_models(request, call.settings)
 
 
 @context.query(
@@ -119,6 +114,7 @@ def models(call: ContextCall) -> ModelThresholds:
     tags=_TAGS,
     stability="behaviorally_verified",
     cases={"short": ProjectInput(messages=_GREETING), "session": Case(setup=_project_session)},
+    view=views.PROJECT,
 )
 def project(request: ProjectInput) -> Projection:
     """Shrink each message of a conversation to fixed limits.
@@ -141,6 +137,7 @@ def project(request: ProjectInput) -> Projection:
         "short": FitInput(messages=_GREETING, model="gpt-4o"),
         "session": Case(setup=_fit_session),
     },
+    view=views.FIT,
 )
 def fit(request: FitInput, call: ContextCall) -> Fitted:
     """Bring a conversation within a token budget, and lose the least.
@@ -166,6 +163,7 @@ def fit(request: FitInput, call: ContextCall) -> Fitted:
         "short": RecallInput(messages=_GREETING, record="trunc-msg0"),
         "session": Case(setup=_recall_session),
     },
+    view=views.RECALL,
 )
 def recall(request: RecallInput) -> Recalled:
     """Give back what a record of `fit` or `project` cut, by lines or by a search.

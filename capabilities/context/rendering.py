@@ -24,11 +24,11 @@ def render_threshold(result: Threshold) -> str:
 
 def render_models(result: ModelThresholds) -> str:
     if not result.models:
-        return "No model is configured. Add one under the setting context.models."
+        return result.notice or ""
     width = max(len("model"), *(len(entry.model or "") for entry in result.models))
     lines = [f"{'model':<{width}}  {'trigger':>9}  {'window':>9}  mode"]
     for entry in result.models:
         note = f" ({entry.fallback_reason.value})" if entry.fallback_reason else ""
         sizes = f"{entry.trigger_tokens:>9,}  {entry.context_tokens:>9,}"
         lines.append(f"{entry.model:<{width}}  {sizes}  {entry.mode.value}{note}")
-    return "\n".join(lines)
+    return "\n".join([*lines, result.notice] if result.notice else lines)

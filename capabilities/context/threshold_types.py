@@ -103,8 +103,20 @@ class Threshold(msgspec.Struct, kw_only=True):
     ]
 
 
-class ModelThresholds(msgspec.Struct):
-    """The configured models."""
+class ModelsInput(msgspec.Struct, kw_only=True):
+    """Which models to list."""
+
+    model: Annotated[
+        Annotated[str, Meta(max_length=200)] | None,
+        Meta(description="A name or a part of one. Without it, the models in the settings."),
+    ] = None
+
+
+class ModelThresholds(msgspec.Struct, omit_defaults=True):
+    """The models that were asked for."""
 
     models: Annotated[list[Threshold], Meta(description="Each one's threshold, by name.")]
     catalogue_date: Annotated[str, Meta(description="The date of the models.dev extract.")]
+    notice: Annotated[
+        str | None, Meta(description="Why the list is empty or cut short, and what to do.")
+    ] = None

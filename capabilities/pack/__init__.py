@@ -17,7 +17,7 @@ from collections.abc import Generator, Iterator
 from majordomus import Case, Module, Stage
 from majordomus.extend import ByteCache
 
-from . import display
+from . import display, views
 from .inputs import (
     PackBuildInput,
     PackCall,
@@ -101,6 +101,7 @@ def _written_pack(stage: Stage) -> PackVerifyInput:
     },
     render=display.selected_text,
     summarize=display.selected_summary,
+    view=views.SELECT,
 )
 def select(request: PackSelectInput, call: PackCall) -> PackSelected:
     """Get the code that matters to a question, within a token budget. Start here.
@@ -111,7 +112,12 @@ def select(request: PackSelectInput, call: PackCall) -> PackSelected:
     """
     from .composing.selecting import select_text
 
-    return select_text(request, call)
+    selected = select_text(request, call)
+    if not request.itemize:
+        return selected
+    from .itemizing import itemize
+
+    return itemize(selected, request, call)
 
 
 @pack.query(
@@ -123,13 +129,7 @@ def select(request: PackSelectInput, call: PackCall) -> PackSelected:
     cases={"default-profile": PackPlanInput(), "chatgpt": PackPlanInput(profile="chatgpt")},
     render=display.plan,
     exit_status=display.plan_status,
-    view={
-        "kind": "bars",
-        "items": "shards",
-        "label": "file",
-        "value": "tokens",
-        "limit": "limits.max_tokens",
-    },
+    view=views.PLAN,
 )
 def plan(request: PackPlanInput, call: PackCall) -> PackPlan:
     """Say what a profile would pack: the shards, their exact tokens, and what is left out.
@@ -187,6 +187,7 @@ def verify(request: PackVerifyInput, call: PackCall) -> PackVerification:
     stability="behaviorally_verified",
     cases={"index": PackReadInput(shard=0)},
     render=display.text,
+    view=views.READ,
 )
 def read(request: PackReadInput, call: PackCall) -> PackText:
     """Read one file (`path`, with a line range), one definition (`symbol`), a shard, or the pack.
@@ -206,6 +207,7 @@ def read(request: PackReadInput, call: PackCall) -> PackText:
     stability="behaviorally_verified",
     cases={"todo": PackSearchInput(pattern="TODO|FIXME", context_lines=1)},
     render=display.matches,
+    view=views.SEARCH,
 )
 def search(request: PackSearchInput, call: PackCall) -> PackMatches:
     """Find the lines that match a regular expression in the repository's selected files.
@@ -226,7 +228,7 @@ def search(request: PackSearchInput, call: PackCall) -> PackMatches:
     stability="behaviorally_verified",
     cases={"default-profile": PackTreeInput()},
     render=display.tree,
-    view={"kind": "treemap", "items": "folders", "path": "path", "value": "tokens"},
+    view=views.TREE,
 )
 def tree(request: PackTreeInput, call: PackCall) -> PackTree:
     """Show the repository's tokens by folder, and its heaviest files.

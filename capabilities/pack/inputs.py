@@ -188,6 +188,7 @@ class PackSearchInput(PackSelection, kw_only=True):
     offset: Annotated[
         int, Meta(ge=0, le=10**9, description="Pass over this many: an answer's `next_offset`.")
     ] = 0
+    spans: Annotated[bool, Meta(description="Say where in its line each match is.")] = False
 
 
 class PackTreeInput(PackSelection, kw_only=True):

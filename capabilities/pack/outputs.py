@@ -51,6 +51,12 @@ class ShardLimits(Struct, omit_defaults=True):
     ] = None
 
 
+class LimitUse(Struct):
+    limit: Annotated[str, Meta(description="The limit's name, such as `max_count`.")]
+    used: Annotated[Count, Meta(description="What the pack needs of it, with its index.")]
+    most: Annotated[Count, Meta(description="What it allows.")]
+
+
 class ShardPlan(Struct):
     file: Annotated[str, Meta(description="The shard's file name.")]
     files: Annotated[Count, Meta(description="How many files it carries.")]
@@ -82,6 +88,7 @@ class PackPlan(Struct, kw_only=True):
     tokens: Annotated[Count, Meta(description="The exact tokens of the carried content.")]
     tokenizer: Annotated[str, Meta(description="The encoding that tokens are counted in.")]
     limits: Annotated[ShardLimits | None, Meta(description="The limits in force, if any.")] = None
+    usage: Annotated[list[LimitUse], Meta(description="The pack against each limit.")] = []
     findings: Findings
     warnings: Warnings = []
     shards: Annotated[list[ShardPlan], Meta(description="The shards, in path order.")]
@@ -132,6 +139,10 @@ class SearchMatch(Struct, omit_defaults=True):
     ]
     before: Annotated[list[str], Exact, Meta(description="The lines before it.")] = []
     after: Annotated[list[str], Exact, Meta(description="The lines after it.")] = []
+    spans: Annotated[
+        list[tuple[Count, Count]],
+        Meta(description="With `spans`: each match's start and end in `text`, in characters."),
+    ] = []
 
 
 class MatchedFile(Struct):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import StrEnum
 from typing import Annotated
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from majordomus import Positional
 from majordomus.extend import Piped
@@ -64,6 +64,9 @@ class PackSelectInput(PackProfilesInput, kw_only=True):
     tokenizer: Annotated[
         str | None, Meta(description="The vocabulary that counts tokens; `o200k_base` without it.")
     ] = None
+    itemize: Annotated[
+        bool, Meta(description="For a page: add `spending`, and each part's text and tokens.")
+    ] = False
 
 
 class SelectedPart(Struct):
@@ -72,6 +75,16 @@ class SelectedPart(Struct):
     start_line: Annotated[Count, Meta(description="The first line, counted from 1.")]
     end_line: Annotated[Count, Meta(description="The last line.")]
     reason: Annotated[str, Meta(description="Why it is there.")]
+    text: Annotated[str | UnsetType, Exact, Meta(description="With `itemize`: its text.")] = UNSET
+    tokens: Annotated[Count | UnsetType, Meta(description="With `itemize`: its tokens.")] = UNSET
+    numbered: Annotated[
+        bool | UnsetType, Meta(description="With `itemize`: each line starts with its number.")
+    ] = UNSET
+
+
+class BudgetShare(Struct):
+    what: Annotated[str, Meta(description="A form of part, or an aside such as the map.")]
+    tokens: Annotated[Count, Meta(description="What it takes of the text.")]
 
 
 class PackSelected(Struct, kw_only=True):
@@ -84,3 +97,6 @@ class PackSelected(Struct, kw_only=True):
     omitted_count: Annotated[Count, Meta(description="How many such files there are.")]
     withheld: Annotated[list[str], Meta(description="Files left out for holding a credential.")]
     warnings: Annotated[list[PackFinding], Meta(description="What else to know.")]
+    spending: Annotated[
+        list[BudgetShare] | UnsetType, Meta(description="With `itemize`: where the tokens went.")
+    ] = UNSET

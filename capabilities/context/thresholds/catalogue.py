@@ -40,6 +40,12 @@ def catalogue_date() -> str:
     return _extract().date
 
 
+def catalogue_names() -> list[str]:
+    """Each model once, without its providers. Those that a maker lists come first."""
+    made = {bare_name(name) for name in _extract().models if name.partition("/")[0] in _MAKERS}
+    return [*sorted(made), *sorted(set(map(bare_name, _extract().models)) - made)]
+
+
 def find_limits(model: str) -> ModelLimits | None:
     """The limits of `provider/model`, `provider:model` or a bare name, in any letter case."""
     return _find_spelling(model.lower()) or _find_spelling(base_name(model))

@@ -8,7 +8,6 @@ from majordomus.text import TOKENIZER, tokenizer_for_model
 
 from ..settings import ContextSettings, ModelSettings
 from ..threshold_types import (
-    ModelThresholds,
     Threshold,
     ThresholdFallback,
     ThresholdInput,
@@ -16,7 +15,7 @@ from ..threshold_types import (
     ThresholdSource,
     ThresholdSources,
 )
-from .catalogue import ModelLimits, bare_name, base_name, catalogue_date, find_limits
+from .catalogue import ModelLimits, bare_name, base_name, find_limits
 
 T = TypeVar("T")
 
@@ -61,11 +60,6 @@ def resolve(request: ThresholdInput, settings: ContextSettings) -> Threshold:
         trigger_tokens=min(floor(window * share), input_limit or window),
         fallback_reason=ThresholdFallback.MAX_OUTPUT_TOKENS_UNAVAILABLE if fell_back else None,
     )
-
-
-def resolve_configured(settings: ContextSettings) -> ModelThresholds:
-    found = [resolve(ThresholdInput(model=name), settings) for name in sorted(settings.models)]
-    return ModelThresholds(found, catalogue_date())
 
 
 class Counting(NamedTuple):

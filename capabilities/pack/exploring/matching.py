@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 import re2
@@ -62,15 +62,27 @@ class LinePattern:
             yield MatchingLine(row, content[first:last], start - first, end - first)
             row, position = row + 1, last + 1
 
+    def spans(self, line: MatchingLine) -> list[tuple[int, int]]:
+        """Where the matches are in the line as `clip` gives it, in characters."""
+        first, last = _shown_range(line.text, line.start)
+
+        def column(at: int) -> int:
+            return bool(first) + len(line.text[first : min(at, last)].decode(errors="ignore"))
+
+        found = (match.span() for match in self._regex.finditer(line.text, line.start))
+        shown = takewhile(lambda span: span[0] < last, found)
+        return [(column(start), column(end)) for start, end in shown if start < end]
+
 
 @dataclass(frozen=True)
 class FileMatches:
-    """All that an answer needs of a file: `found` and `around` hold lines by their rows."""
+    """All that an answer needs of a file: `found`, `around` and `spans` go by the lines' rows."""
 
     name: str
     count: int
     found: dict[int, str]
     around: dict[int, str]
+    spans: dict[int, list[tuple[int, int]]]
 
     def matches(self, reach: int, most: int, *, overlap: bool) -> Iterator[SearchMatch]:
         """Without `overlap`, no line is given twice: one between two matches follows the first."""
@@ -79,7 +91,8 @@ class FileMatches:
             first = row - reach if overlap else max(row - reach, given)
             given = row + reach + 1 if overlap else min(row + reach + 1, following)
             before, after = self._lines(first, row), self._lines(row + 1, given)
-            yield SearchMatch(self.name, row + 1, self.found[row], before, after)
+            spans = self.spans.get(row, [])
+            yield SearchMatch(self.name, row + 1, self.found[row], before, after, spans)
 
     def repeats(self, reach: int) -> int:
         """How many lines more there are with `overlap`, at most."""
@@ -108,7 +121,11 @@ def lines_around(content: bytes, rows: list[int], reach: int) -> Iterator[tuple[
 def clip(line: bytes, around: int = 0) -> str:
     if len(line) <= _LONGEST_LINE:
         return line.decode()
-    start = max(min(around - _LONGEST_LINE // 4, len(line) - _LONGEST_LINE), 0)
-    end = start + _LONGEST_LINE
+    start, end = _shown_range(line, around)
     part = line[start:end].decode(errors="ignore")
     return f"{'…' if start else ''}{part}{'…' if end < len(line) else ''}"
+
+
+def _shown_range(line: bytes, around: int) -> tuple[int, int]:
+    start = max(min(around - _LONGEST_LINE // 4, len(line) - _LONGEST_LINE), 0)
+    return start, start + _LONGEST_LINE

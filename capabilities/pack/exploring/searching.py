@@ -192,7 +192,8 @@ class _Page:
                     field="context_lines",
                     remedy="lower `context_lines`, or lower `max_matches` and go on with `offset`",
                 )
-        self.files.append(FileMatches(name, total, found, around))
+        spans = {line.row: self._pattern.spans(line) for line in lines if self._request.spans}
+        self.files.append(FileMatches(name, total, found, around, spans))
         self.size += len(lines)
 
 

@@ -12,7 +12,7 @@ from ..errors import SourceNotFound, Unusable
 from ..findings import Code
 from ..formats.markdown import INDEX_FILE
 from ..inputs import PackCall, PackPlanInput, PackShardingInput
-from ..outputs import DroppedFile, DropReason, PackFinding, PackPlan, ShardLimits
+from ..outputs import DroppedFile, DropReason, LimitUse, PackFinding, PackPlan, ShardLimits
 from ..paths.names import show
 from ..source.opening import Source, open_source
 from ..source.profile_file import Shards, overridden, packaged_catalog
@@ -110,6 +110,18 @@ def _abridged(tokens: int) -> PackFinding:
     )
 
 
+def _usage(layout: Layout) -> list[LimitUse]:
+    if (limits := layout.limits) is None:
+        return []
+    files = [layout.index_tokens, *(shard.tokens for shard in layout.shards)]
+    uses = (
+        ("max_count", len(files), limits.max_count),
+        ("max_tokens", max(files), limits.max_tokens),
+        ("max_total_tokens", sum(files), limits.max_total_tokens),
+    )
+    return [LimitUse(name, used, most) for name, used, most in uses if most]
+
+
 def _summary(source: Source, layout: Layout) -> PackPlan:
     inventory, snapshot = layout.inventory, source.snapshot
     reasons = Counter(drop.reason for _, drop in inventory.dropped)
@@ -126,6 +138,7 @@ def _summary(source: Source, layout: Layout) -> PackPlan:
         tokens=inventory.tokens,
         tokenizer=source.tokenizer.name,
         limits=layout.limits,
+        usage=_usage(layout),
         findings=layout.findings,
         warnings=layout.warnings,
         shards=[shard.summary() for shard in layout.shards],

@@ -22,7 +22,7 @@ class Item(msgspec.Struct):
     tags=["read"],
     cache=Cache(10, 30),
     cases={"tea": Item(), "made": Case(setup=lambda stage: Item())},
-    view={"table": "rows"},
+    view={"kind": "text", "text": "name"},
 )
 def find(request: Item) -> Item:
     """Find an item.
@@ -92,7 +92,7 @@ def test_a_description_has_the_policies_the_cases_and_the_targets():
     ]
     targets = [(each["case"], each["transport"]) for each in found["benchmark_targets"]]
     assert targets == [(case, on) for case in ("tea", "made") for on in ("direct", "http", "cli")]
-    assert found["view"] == [{"table": "rows"}]
+    assert found["view"] == [{"kind": "text", "text": "name"}]
 
 
 def test_a_waiver_and_an_endless_timeout_are_described():

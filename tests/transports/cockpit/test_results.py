@@ -25,8 +25,9 @@ def test_a_plan_runs_from_the_form_and_shows_its_shards_against_their_budget(vis
     assert len(shards) > 1
     expect(visit.fact("Selected")).to_have_text("6")
     figures = [f"{shard['tokens']} of 1,000" for shard in shards]
-    expect(visit.answer.locator(".bar-figures")).to_have_text(figures)
-    bar = visit.answer.locator(".bar").first
+    bars = visit.answer.locator(".bars:not(.meters)")
+    expect(bars.locator(".bar-figures")).to_have_text(figures)
+    bar = bars.locator(".bar").first
     drawn = share(bar.locator(".value"), bar.locator(".limit"))
     assert drawn == pytest.approx(shards[0]["tokens"] / 1000, abs=0.005)
 

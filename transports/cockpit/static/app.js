@@ -3,6 +3,7 @@
 import { benchmarksPage } from "./benchmarks/benchmarks-page.js";
 import { capabilityPage } from "./pages/capability-page.js";
 import { catalogPage } from "./pages/catalog-page.js";
+import { givenByAddress } from "./results/links.js";
 import { problemView } from "./results/problem.js";
 import { get } from "./service/api.js";
 import { button, fill, h } from "./ui/dom.js";
@@ -24,11 +25,12 @@ async function pageFor({ section, id, query }, catalog) {
     return benchmarksPage(await get("cockpit/benchmarks.json"), catalog);
   }
   if (section !== "capabilities" || !id) return catalogPage(catalog, query);
-  if (!visited.has(id)) {
+  const key = `${id} ${query.get("input")}`;
+  if (!visited.has(key)) {
     const capability = await get(`cockpit/capabilities/${encodeURIComponent(id)}`);
-    visited.set(id, capabilityPage(capability, catalog));
+    visited.set(key, capabilityPage(capability, catalog, givenByAddress(query)));
   }
-  return visited.get(id);
+  return visited.get(key);
 }
 
 function failurePage(error) {

@@ -6,7 +6,7 @@ import { badge } from "../ui/widgets.js";
 import { workbench } from "../workbench/workbench.js";
 import { reference } from "./reference.js";
 
-export function capabilityPage(capability, catalog) {
+export function capabilityPage(capability, catalog, given) {
   const tagLink = (tag) => h("a.chip", { href: `#/?${new URLSearchParams({ tag })}` }, tag);
   return h(
     "article.stack",
@@ -22,7 +22,7 @@ export function capabilityPage(capability, catalog) {
       h("div.prose", prose(capability.description)),
     ),
     h("dl.card.exposures", { "aria-label": "Exposures" }, capability.exposures.map(exposure)),
-    workbench(capability, catalog.needs_token),
+    workbench(capability, catalog, given),
     reference(capability),
   );
 }

@@ -1,18 +1,18 @@
-// A result as people would rather see it: findings, then figures, hinted views and the rest.
+// A result as people would rather see it: what is missing or wrong, then figures, hinted views and
+// the rest.
 
-import { at, isRecord, own } from "../service/json.js";
-import { resolve, schemaOfKey } from "../service/schema.js";
+import { isRecord, own } from "../service/json.js";
+import { fieldsOf, resolve, schemaOfKey } from "../service/schema.js";
 import { disclosure, h } from "../ui/dom.js";
-import { badge, paged } from "../ui/widgets.js";
-import { barsView } from "./bars.js";
-import { treemapView } from "./treemap.js";
+import { inline } from "../ui/format.js";
+import { findingsView } from "./findings.js";
+import { hintFault, KINDS } from "./hints.js";
+import { incompleteNotice } from "./incomplete.js";
+import { finder, placeholders, valueAt } from "./paths.js";
 import { facts, isFact, section, valueView } from "./values.js";
 
-const VIEWS = new Map([
-  ["bars", barsView],
-  ["treemap", treemapView],
-]);
-// The lists that go first, by their field's name, each with its tone.
+// The texts and the lists that go first, by their field's name. Each list has its tone.
+const SENTENCES = ["reason", "notice", "warning"];
 const URGENT = new Map([
   ["findings", "bad"],
   ["errors", "bad"],
@@ -20,80 +20,81 @@ const URGENT = new Map([
   ["warnings", "warn"],
 ]);
 
-export function resultView(value, root, hints) {
+/**
+ * `call` tells of the call that gave the value, as far as that is known: its `capability` and
+ * `input`, the `catalog` that links may lead into, and `cut`, the notice of a result budget.
+ */
+export function resultView(value, root, hints, call = {}) {
   const schema = resolve(root, root);
-  if (!isRecord(value)) return h("div.result", valueView(value, schema, root));
+  const views = hintedViews(hints, value, root, call);
+  const shown = views.flatMap((view) => view.fields);
+  const elements = (isFirst) => views.filter((v) => v.isFirst === isFirst).map((v) => v.element);
+  const first = [call.cut && incompleteNotice(call.cut), elements(true)];
+  if (!isRecord(value)) {
+    const plain = !shown.includes(".") && valueView(value, schema, root);
+    return h("div.result", first, elements(false), plain);
+  }
   const entries = Object.entries(value);
-  const isFilled = (name) => Array.isArray(own(value, name)) && value[name].length > 0;
-  const urgent = [...URGENT.keys()].filter(isFilled);
-  const views = hints.map((hint) => hintedSection(hint, value, schema, root));
-  const reason = typeof own(value, "reason") === "string" && value.reason !== "" && "reason";
-  const shown = [reason, ...urgent, ...views.map((view) => view.field)];
-  const others = entries.filter(([name]) => !shown.includes(name));
+  const isFilled = (name) => own(value, name)?.length > 0 && !shown.includes(name);
+  const sentences = SENTENCES.filter((name) => isFilled(name) && typeof value[name] === "string");
+  const urgent = [...URGENT.keys()].filter((name) => isFilled(name) && Array.isArray(value[name]));
+  const others = entries.filter(([name]) => ![...shown, ...sentences, ...urgent].includes(name));
+  const figures = others.filter(([, each]) => isFact(each));
   const rest = others.filter(([, each]) => !isFact(each));
   const part = (name, content) =>
     section(name, value[name], schemaOfKey(schema, name, root), content);
   return h(
     "div.result",
-    reason && part(reason, h("p.callout.warn.message", value.reason)),
-    urgent.map((name) => part(name, findings(value[name], URGENT.get(name), root))),
-    facts(
-      others.filter(([, each]) => isFact(each)),
-      schema,
-      root,
-    ),
-    views.map((view) => view.element),
+    first,
+    sentences.map((name) => part(name, h("p.callout.warn.message", inline(value[name])))),
+    urgent.map((name) => part(name, findingsView(value[name], URGENT.get(name), root))),
+    facts(figures, schema, root, value),
+    elements(false),
     rest.map(([name, each]) => part(name, valueView(each, schemaOfKey(schema, name, root), root))),
     entries.length === 0 && h("p.muted", "Done. The result has no fields."),
   );
 }
 
-/** A hint that does not fit says so, and its list is then shown as any other. */
-function hintedSection(hint, value, schema, root) {
-  const items = at(value, hint.items);
+/** Each has an `element`, and the `fields` that it shows. Links come first, for all to find. */
+function hintedViews(hints, result, root, call) {
+  const find = finder(result, withDefaults(call));
+  const isLink = (hint) => hint.kind === "link";
+  return hints
+    .toSorted((one, other) => isLink(other) - isLink(one))
+    .map((hint) =>
+      hintedView({ hint, items: valueAt(result, hint.items), result, find, call }, root),
+    )
+    .map((view) => ({ isFirst: false, fields: [], ...view }));
+}
+
+function withDefaults({ input, capability }) {
+  const root = capability?.input_schema ?? {};
+  const fields = fieldsOf(resolve(root, root), root);
+  return {
+    ...Object.fromEntries(fields.map((each) => [each.name, each.schema.default])),
+    ...input,
+  };
+}
+
+/** A hint that does not fit says so, and its fields are then shown as any others. */
+function hintedView(given, root) {
+  const { hint, items, find } = given;
   if (items === null || items?.length === 0) return {};
   const fault = hintFault(hint, items);
   if (fault) return { element: h("p.callout.warn", `The view hint is not used: ${fault}.`) };
-  const names = hint.items.split(".");
-  const listSchema = names.reduce((each, name) => schemaOfKey(each, name, root), schema);
-  const content = [
-    VIEWS.get(hint.kind)(items, hint, value),
-    disclosure("As a table", () => valueView(items, listSchema, root)),
-  ];
-  return { field: hint.items, element: section(names.at(-1), items, listSchema, content) };
-}
-
-function hintFault(hint, items) {
-  if (!VIEWS.has(hint.kind))
-    return `its kind is ${hint.kind}, not ${[...VIEWS.keys()].join(" or ")}`;
-  if (!Array.isArray(items)) return `the result has no list at ${hint.items}`;
-  const keys = [hint.kind === "bars" ? "label" : "path", "value"];
-  const absent = keys.find((key) => items.every((item) => at(item, hint[key]) === undefined));
-  return absent && `its ${absent} is ${hint[absent] ?? "missing"}, which no item has`;
-}
-
-function findings(items, tone, root) {
-  const list = h("ul.findings");
-  return [
-    list,
-    paged(list, items, (item) => h("li.callout", { class: tone }, finding(item, tone, root))),
-  ];
-}
-
-function finding(item, tone, root) {
-  if (typeof item === "string") return h("p.message", item);
-  if (typeof own(item, "message") !== "string") return valueView(item, {}, root);
-  const { code, path, message, remedy, ...rest } = item;
-  const others = Object.entries(rest).filter(([, value]) => value !== null);
-  const text = (value) => valueView(value, {}, root);
-  return [
-    h(
-      "p.row",
-      code != null && badge(String(code), tone),
-      path != null && h("code", text(path)),
-      others.map(([name, value]) => h("span.note", `${name} `, text(value))),
-    ),
-    h("p.message", message),
-    remedy != null && h("p.remedy", typeof remedy === "string" ? remedy : text(remedy)),
-  ];
+  const kind = KINDS.get(hint.kind);
+  const content = kind.view(given);
+  if (!content) return {};
+  if (hint.kind === "incomplete") {
+    const quoted = placeholders(hint.say).filter((path) => typeof find(path) === "string");
+    return { element: content, isFirst: true, fields: quoted };
+  }
+  const drawn = (kind.draws ?? []).map((key) => hint[key]);
+  if (!items) return { element: h("div", content), fields: drawn };
+  const names = hint.items === "." ? [] : hint.items.split(".");
+  const schema = names.reduce((each, name) => schemaOfKey(each, name, root), resolve(root, root));
+  const table = kind.hasTable && disclosure("As a table", () => valueView(items, schema, root));
+  const element = section(names.at(-1) ?? "items", items, schema, [content, table]);
+  // The records of cuts stand in a wrapper that holds nothing else for a reader.
+  return { element, fields: [hint.items, hint.cuts?.split(".")[0]] };
 }

@@ -1,4 +1,5 @@
-// A table that sorts, filters and pages. A column has `label`, `value(row)` and `render(value)`.
+// A table that sorts, filters and pages.
+// A column has `label`, `value(row)` and `render(value, row)`.
 
 import { asText, isNumber } from "../service/json.js";
 import { button, fill, h, scroller } from "../ui/dom.js";
@@ -46,7 +47,7 @@ export function table(rows, columns) {
   function rowView(row) {
     return h(
       "tr",
-      columns.map((each, index) => h("td", alignment(index), each.render(each.value(row)))),
+      columns.map((each, index) => h("td", alignment(index), each.render(each.value(row), row))),
     );
   }
 

@@ -5,18 +5,19 @@ import { squarify } from "../squarify.js";
 import { button, fill, h } from "../ui/dom.js";
 import { exact, percent, short } from "../ui/format.js";
 import { ancestry, folderTree } from "./folders.js";
+import { wordsOf } from "./paths.js";
 
 const COLOURS = 8;
 const LABEL_HEIGHT = 26;
 // In square pixels. Smaller tiles could not be read or hit, so they share one that opens.
 const SMALLEST_TILE = 1600;
 
-export function treemapView(items, hint, result) {
+export function treemapView({ hint, items, result }) {
   const entries = items
     .map((item) => ({ path: at(item, hint.path), value: at(item, hint.value) }))
     .filter(({ path, value }) => typeof path === "string" && isNumber(value))
     .map(({ path, value }) => ({ path, value: Number(value) }));
-  const unit = hint.value.split(".").at(-1).replaceAll("_", " ");
+  const unit = wordsOf(hint.value);
   const trail = h("nav.trail", { "aria-label": "Folder" });
   const total = h("span.muted", { role: "status" });
   const map = h("div.treemap", { role: "group", "aria-label": "Treemap", tabindex: -1 });

@@ -2,14 +2,17 @@
 
 import { isNumber, isRecord, isScalar, own } from "../service/json.js";
 import { resolve, schemaOfKey } from "../service/schema.js";
-import { button, disclosure, fill, h } from "../ui/dom.js";
+import { disclosure, h } from "../ui/dom.js";
 import { counted, exact, title } from "../ui/format.js";
-import { code, paged } from "../ui/widgets.js";
+import { paged } from "../ui/widgets.js";
+import { linked } from "./links.js";
 import { table } from "./table.js";
+import { longText, textTools } from "./text.js";
+
+export { longText };
 
 const LONGEST_FACT = 160;
 const LONGEST_FIGURE = 16;
-const FIRST_CHARACTERS = 50_000;
 const LARGEST_INLINE_MAP = 24;
 // Numbers that name something take no thousands separator.
 const NAMING = /(^|[_.])(id|pid|port|year|line)$/i;
@@ -31,7 +34,8 @@ function factView(value, name = "") {
   return value === "" ? h("span.muted", "empty") : value;
 }
 
-export function facts(entries, schema, root) {
+/** `record` is the one that holds the entries. */
+export function facts(entries, schema, root, record) {
   const tile = ([name, value]) => {
     const isWide = typeof value === "string" && value.length > LONGEST_FIGURE;
     const hint = schemaOfKey(schema, name, root).description;
@@ -39,7 +43,7 @@ export function facts(entries, schema, root) {
       isWide ? "div.wide" : "div",
       { title: hint },
       h("dt", labelOf(name, schema)),
-      h("dd", factView(value, name)),
+      h("dd", linked(record, name, factView(value, name))),
     );
   };
   return entries.length > 0 && h("dl.facts", entries.map(tile));
@@ -63,16 +67,13 @@ export function section(name, value, schema, content, label = title(name)) {
 
 export function valueView(value, schema, root) {
   if (isFact(value)) return h("span", factView(value));
-  if (isScalar(value)) return longText(value);
+  if (isScalar(value)) return h("div", textTools(value, "text.txt"), longText(value));
   if (isRecord(value)) return recordView(value, schema, root);
   const item = resolve(schema.items, root);
   if (value.every(isRecord)) return recordsTable(value, item, root);
   const list = h("ul.items");
-  return h(
-    "div",
-    list,
-    paged(list, value, (each) => h("li", valueView(each, item, root))),
-  );
+  const row = ([index, each]) => h("li", linked(value, index, valueView(each, item, root)));
+  return h("div", list, paged(list, [...value.entries()], row));
 }
 
 function recordView(record, schema, root) {
@@ -94,6 +95,7 @@ function recordView(record, schema, root) {
       entries.filter(([, value]) => isFact(value)),
       schema,
       root,
+      record,
     ),
     entries.filter(([, value]) => !isFact(value)).map(part),
   );
@@ -107,7 +109,10 @@ function recordsTable(records, schema, root) {
       label: labelOf(name, schema),
       hint: inner.description,
       value: (record) => own(record, name),
-      render: (value) => cell(value, name, inner, root),
+      render: (value, record) =>
+        isFact(value ?? null)
+          ? linked(record, name, factView(value, name))
+          : cell(value, name, inner, root),
     };
   });
   const isUsed = (column) => records.some((record) => column.value(record) != null);
@@ -116,7 +121,6 @@ function recordsTable(records, schema, root) {
 }
 
 function cell(value, name, schema, root) {
-  if (value === undefined || isFact(value)) return factView(value, name);
   if (isScalar(value)) {
     const start = `${value.slice(0, LONGEST_FACT / 2).toWellFormed()}…`;
     return disclosure(start, () => longText(value));
@@ -135,23 +139,4 @@ function cell(value, name, schema, root) {
   }
   const summary = counted(size, Array.isArray(value) ? "item" : "field");
   return disclosure(summary, () => valueView(value, schema, root));
-}
-
-/** Laying out megabytes of text would freeze the page, so more is added only on request. */
-export function longText(text) {
-  const box = code(null);
-  const count = h("span.muted");
-  const more = button("Show more", () => showUpTo(shown * 4), "button.quiet");
-  const control = h("p.row.pager", count, more);
-  let shown = 0;
-
-  function showUpTo(end) {
-    shown = Math.min(end, text.length);
-    fill(box, text.slice(0, shown));
-    fill(count, `${exact(shown)} of ${exact(text.length)} characters`);
-    control.hidden = shown === text.length;
-  }
-
-  showUpTo(FIRST_CHARACTERS);
-  return h("div.long-text", box, control);
 }

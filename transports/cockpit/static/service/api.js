@@ -58,7 +58,8 @@ export async function send({ method = "GET", path, body }, signal) {
     throw new Problem({ code: "unavailable", detail: "the server did not answer", remedy });
   }
   const value = parseOrUndefined(text);
-  if (response.ok && value !== undefined) return { value, text };
+  if (response.ok && value !== undefined)
+    return { value, text, cut: response.headers.get("x-result-cut") };
   if (isRecord(value) && typeof value.detail === "string")
     throw new Problem(value, response.status);
   const detail = `the answer has status ${response.status}, and is not the service's JSON`;

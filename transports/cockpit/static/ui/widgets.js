@@ -47,8 +47,8 @@ export function tabs(label, panels, ...tools) {
   return { element, panel, refresh };
 }
 
-export function copyButton(readText) {
-  const element = button("Copy", copy, "button.quiet");
+export function copyButton(readText, label = "Copy") {
+  const element = button(label, copy, "button.quiet");
   element.ariaLive = "polite";
 
   async function copy() {
@@ -57,7 +57,7 @@ export function copyButton(readText) {
     const copied = await written.then(() => true).catch(() => copyBySelection(readText()));
     element.focus();
     fill(element, copied ? "Copied" : "Not copied");
-    setTimeout(() => fill(element, "Copy"), 1500);
+    setTimeout(() => fill(element, label), 1500);
   }
 
   return element;
@@ -72,13 +72,13 @@ function copyBySelection(text) {
   return copied;
 }
 
-export function downloadButton(fileName, text) {
+export function downloadButton(fileName, text, label = "Download", type = "application/json") {
   function download() {
-    const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
+    const href = URL.createObjectURL(new Blob([text], { type }));
     h("a", { href, download: fileName }).click();
     setTimeout(() => URL.revokeObjectURL(href));
   }
-  return button("Download", download, "button.quiet");
+  return button(label, download, "button.quiet");
 }
 
 /** Fills `list` with the first items, and returns the control that adds the others. */

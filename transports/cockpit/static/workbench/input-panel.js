@@ -6,7 +6,7 @@ import { button, fill, h, uniqueId } from "../ui/dom.js";
 import { fieldsEditor, jsonEditor, reveal } from "./form.js";
 
 /** `read` gives undefined while a field holds what cannot be read; that field then says why. */
-export function inputPanel(capability) {
+export function inputPanel(capability, given) {
   const schema = capability.input_schema;
   const cases = capability.cases
     .filter((each) => each.input)
@@ -36,7 +36,7 @@ export function inputPanel(capability) {
     fill(toggle, editor === fields ? "Edit as JSON" : "Edit as fields");
   }
 
-  fields.write(cases[0]?.input ?? {});
+  fields.write(given ?? cases[0]?.input ?? {});
   const hasFields = Object.keys(schema.properties ?? {}).length > 0;
   const element = [
     h("div.row.apart", h("h2", "Input"), hasFields && toggle),

@@ -1,8 +1,9 @@
 // The form, the same call on each transport, and the answer.
 
+import { inputForViews } from "../results/hints.js";
 import { problemView } from "../results/problem.js";
 import { resultView } from "../results/result.js";
-import { longText } from "../results/values.js";
+import { longText } from "../results/text.js";
 import { send } from "../service/api.js";
 import { stringify } from "../service/json.js";
 import { exposureOf, requestFor } from "../service/request.js";
@@ -14,9 +15,9 @@ import { callsPanel } from "./calls-panel.js";
 import { clearFaults, reveal } from "./form.js";
 import { inputPanel } from "./input-panel.js";
 
-export function workbench(capability, needsToken) {
-  const input = inputPanel(capability);
-  const calls = callsPanel(capability, input.read, needsToken);
+export function workbench(capability, catalog, given) {
+  const input = inputPanel(capability, given?.input);
+  const calls = callsPanel(capability, input.read, catalog.needs_token);
   const obstacle = whyNotRunnable(capability);
   const answer = h("section.answer", { "aria-label": "Result" });
   const status = h("p.unseen", { role: "status" });
@@ -53,13 +54,14 @@ export function workbench(capability, needsToken) {
     const cancel = button("Cancel", () => call.abort(), "button.quiet");
     fill(status);
     fill(answer, h("div.empty.row", h("span.spinner"), "Running…", cancel));
-    const outcome = await send(requestFor(capability, value), call.signal).catch((error) => error);
+    const request = requestFor(capability, inputForViews(capability.view, value));
+    const outcome = await send(request, call.signal).catch((error) => error);
     if (underWay !== call) return;
     underWay = null;
     if (call.signal.aborted) return fill(answer, h("p.empty", cancelled(capability)));
     if (outcome instanceof Error) return fail(outcome);
     const time = duration(performance.now() - started);
-    fill(answer, answerPanel(capability, outcome, time));
+    fill(answer, answerPanel(capability, outcome, time, value, catalog));
     fill(status, `Answered in ${time}`);
     bringIntoView(answer);
   }
@@ -77,6 +79,7 @@ export function workbench(capability, needsToken) {
 
   form.addEventListener("input", calls.refresh);
   if (!obstacle) fill(answer, h("p.empty", "The result will appear here."));
+  if (given?.runs && capability.kind === "query") setTimeout(() => form.requestSubmit());
   return h("div.workbench", form, h("div.stack", calls.element, answer));
 }
 
@@ -102,9 +105,10 @@ function bringIntoView(element) {
   if (top > innerHeight * 0.75 || bottom < innerHeight * 0.25) element.scrollIntoView();
 }
 
-function answerPanel(capability, { value, text }, time) {
+function answerPanel(capability, { value, text, cut }, time, input, catalog) {
+  const call = { capability, catalog, input, cut };
   const panels = {
-    Result: () => resultView(value, capability.output_schema, capability.view),
+    Result: () => resultView(value, capability.output_schema, capability.view, call),
     JSON: () => longText(stringify(value, 2)),
   };
   const cost = h("span.note", `${time} · ${size(new Blob([text]).size)}`);

@@ -1,0 +1,115 @@
+"""How the cockpit shows the pack capabilities' results."""
+
+from typing import Any
+
+View = list[dict[str, Any]]
+
+# So that a link reads the file from where the result did.
+_SAME_SOURCE = ("repo", "ref", "profile", "include")
+_SAME_FILES = (*_SAME_SOURCE, "since", "unstaged", "untracked")
+
+
+def _link(items: str, path: str, carried: tuple[str, ...]) -> dict[str, Any]:
+    fill = {"path": path, **{name: name for name in carried}}
+    return {"kind": "link", "items": items, "label": path, "to": "pack.read", "fill": fill}
+
+
+SELECT: View = [
+    {
+        "kind": "incomplete",
+        "when": "omitted_count",
+        "say": "The budget does not hold everything. Files left out: {omitted_count}.",
+    },
+    {
+        "kind": "incomplete",
+        "when": "withheld",
+        "say": "Withheld for holding a credential: {withheld}.",
+    },
+    {"kind": "text", "text": "text"},
+    {
+        "kind": "shares",
+        "items": "spending",
+        "label": "what",
+        "value": "tokens",
+        "limit": "budget",
+        "input": {"itemize": True},
+    },
+    {
+        "kind": "code",
+        "items": "parts",
+        "text": "text",
+        "path": "path",
+        "line": "start_line",
+        "numbered": "numbered",
+        "say": "{form} · {tokens} tokens · {reason}",
+    },
+    _link("parts", "path", _SAME_SOURCE),
+    _link("omitted", ".", _SAME_SOURCE),
+]
+
+PLAN: View = [
+    {"kind": "meters", "items": "usage", "label": "limit", "value": "used", "limit": "most"},
+    {
+        "kind": "bars",
+        "items": "shards",
+        "label": "file",
+        "value": "tokens",
+        "limit": "limits.max_tokens",
+    },
+]
+
+READ: View = [
+    {
+        "kind": "incomplete",
+        "when": "total_lines",
+        "shown": "text",
+        "say": "These are lines {start_line} to {end_line} of {total_lines}.",
+        "next": {"start_line": None, "end_line": None, "symbol": None, "path": "path"},
+    },
+    {
+        "kind": "code",
+        "text": "text",
+        "path": "path",
+        "line": "start_line",
+        "numbered": "line_numbers",
+    },
+]
+
+SEARCH: View = [
+    {
+        "kind": "incomplete",
+        "when": "truncated",
+        "say": "{notice}",
+        "next": {"offset": "next_offset"},
+    },
+    {
+        "kind": "incomplete",
+        "when": "withheld",
+        "say": "Not searched, for holding a credential or being too large: {withheld}.",
+    },
+    {
+        "kind": "code",
+        "items": "matches",
+        "text": "text",
+        "path": "path",
+        "line": "line",
+        "before": "before",
+        "after": "after",
+        "spans": "spans",
+        "input": {"spans": True},
+    },
+    _link("matches", "path", _SAME_FILES),
+    _link("files", "path", _SAME_FILES),
+]
+
+TREE: View = [
+    {
+        "kind": "incomplete",
+        "when": "total_folders",
+        "shown": "folders",
+        "say": "Only the heaviest of {total_folders} folders are shown. Raise `max_folders` "
+        "for more.",
+    },
+    {"kind": "treemap", "items": "folders", "path": "path", "value": "tokens"},
+    _link("heaviest_files", "path", _SAME_FILES),
+]
