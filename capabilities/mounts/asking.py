@@ -1,9 +1,10 @@
-"""Ask the mounts' servers what they offer, all at once."""
+"""Ask the mounts' servers what they offer, or whether they are up, all at once."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from functools import partial
+from typing import TypeVar
 
 from anyio.from_thread import start_blocking_portal
 from msgspec.structs import replace
@@ -12,23 +13,39 @@ from majordomus import CapabilityError, Module
 
 from .mount import Mount, input_of, output_of
 from .offers import Offer, Offering, Uncarried
+from .upstream import MountedServer
+
+T = TypeVar("T")
 
 
 def ask_all(mounts: Sequence[Mount]) -> list[Offering | CapabilityError]:
+    return _visit_all(mounts, _ask)
+
+
+def check_all(mounts: Sequence[Mount]) -> None:
+    """The outcome is in each mount's `health`."""
+    _visit_all(mounts, lambda server: server.check())
+
+
+def _visit_all(
+    mounts: Sequence[Mount], errand: Callable[[MountedServer], Awaitable[T]]
+) -> list[T | CapabilityError]:
     """On a loop of its own, since the caller's thread may be running one already."""
+
+    async def visit(mount: Mount) -> T | CapabilityError:
+        try:
+            async with aclosing(await asyncio.to_thread(mount.open_server)) as server:
+                return await errand(server)
+        except CapabilityError as error:
+            return error
+
     with start_blocking_portal() as portal:
-        asking = [portal.start_task_soon(_ask, mount) for mount in mounts]
-        return [each.result() for each in asking]
+        visits = [portal.start_task_soon(visit, mount) for mount in mounts]
+        return [each.result() for each in visits]
 
 
-async def _ask(mount: Mount) -> Offering | CapabilityError:
-    try:
-        async with aclosing(await asyncio.to_thread(mount.open_server)) as server:
-            offering = await server.ask()
-    except CapabilityError as error:
-        return error
-    mount.health.note(None)
-    return await asyncio.to_thread(_sound_part, offering)
+async def _ask(server: MountedServer) -> Offering:
+    return await asyncio.to_thread(_sound_part, await server.ask())
 
 
 def _sound_part(offering: Offering) -> Offering:

@@ -12,9 +12,9 @@ def status_of(mounts: list[Mount], request: StatusInput, caller: Caller) -> Moun
     usable = {mount: sum(map(caller.may_use, mount.capabilities)) for mount in mounts}
     visible = [mount for mount in mounts if sees_all or usable[mount]]
     if request.check:
-        from .asking import ask_all
+        from .asking import check_all
 
-        ask_all(visible)
+        check_all(visible)
     return MountsStatus(
         [
             MountStatus(

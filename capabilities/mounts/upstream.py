@@ -53,6 +53,10 @@ class MountedServer(ABC):
     async def ask(self) -> Offering:
         """What it offers now."""
 
+    async def check(self) -> None:
+        """Contact it, so that its `health` is of now."""
+        await self.ask()
+
     @abstractmethod
     async def call(self, offer: Offer, input: dict[str, Any], call: CallContext) -> Any:
         """The result, or a `CapabilityError`."""

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from contextlib import aclosing, suppress
+from email.message import Message
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -32,6 +33,9 @@ from .plan import RequestPlan, essence, is_json, is_text
 from .requests import body_of, headers_of, target_of
 
 _MOST_REDIRECTS = 5
+_CHECK_SECONDS = 10
+# A base URL is seldom an operation, so any other status is a sign of life.
+_NO_SERVICE = (502, 503, 504)
 _MOST_DOCUMENT_BYTES = 100 * 1024 * 1024
 _ERRORS: dict[int, type[CapabilityError]] = {
     400: InvalidInput,
@@ -75,6 +79,17 @@ class RestService(MountedServer):
             what = "" if is_url(source) else f" {Path(source).name}"
             raise self.down(f"its document{what} cannot be read: {cause}") from None
 
+    async def check(self) -> None:
+        """Its document may be a file, or on another host, so that says nothing of the service."""
+        try:
+            async with self.within(self.spec.timeout or _CHECK_SECONDS):
+                response = await self._client.head(self._base, headers=self.secrets.headers)
+        except httpx2.HTTPError as error:
+            raise self.down(describe_failure(error)) from None
+        if response.status_code in _NO_SERVICE:
+            raise self.down(f"HTTP {response.status_code}")
+        self.health.note(None)
+
     async def call(self, offer: Offer, input: Json, call: CallContext) -> Any:
         plan = msgspec.json.decode(offer.request, type=RequestPlan)
         method, _, template = offer.route.partition(" ")
@@ -92,6 +107,7 @@ class RestService(MountedServer):
                 response, data = await self._send(self._client, request, self._base, most)
         except httpx2.InvalidURL:
             raise TooLarge("the input makes a URL that is too long") from None
+        self.health.note(None)
         if not response.is_success:
             raise self._error(response, data)
         return self._value(offer, plan, response, data)
@@ -138,9 +154,7 @@ class RestService(MountedServer):
             for _ in range(_MOST_REDIRECTS + 1):
                 async with aclosing(await client.send(request, stream=True)) as response:
                     if response.next_request is None:
-                        data = await _read(response, most)
-                        self.health.note(None)
-                        return response, data
+                        return response, await _read(response, most)
                 if not _is_below((request := response.next_request).url, base):
                     raise outage(self.name, "it redirects out of its base URL")
         except (httpx2.HTTPError, httpx2.StreamError) as error:
@@ -200,8 +214,9 @@ def _is_below(url: httpx2.URL, base: httpx2.URL) -> bool:
 
 
 def _file(offer: Offer, response: httpx2.Response, data: bytes) -> File:
-    named = re.search(r'filename="?([^";]+)', response.headers.get("content-disposition", ""))
-    name = named[1] if named else response.url.path.rpartition("/")[2] or offer.name
+    head = Message()
+    head["content-disposition"] = response.headers.get("content-disposition", "")
+    name = head.get_filename() or response.url.path.rpartition("/")[2] or offer.name
     return File(name, response.headers.get("content-type"), data)
 
 

@@ -276,6 +276,18 @@ def test_a_service_that_is_down_is_unavailable(tmp_path):
         assert registry.call("mounts.status").mounts[0].state == "down"
 
 
+def test_a_check_asks_the_service_and_not_its_document(tmp_path, pets):
+    def states(registry):
+        reports = (registry.call("mounts.status", {"check": each}) for each in (False, True))
+        return [each.mounts[0].state for each in reports]
+
+    with mounted(tmp_path, DOCUMENT.encode()) as registry:
+        assert states(registry) == ["idle", "down"]
+    with pytest.raises(Unavailable):
+        pets.call("pets.say", {"status": 503})
+    assert states(pets) == ["down", "up"]
+
+
 @pytest.mark.parametrize(
     ("document", "cause"),
     [
