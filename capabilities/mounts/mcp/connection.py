@@ -30,6 +30,7 @@ class ToolConnection:
         self.failure: str | None = None
         self._server = server
         self._child: StdioChild | None = None
+        self._failed_status: int | None = None
         self._settled = asyncio.Event()
         self._ending = asyncio.Event()
         self._probe: asyncio.Task[None] | None = None
@@ -57,7 +58,17 @@ class ToolConnection:
         if self._child and self._child.has_ended:
             return self._child.last_words
         is_cut = isinstance(error, ConnectionClosedError) and error.__cause__
-        return describe_failure(error.__cause__ or error if is_cut else error)
+        cause = describe_failure(error.__cause__ or error if is_cut else error)
+        return self.transport_fault(cause) or cause
+
+    def transport_fault(self, message: str) -> str | None:
+        """The SDK reports these as the server's errors: without the status, or with a quote of the
+        answer that is cut, and so could not be masked."""
+        if message == "Server returned an error response":
+            return f"HTTP {self._failed_status}"
+        if message.startswith(("Failed to parse JSON response", "Failed to parse SSE message")):
+            return "its answer is not valid JSON-RPC"
+        return None
 
     def doubt(self, seconds: float) -> None:
         """Hold new calls back until it answers a ping, and end it if that takes too long."""
@@ -98,7 +109,7 @@ class ToolConnection:
             from ..http_client import client_for
 
             http = await stack.enter_async_context(client_for(url, self._server.secrets.headers))
-            http.event_hooks["response"].append(self._refuse_status)
+            http.event_hooks["response"].append(self._note_status)
             transport = streamable_http_client(
                 url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
             )
@@ -111,9 +122,12 @@ class ToolConnection:
                 raise
         return await stack.enter_async_context(_client(self._new_child(), "auto"))
 
-    async def _refuse_status(self, response: Any) -> None:
+    async def _note_status(self, response: Any) -> None:
         """The SDK's own error would not tell the status."""
-        if response.status_code == 401 and response.request.method == "POST":
+        if response.is_success or response.request.method != "POST":
+            return
+        self._failed_status = response.status_code
+        if response.status_code == 401:
             self.end("it refuses the registry's credentials (HTTP 401)")
 
     def _new_child(self) -> Any:

@@ -92,7 +92,8 @@ class ToolServer(MountedServer):
             raise self.down("it loses each session") from None
         except Exception as error:
             is_closed = isinstance(error, ConnectionClosedError) or connection.failure
-            if isinstance(error, MCPError) and not is_closed:
+            is_sent = isinstance(error, MCPError) and not connection.transport_fault(error.message)
+            if is_sent and not is_closed:
                 raise
             cause = connection.why(error)
             if is_closed:
