@@ -18,7 +18,7 @@ from majordomus import (
     Varies,
     Waived,
 )
-from majordomus.extend import Mark
+from majordomus.extend import Mark, to_json
 
 from .naming import OfferNames, tool_name
 from .offers import Json, Offer, Offering, Uncarried
@@ -87,6 +87,8 @@ class Mount(Module):
         options |= {"cases": cases} if cases else {"benchmark": _NO_CASES}
         if spec.tags:
             options["tags"] = spec.tags
+        if not offer.has_output_schema:
+            options["render"] = _render_blocks
         if offer.deprecated:
             options["deprecated"] = True
         if spec.timeout:
@@ -114,6 +116,12 @@ class Mount(Module):
 
 async def _forward(offer: Offer, input: Json, call: CallContext[None, MountedServer]) -> Any:
     return await call.state.call(offer, input, call)
+
+
+def _render_blocks(result: _Blocks) -> str:
+    if isinstance(result, str):
+        return result
+    return msgspec.json.format(msgspec.json.encode(to_json(result)), indent=2).decode()
 
 
 def input_of(offer: Offer, offering: Offering) -> Json:

@@ -13,6 +13,7 @@ import httpx2
 import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import MCPError
 
 from majordomus import (
     CapabilityError,
@@ -24,7 +25,7 @@ from majordomus import (
 )
 from majordomus.extend import LOCAL_USER, Invocation, Progress, token_digest
 
-from ...serving import eventually, run_cli, serve
+from ...serving import eventually, run_cli, running, serve
 from .registries import COMMAND, names_in, tools, write
 from .tool_server import PNG
 
@@ -175,6 +176,21 @@ def test_a_query_is_cached_if_the_mount_says_so(tmp_path):
         assert registry.capabilities["up.act"].cache is None
 
 
+def test_a_mounts_health_is_read_over_http(tmp_path):
+    with tools(tmp_path) as registry:
+        registry.call("mounts.lock")
+    with tools(tmp_path) as registry, running(registry.asgi()) as url:
+
+        def health(query=""):
+            return httpx2.get(f"{url}/api/v1/mounts/status{query}", timeout=60).json()["mounts"][0]
+
+        assert health()["state"] == "idle"
+        died = httpx2.post(f"{url}/api/v1/up/act", json={"text": "die"}, timeout=60)
+        assert (died.status_code, health()["state"]) == (503, "down")
+        assert "exited with 1" in health()["error"]
+        assert (health("?check=true")["state"], health()["error"]) == ("up", None)
+
+
 def test_every_transport_serves_it_to_those_with_the_right(tmp_path, monkeypatch):
     grants = {"wide": {"capabilities": ["up.*"]}, "narrow": {"capabilities": ["mounts.status"]}}
     tokens = [{"name": name, "sha256": token_digest(name), **each} for name, each in grants.items()]
@@ -182,6 +198,8 @@ def test_every_transport_serves_it_to_those_with_the_right(tmp_path, monkeypatch
     Registry.load(file).call("mounts.lock")
     done = run_cli("--registry", file, "up", "add-up", "--numbers", 1, "--numbers", 2)
     assert json.loads(done.stdout) == {"sum": 3}
+    assert run_cli("--registry", file, "up", "echo-text", "--text", "a\nb").stdout == "a\nb\n"
+    assert json.loads(run_cli("--registry", file, "up", "picture").stdout)[1]["file"]["data"] == PNG
 
     async def over_mcp(url, token):
         async with (
@@ -189,7 +207,10 @@ def test_every_transport_serves_it_to_those_with_the_right(tmp_path, monkeypatch
             Client(streamable_http_client(f"{url}/mcp", http_client=http)) as client,
         ):
             names = [each.name for each in (await client.list_tools()).tools]
-            return names, "team_up_picture" in names and await client.call_tool("team_up_picture")
+            try:
+                return names, await client.call_tool("team_up_picture")
+            except MCPError as refusal:
+                return names, refusal
 
     with serve("--registry", file) as server:
 
@@ -201,7 +222,9 @@ def test_every_transport_serves_it_to_those_with_the_right(tmp_path, monkeypatch
         assert get("/api/v1/up/add_up?numbers=1", "narrow").status_code == 403
         assert get("/api/v1/mounts/status", "narrow").json() == {"mounts": []}
         assert "add_up" not in get("/openapi.json", "narrow").text
-        assert "team_up_picture" not in asyncio.run(over_mcp(server.url, "narrow"))[0]
+        names, refusal = asyncio.run(over_mcp(server.url, "narrow"))
+        assert "team_up_picture" not in names
+        assert "forbidden" in repr(refusal)
         assert asyncio.run(over_mcp(server.url, "wide"))[1].content[1].data == PNG
 
         # That server is an MCP server at a URL, and a REST service, in its turn.
