@@ -51,7 +51,8 @@ class Mount(Module):
             )
         from .mcp.server import ToolServer
 
-        return ToolServer(self.id, self.spec, self.health)
+        has_tasks = any(each.needs_task for each in self._offers)
+        return ToolServer(self.id, self.spec, self.health, has_tasks)
 
     def adopt(self, offering: Offering) -> list[str]:
         """Declare its capabilities. Gives the faults of the mount's entry in the registry file."""

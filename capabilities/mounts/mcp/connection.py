@@ -24,11 +24,12 @@ _SDK_LOGS = ("mcp.client.streamable_http", "mcp.shared.jsonrpc_dispatcher", "cli
 class ToolConnection:
     """One task holds it, as the SDK's task groups need. `failure` says why it has ended."""
 
-    def __init__(self, server: MountedServer) -> None:
+    def __init__(self, server: MountedServer, middleware: list[Any]) -> None:
         self.client: Client | None = None
         self.calls_under_way = 0
         self.failure: str | None = None
         self._server = server
+        self._middleware = middleware
         self._child: StdioChild | None = None
         self._failed_status: int | None = None
         self._settled = asyncio.Event()
@@ -113,14 +114,14 @@ class ToolConnection:
             transport = streamable_http_client(
                 url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
             )
-            return await stack.enter_async_context(_client(transport, "auto"))
+            return await stack.enter_async_context(self._client(transport, "auto"))
         # The handshake first: some older servers die of the request that has replaced it.
         try:
-            return await stack.enter_async_context(_client(self._new_child(), "legacy"))
+            return await stack.enter_async_context(self._client(self._new_child(), "legacy"))
         except* MCPError as refusals:
             if not refusals.subgroup(_wants_no_handshake):
                 raise
-        return await stack.enter_async_context(_client(self._new_child(), "auto"))
+        return await stack.enter_async_context(self._client(self._new_child(), "auto"))
 
     async def _note_status(self, response: Any) -> None:
         """The SDK's own error would not tell the status."""
@@ -130,6 +131,16 @@ class ToolConnection:
         if response.status_code == 401:
             self.end("it refuses the registry's credentials (HTTP 401)")
 
+    def _client(self, transport: Any, mode: str) -> Client:
+        return Client(
+            transport,
+            mode=mode,
+            client_info=Implementation(name="majordomus", version=__version__),
+            validate_tool_results=False,
+            middleware=self._middleware,
+            cache=None,
+        )
+
     def _new_child(self) -> Any:
         self._child = StdioChild(self._server, self._on_rubbish)
         return self._child.streams()
@@ -137,11 +148,6 @@ class ToolConnection:
     def _on_rubbish(self) -> None:
         if self.calls_under_way:
             self.end("it answered with what is not MCP")
-
-
-def _client(transport: Any, mode: str) -> Client:
-    us = Implementation(name="majordomus", version=__version__)
-    return Client(transport, mode=mode, client_info=us, validate_tool_results=False, cache=None)
 
 
 def _wants_no_handshake(error: BaseException) -> bool:

@@ -18,7 +18,7 @@ from ..offers import Json, Offer, Offering, Uncarried
 from ..spec import MountSpec
 from ..upstream import MountedServer, MountHealth
 from .connection import IN_A_MOUNT, ToolConnection
-from .tasks import call_as_task
+from .tasks import admit_tasks, call_as_task
 from .tools import blocks_of, offer_of
 
 T = TypeVar("T")
@@ -32,8 +32,9 @@ _RELOCK = "the upstream has changed; the operator should run `mounts lock`"
 
 
 class ToolServer(MountedServer):
-    def __init__(self, name: str, spec: MountSpec, health: MountHealth) -> None:
+    def __init__(self, name: str, spec: MountSpec, health: MountHealth, has_tasks: bool) -> None:
         super().__init__(name, spec, health)
+        self._middleware = [admit_tasks] if has_tasks else []  # any middleware slows each call
         self._connection: ToolConnection | None = None
         self._holders: set[asyncio.Task[None]] = set()
 
@@ -111,7 +112,7 @@ class ToolServer(MountedServer):
             if not (self._connection and self._connection.is_usable):
                 if self._connection:
                     self._connection.end(self._connection.why(EOFError()))
-                self._connection = ToolConnection(self)
+                self._connection = ToolConnection(self, self._middleware)
                 self._holders.add(self._connection.holder)
                 self._connection.holder.add_done_callback(self._holders.discard)
             connection = self._connection

@@ -10,6 +10,13 @@ from mcp.shared.exceptions import MCPError
 _CANCEL_SECONDS = 1
 
 
+async def admit_tasks(message: Any, call_next: Any) -> Any:
+    """A client's middleware. The SDK refuses an answer to `tools/call` that has no `content`."""
+    answer = await call_next(message)
+    is_task = message.method == "tools/call" and isinstance(answer, dict) and "task" in answer
+    return {"content": [], **answer} if is_task else answer
+
+
 async def call_as_task(
     client: Client, name: str, input: dict[str, Any], on_progress: Any
 ) -> types.CallToolResult:

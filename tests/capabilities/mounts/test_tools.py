@@ -92,6 +92,11 @@ def test_progress_is_passed_on(registry):
     assert events == [Progress(1, 2, "half")]
 
 
+def test_a_tool_that_runs_only_as_a_task_is_waited_for(tmp_path):
+    with tools(tmp_path, env={"TASKS": "study"}) as registry:
+        assert registry.call("up.study", {"text": "7"}) == "task 7 is done"
+
+
 def test_a_child_gets_only_the_variables_that_are_named(registry):
     env = process_of(registry)["env"]
     assert env["KEY"] == SECRET

@@ -19,6 +19,7 @@ NUMBERS = {
 }
 MARKED = {"type": "string", "x-majordomus-marks": {"majordomus.header": "authorization"}}
 READS = {"annotations": {"readOnlyHint": True}}
+AS_TASK = {"execution": {"taskSupport": "required"}}
 TOOLS = [
     {"name": "echoText", "description": os.environ.get("ABOUT", "Echo."), **READS},
     {"name": "add-up", "inputSchema": NUMBERS, "outputSchema": SUM, **READS},
@@ -29,6 +30,7 @@ TOOLS = [
     {"name": "far", "inputSchema": {"type": "object", "properties": {"a": {"$ref": "a.json"}}}},
     {"name": "odd", "inputSchema": {"type": "object", "properties": {"a": {"type": "word"}}}},
     *({"name": name} for name in os.environ.get("MORE", "").split()),
+    *({"name": name, **AS_TASK} for name in os.environ.get("TASKS", "").split()),
 ]
 
 
@@ -92,6 +94,12 @@ def answer(method, params):
         return {
             "result": page | {"tools": [{"inputSchema": TEXT} | each for each in page["tools"]]}
         }
+    if method == "tools/call" and "task" in params:
+        times = dict.fromkeys(["createdAt", "lastUpdatedAt"], "2026-01-01T00:00:00Z")
+        task = {"taskId": params["arguments"]["text"], "status": "working", "ttl": 1000, **times}
+        return {"result": {"task": task}}
+    if method == "tasks/result":
+        return said(f"task {params['taskId']} is done")
     if method == "tools/call":
         return call(params["name"], params.get("arguments", {}), params.get("_meta", {}))
     return {"result": {}}
