@@ -1,12 +1,17 @@
 """Registry files with mounts."""
 
 import json
+import os
 import sys
 from pathlib import Path
+
+import pytest
 
 from majordomus import Registry
 
 COMMAND = [sys.executable, "-I", "-S", str(Path(__file__).with_name("tool_server.py"))]
+PUBLIC = Path(os.environ.get("TRY_MOUNTS", ""))
+needs_public = pytest.mark.skipif(not PUBLIC.name, reason="scripts/try-mounts runs it")
 
 
 def write(folder, settings=None, **mounts):
