@@ -1,0 +1,116 @@
+"""The examples of the README and the docs, run as each page gives them."""
+
+import os
+import re
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from ..installed import CHECKOUT
+from ..programs import StoreServer, program
+from ..serving import free_port
+from ..transports.gateway.provider import completion, running_provider
+from .pages import script_of
+
+PAGES = {
+    path.name: path.read_text(encoding="utf-8")
+    for path in [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+}
+
+# What cannot run as it is typed, and what runs in its place.
+STAND_INS = {
+    # The tests' own environment is installed already. test_examples.py installs the tutorial's.
+    r"python3 -m venv .*": "true",
+    r'python -m pip install -e ".\[test\]"': "export PYTHONPATH=$PWD/src",
+    r"(python -m )?pip install .*": "true",
+    r"memo ": "majordomus --registry src/memo/registry.yaml ",
+    r"scripts/run ": "majordomus ",
+    r"scripts/test .*": "true",
+    # These need the network. scripts/conformance runs the Inspector.
+    r"npx .*\\\n.*": "true",
+    r".*python benchmarks/peers/.*": "true",
+}
+
+FILES = {
+    "README.md": "# Shop\n\nIt sells tea.\n",
+    "src/app.py": "def refresh_cookie(session):\n    return session\n",
+    "tests/certs/notes.txt": "The keys are made by the tests.\n",
+}
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """A branch with one commit more than `main`."""
+    folder = tmp_path / "repository"
+    for name, text in FILES.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    commit = "git add . && git -c user.name=T -c user.email=t@example.com commit -qm"
+    history = f"git init -qb main && {commit} Start && git checkout -qb work"
+    change = f"echo 'TRIES = 3' >> src/app.py && {commit} Retry"
+    subprocess.run(f"{history} && {change}", shell=True, cwd=folder, check=True)
+    return folder
+
+
+def answer_in_kind(request):
+    text = {"type": "text", "text": "Hi"}
+    message = {"type": "message", "role": "assistant", "content": [text]}
+    request.answer(message if "/messages" in request.path else completion({"content": "Hi"}))
+
+
+def run_page(page, repository):
+    home, port = repository.parent, str(free_port())
+    (home / "pbcopy").write_text(f"#!/bin/sh\ncat > {home}/clipboard\n")
+    (home / "pbcopy").chmod(0o755)
+    for typed, run in STAND_INS.items():
+        page = re.sub(rf"(?m)^(\$ )?{typed}", rf"\g<1>{run}", page)
+    with ExitStack() as stack:
+        provider = stack.enter_context(running_provider())
+        provider.script = answer_in_kind
+        page = re.sub(r"http://127.0.0.1:8080/v1|https://api.openai.com/v1", provider.url, page)
+        if ":6379" in page:
+            page = page.replace(":6379", f":{stack.enter_context(StoreServer()).port}")
+        own = {
+            "HOME": str(home),
+            "PATH": os.pathsep.join(
+                [str(home), str(Path(sys.executable).parent), os.environ["PATH"]]
+            ),
+            "PORT": port,
+            "OUTPUT": str(home / "output"),
+            "OPENAI_API_KEY": "none",
+            "ANTHROPIC_API_KEY": "none",
+            "XDG_CACHE_HOME": str(home / "cache"),
+        }
+        return subprocess.run(
+            ["bash", "-c", script_of(page.replace(":8000", f":{port}"))],
+            cwd=repository,
+            env=own,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=200,
+        )
+
+
+@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if "```" in page])
+def test_a_pages_examples_run(name, repository):
+    program("curl")
+    done = run_page(PAGES[name], repository)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "```sh\nfalse\ntrue\n```",
+        "```python\nprint(1)\n```\n\n```text\n2\n```",
+        "```console\n$ echo 12\n2\n```",
+        "```pycon\n>>> 1\n2\n```",
+        "```yaml\nsettings: {limits: {call_second: 1}}\n```",
+    ],
+)
+def test_a_wrong_example_is_noticed(page, repository):
+    assert run_page(page, repository).returncode != 0
