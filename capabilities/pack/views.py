@@ -18,7 +18,7 @@ SELECT: View = [
     {
         "kind": "incomplete",
         "when": "omitted_count",
-        "say": "The budget does not hold everything. Files left out: {omitted_count}.",
+        "say": "Files left out to fit the budget: {omitted_count}.",
     },
     {
         "kind": "incomplete",
@@ -41,7 +41,7 @@ SELECT: View = [
         "path": "path",
         "line": "start_line",
         "numbered": "numbered",
-        "say": "{form} · {tokens} tokens · {reason}",
+        "say": "{tokens} tokens ({form}): {reason}",
     },
     _link("parts", "path", _SAME_SOURCE),
     _link("omitted", ".", _SAME_SOURCE),
@@ -56,6 +56,7 @@ PLAN: View = [
         "value": "tokens",
         "limit": "limits.max_tokens",
     },
+    _link("warnings", "path", _SAME_FILES),
 ]
 
 READ: View = [

@@ -96,10 +96,10 @@ def view_faults(capabilities: Capabilities) -> Iterator[str]:
 
 
 def _hint_faults(hint: Any, capability: Capability[Any, Any], all: Capabilities) -> Iterator[str]:
-    if not isinstance(hint, Mapping):
-        yield "a hint is a dict with a `kind`"
+    if not isinstance(hint, Mapping) or "kind" not in hint:
+        yield f"a hint is a dict with a 'kind', which is one of {', '.join(_HINTS)}"
         return
-    kind = hint.get("kind")
+    kind = hint["kind"]
     if not isinstance(kind, str) or kind not in _HINTS:
         yield unknown("kind", kind, _HINTS)
         return

@@ -19,18 +19,16 @@ export function codeView({ hint, items, result, find, call }) {
     const head = h("div.row.apart", heading(excerpts[0], hint), textTools(text, name));
     return h("div.excerpt", head, lines.length ? linesView(lines) : h("p.muted", "It is empty."));
   }
+  const files = byFile(excerpts);
   const list = h("ul.excerpts");
-  const isExplained = typeof hint.say === "string";
-  const shown = isExplained ? excerpts : byFile(excerpts);
-  const view = (excerpt) =>
-    h(
-      "li.excerpt",
-      heading(excerpt, hint),
-      isExplained ? explained(excerpt, hint, find, excerpt === shown[0]) : linesView(excerpt.lines),
-    );
-  const pager = paged(list, shown, view);
-  if (isExplained) return [list, pager];
-  return [textTools(asGrepPrints(shown), fileNameOf(call)), list, pager];
+  const pager = (body) =>
+    paged(list, files, (file) => h("li.excerpt", heading(file[0], hint), body(file)));
+  if (typeof hint.say === "string") {
+    const view = (excerpt) => explained(excerpt, hint, find, excerpt === excerpts[0]);
+    return [list, pager((file) => file.map(view))];
+  }
+  const tools = textTools(asGrepPrints(files), fileNameOf(call));
+  return [tools, list, pager((file) => linesView(merged(file)))];
 }
 
 function excerptOf(item, hint, find) {
@@ -54,21 +52,24 @@ function withOwnNumber(text) {
   return found ? { text: text.slice(found[0].length), number: Number(found[1]) } : { text };
 }
 
-/** Neighbours in one file become one excerpt, in which a line that both hold stands once. */
+/** Runs of excerpts from one file. */
 function byFile(excerpts) {
   const files = [];
   for (const excerpt of excerpts) {
-    if (excerpt.path === null || files.at(-1)?.path !== excerpt.path) {
-      files.push({ ...excerpt, byNumber: new Map() });
-    }
-    const { byNumber } = files.at(-1);
-    for (const line of excerpt.lines) {
-      const key = line.number ?? Symbol();
-      if (line.spans || !byNumber.has(key)) byNumber.set(key, line);
-    }
+    if (excerpt.path === null || files.at(-1)?.[0].path !== excerpt.path) files.push([]);
+    files.at(-1).push(excerpt);
   }
-  const inOrder = (lines) => [...lines.values()].sort((a, b) => a.number - b.number);
-  return files.map((file) => ({ ...file, lines: inOrder(file.byNumber) }));
+  return files;
+}
+
+/** A line that two excerpts hold stands once. */
+function merged(excerpts) {
+  const byNumber = new Map();
+  for (const line of excerpts.flatMap((excerpt) => excerpt.lines)) {
+    const key = line.number ?? Symbol();
+    if (line.spans || !byNumber.has(key)) byNumber.set(key, line);
+  }
+  return [...byNumber.values()].sort((one, other) => one.number - other.number);
 }
 
 function heading({ item, path }, hint) {
@@ -80,14 +81,14 @@ function explained({ item, lines }, hint, find, isOpen) {
   const [first, last] = [lines[0].number, lines.at(-1).number];
   const isRange = first < last && last - first + 1 === lines.length;
   const summary = isRange ? `Lines ${first}–${last}` : counted(lines.length, "line");
-  const details = disclosure(summary, () => linesView(lines));
-  details.open = isOpen;
   const why = sentence(hint.say, (path) => find(path, item));
-  return [h("p.note.why", why), details];
+  const details = disclosure([summary, " ", h("span.note.why", why)], () => linesView(lines));
+  details.open = isOpen;
+  return details;
 }
 
 function asGrepPrints(files) {
   const printed = (path, { number, text, spans }) =>
     `${[path, number, text].filter((each) => each != null).join(spans ? ":" : "-")}\n`;
-  return files.flatMap(({ path, lines }) => lines.map((line) => printed(path, line))).join("");
+  return files.flatMap((file) => merged(file).map((line) => printed(file[0].path, line))).join("");
 }

@@ -2,6 +2,7 @@
 
 import { own } from "../service/json.js";
 import { h } from "../ui/dom.js";
+import { inline } from "../ui/format.js";
 import { badge, paged } from "../ui/widgets.js";
 import { linked } from "./links.js";
 import { valueView } from "./values.js";
@@ -28,6 +29,6 @@ function finding(item, tone, root) {
       others.map(([name, value]) => h("span.note", `${name} `, text(value))),
     ),
     h("p.message", message),
-    remedy != null && h("p.remedy", typeof remedy === "string" ? remedy : text(remedy)),
+    remedy != null && h("p.remedy", typeof remedy === "string" ? inline(remedy) : text(remedy)),
   ];
 }

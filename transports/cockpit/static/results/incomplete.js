@@ -1,10 +1,10 @@
 // The hint `incomplete`: a plain word that the result is not all there is, and the way to the rest.
 
-import { isRecord } from "../service/json.js";
+import { isRecord, isScalar } from "../service/json.js";
 import { h } from "../ui/dom.js";
 import { linesOf } from "./lines.js";
 import { addressOf, filled, linkTo } from "./links.js";
-import { sentence } from "./paths.js";
+import { placeholders, sentence } from "./paths.js";
 
 export function incompleteView({ hint, find, call }) {
   const sign = find(hint.when);
@@ -14,9 +14,18 @@ export function incompleteView({ hint, find, call }) {
   if (!holds) return null;
   const id = call.capability?.id;
   const href = id && isRecord(hint.next) && addressOf(id, filled(hint.next, find, call.input));
-  return incompleteNotice(sentence(hint.say, find), href && [" ", linkTo(href, "Read on")]);
+  return [sentence(hint.say, find), href && [" ", linkTo(href, "Read on")]];
 }
 
-export function incompleteNotice(...words) {
-  return h("p.callout.warn.incomplete", h("strong", "Not everything is here. "), words);
+/** The fields that the hint's words make needless. A list holds more than its words name. */
+export function fieldsTold({ hint, find }) {
+  const paths = [hint.when, ...placeholders(hint.say), ...Object.values(hint.next ?? {})];
+  return paths.filter((path) => isScalar(find(path)));
+}
+
+/** All the reasons in one place. */
+export function incompleteNotice(reasons) {
+  const words = reasons.map((reason) => h("p", reason));
+  const lead = h("p", h("strong", "Not everything is here."));
+  return reasons.length > 0 && h("div.callout.warn.incomplete", lead, words);
 }

@@ -29,8 +29,8 @@ export function sentence(text, find) {
 
 function told(value) {
   if (isNumber(value)) return exact(value);
-  if (!Array.isArray(value)) return asText(value ?? "–");
+  if (!Array.isArray(value)) return inline(asText(value ?? "–"));
   const more = value.length - MOST_NAMED;
-  const named = value.slice(0, MOST_NAMED).map(told).join(", ");
+  const named = value.slice(0, MOST_NAMED).map(asText).join(", ");
   return more > 0 ? `${named} and ${exact(more)} more` : named;
 }

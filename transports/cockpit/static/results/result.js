@@ -7,8 +7,8 @@ import { disclosure, h } from "../ui/dom.js";
 import { inline } from "../ui/format.js";
 import { findingsView } from "./findings.js";
 import { hintFault, KINDS } from "./hints.js";
-import { incompleteNotice } from "./incomplete.js";
-import { finder, placeholders, valueAt } from "./paths.js";
+import { fieldsTold, incompleteNotice } from "./incomplete.js";
+import { finder, valueAt } from "./paths.js";
 import { facts, isFact, section, valueView } from "./values.js";
 
 // The texts and the lists that go first, by their field's name. Each list has its tone.
@@ -28,11 +28,11 @@ export function resultView(value, root, hints, call = {}) {
   const schema = resolve(root, root);
   const views = hintedViews(hints, value, root, call);
   const shown = views.flatMap((view) => view.fields);
-  const elements = (isFirst) => views.filter((v) => v.isFirst === isFirst).map((v) => v.element);
-  const first = [call.cut && incompleteNotice(call.cut), elements(true)];
+  const elements = views.map((view) => view.element);
+  const first = incompleteNotice([call.cut, ...views.map((view) => view.lack)].filter(Boolean));
   if (!isRecord(value)) {
     const plain = !shown.includes(".") && valueView(value, schema, root);
-    return h("div.result", first, elements(false), plain);
+    return h("div.result", first, elements, plain);
   }
   const entries = Object.entries(value);
   const isFilled = (name) => own(value, name)?.length > 0 && !shown.includes(name);
@@ -49,13 +49,16 @@ export function resultView(value, root, hints, call = {}) {
     sentences.map((name) => part(name, h("p.callout.warn.message", inline(value[name])))),
     urgent.map((name) => part(name, findingsView(value[name], URGENT.get(name), root))),
     facts(figures, schema, root, value),
-    elements(false),
+    elements,
     rest.map(([name, each]) => part(name, valueView(each, schemaOfKey(schema, name, root), root))),
     entries.length === 0 && h("p.muted", "Done. The result has no fields."),
   );
 }
 
-/** Each has an `element`, and the `fields` that it shows. Links come first, for all to find. */
+/**
+ * Each has an `element` or tells of a `lack`, and has the `fields` that it shows. Links are made
+ * first, so that the other views find them.
+ */
 function hintedViews(hints, result, root, call) {
   const find = finder(result, withDefaults(call));
   const isLink = (hint) => hint.kind === "link";
@@ -64,7 +67,7 @@ function hintedViews(hints, result, root, call) {
     .map((hint) =>
       hintedView({ hint, items: valueAt(result, hint.items), result, find, call }, root),
     )
-    .map((view) => ({ isFirst: false, fields: [], ...view }));
+    .map((view) => ({ fields: [], ...view }));
 }
 
 function withDefaults({ input, capability }) {
@@ -78,17 +81,14 @@ function withDefaults({ input, capability }) {
 
 /** A hint that does not fit says so, and its fields are then shown as any others. */
 function hintedView(given, root) {
-  const { hint, items, find } = given;
+  const { hint, items } = given;
   if (items === null || items?.length === 0) return {};
   const fault = hintFault(hint, items);
   if (fault) return { element: h("p.callout.warn", `The view hint is not used: ${fault}.`) };
   const kind = KINDS.get(hint.kind);
   const content = kind.view(given);
   if (!content) return {};
-  if (hint.kind === "incomplete") {
-    const quoted = placeholders(hint.say).filter((path) => typeof find(path) === "string");
-    return { element: content, isFirst: true, fields: quoted };
-  }
+  if (hint.kind === "incomplete") return { lack: content, fields: fieldsTold(given) };
   const drawn = (kind.draws ?? []).map((key) => hint[key]);
   if (!items) return { element: h("div", content), fields: drawn };
   const names = hint.items === "." ? [] : hint.items.split(".");

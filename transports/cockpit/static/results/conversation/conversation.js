@@ -1,14 +1,15 @@
 // The hint `conversation`: messages as they now are, with each gap in its place.
 
 import { stringify } from "../../service/json.js";
-import { button, h } from "../../ui/dom.js";
+import { button, fill, h } from "../../ui/dom.js";
 import { counted } from "../../ui/format.js";
-import { paged } from "../../ui/widgets.js";
+import { copyButton, paged } from "../../ui/widgets.js";
 import { valueAt } from "../paths.js";
 import { gapInMessage, gapOfMessages } from "./gaps.js";
 import { piecesOf, speakerOf } from "./pieces.js";
 import { isInsertion, turnsOf } from "./turns.js";
 
+const MOST_TURNS = 500;
 const LONG_TEXT = { lines: 12, characters: 900 };
 
 export function conversationView({ hint, items, result, call }) {
@@ -20,8 +21,12 @@ export function conversationView({ hint, items, result, call }) {
   const list = h("ul.conversation");
   const view = (turn) =>
     turn.gone ? h("li", gapOfMessages(turn, originals)) : messageView(turn, originals[turn.index]);
-  const pager = paged(list, turns, view);
-  return [isKnown && !cuts.length && h("p.muted", "Nothing was cut."), list, pager];
+  // The gaps are what a reader came for, so only a very long conversation comes in pages.
+  const pager = turns.length > MOST_TURNS && paged(list, turns, view);
+  if (!pager) fill(list, turns.map(view));
+  const outcome = h("span.muted", isKnown && !cuts.length && "Nothing was cut.");
+  const copy = copyButton(() => stringify(items, 2), "Copy messages");
+  return [h("p.row.apart", outcome, copy), list, pager];
 }
 
 function messageView({ message, index, cuts, isNote }, original) {

@@ -23,8 +23,8 @@ const REASONS = new Map([
   ["json_keys", "The JSON was too long to stay whole, so this object lost keys."],
   ["json_depth", "The JSON was too long to stay whole, so its deepest levels gave way."],
   ["json_whitespace", "The JSON was too long as it was written, so it lost its blanks."],
-  ["message_dropped", "Shortening did not make enough room, so this older part was dropped."],
-  ["message_summarized", "Shortening did not make enough room, so a summary stands for this."],
+  ["message_dropped", "There was no room for these older steps, so they were dropped."],
+  ["message_summarized", "There was no room for these older steps, so they were summed up."],
 ]);
 
 /** A cut inside a message. `earlier` are the cuts before it there. */
@@ -67,5 +67,5 @@ function reasonOf({ type, kept, marker }) {
   if (marker.startsWith("[repeated below")) return "A later result repeats this one.";
   if (/^\[\w+ omitted/.test(marker)) return "Media takes much room, so it gave way early.";
   if (marker) return "There was no room for any of this text.";
-  return "This part cannot be shortened or outlast other cuts, so it went whole.";
+  return "This part is of use only whole and unchanged, so it could not stay.";
 }
