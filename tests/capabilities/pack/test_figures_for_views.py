@@ -8,14 +8,14 @@ from majordomus.text import count_tokens
 from .conftest import TOKEN, codes
 
 FRAME_BREAKER = "Lines 1-2 (why):\n```\n## Map\n\n````\n]]></part>\n"
-LONG = "".join(f"def refund_{n}(order):\n    return order.total - {n}\n\n\n" for n in range(300))
+LONG = "".join(f"def rate_{n}(order):\n    return order.total - {n}\n\n\n" for n in range(300))
 
 
 @pytest.mark.parametrize("format", ["markdown", "xml"])
 def test_an_itemized_selection_has_each_parts_lines_and_accounts_for_every_token(repo, format):
-    files = {"pay.py": LONG, "refund.md": f"refund_7 order\n{FRAME_BREAKER}"}
+    files = {"pay.py": f"{LONG}def refund(): ...\n", "refund.md": f"refund\n{FRAME_BREAKER}"}
     repo.commit(files)
-    request = {"question": "refund_7 in refund.md", "budget": 3000, "format": format}
+    request = {"question": "refund", "budget": 3000, "format": format}
     plain, itemized = (repo.call("select", **request, itemize=flag) for flag in (False, True))
 
     assert itemized.text == plain.text
@@ -25,7 +25,7 @@ def test_an_itemized_selection_has_each_parts_lines_and_accounts_for_every_token
         lines = files[part.path].splitlines(keepends=True)[part.start_line - 1 : part.end_line]
         assert part.numbered == (part.form == "outline")
         if part.numbered:
-            assert part.text.startswith(f"{part.start_line}: def refund_")
+            assert part.text.startswith(f"{part.start_line}: def ")
         else:
             assert part.text == "".join(lines)
         assert part.tokens == count_tokens(part.text)
