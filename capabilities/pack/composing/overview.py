@@ -28,6 +28,8 @@ _NEARLY_FULL = 0.01
 
 _USUAL_CHARS_A_TOKEN = 4
 _LEAST_OUTLINE_CHARS, _MOST_OUTLINE_CHARS = 400, 6000
+# A method of this many lines only passes a value on. One of a single line may be a declaration.
+_LINES_OF_AN_ACCESSOR = range(2, 5)
 _MANY_IMPORTERS = 3
 # After this many files that are too long to show whole, the next short one is no longer central.
 _MOST_PASSED_OVER = 12
@@ -69,10 +71,9 @@ class Overview:
         for_map = self._map.cost(int(room * _MAP))
         for file in readme:
             self._add_opening(draft, file, "the README", draft.left - int(room * _README))
-        for file in self.order:
+        for file in self._manifest():
             keep = max(draft.left - int(room * _MANIFEST), for_map)
-            if file.path in _MANIFESTS and draft.add_whole(file, "the project's manifest", keep):
-                break
+            self._add_opening(draft, file, "the project's manifest", keep)
         source = [each for each in self._central if each.file.role is FileRole.SOURCE]
         trial = Draft(self._materials, draft.left - for_map, "")
         if not add_all(trial, [each.file for each in source], "source"):
@@ -104,6 +105,10 @@ class Overview:
             if file.path.count("/") == top and file.path.lower().split("/")[-1].startswith("readme")
         ]
         return sorted(found, key=lambda file: (len(file.path), file.path))[:1]
+
+    def _manifest(self) -> list[IndexedFile]:
+        found = [file for file in self.order if file.path in _MANIFESTS]
+        return sorted(found, key=lambda file: _MANIFESTS.index(file.path))[:1]
 
     def _add_source(self, draft: Draft, files: list[CentralFile], keep: int) -> None:
         """The most central first: each whole while there is room for that, or else outlined."""
@@ -172,17 +177,26 @@ def _without_pictures(passage: Passage, lines: list[str]) -> Iterator[Passage]:
             yield Passage(own[0], own[-1], None)
 
 
+def _is_accessor(definition: Definition) -> bool:
+    return definition.depth > 0 and definition.end - definition.start + 1 in _LINES_OF_AN_ACCESSOR
+
+
 def _abridged(definitions: list[Definition], most_chars: int) -> list[Definition]:
-    """Public before private, outer before inner, and long before short."""
+    """Accessors go first. Then public before private, outer before inner, long before short."""
 
     def order(each: Definition) -> tuple[bool, int, int]:
         is_private = any(name.startswith(("_", "#")) for name in each.names)
         is_private = is_private or _PRIVATE.match(each.signature) is not None
         return is_private and each.names[-1] != "__init__", each.depth, each.start - each.end
 
+    def size(each: Definition) -> int:
+        return len(f"{each.line}: {each.signature}\n")
+
+    if sum(map(size, definitions)) > most_chars:
+        definitions = [each for each in definitions if not _is_accessor(each)]
     kept = []
     for each in sorted(definitions, key=order):
-        most_chars -= len(f"{each.line}: {each.signature}\n")
+        most_chars -= size(each)
         if most_chars < 0:
             break
         kept.append(each)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..indexing.corpus import IndexedFile
 from ..indexing.digests import key_of, plain_name, unpack_keys
 from ..indexing.roles import WEIGHTS, FileRole
-from ..outlining.grammars import language_of
+from ..outlining.grammars import extension_of, language_of
 from .files import stem_of
 
 _ENTRY_POINTS = {"main", "__main__", "app", "cli", "index", "lib", "__init__", "server", "program"}
@@ -23,6 +23,10 @@ _USING = 0.5
 _CROWDING = 0.08
 # A file yields to a better one of its name with which it shares this much of its terms.
 _ALIKE, _COPY = 0.7, 0.2
+# Code in a rare language mostly builds the project. With a sixteenth of the main one's code, a
+# language counts half.
+_RARE_LANGUAGE = 0.25
+_DIALECTS = {"c": "cpp", "tsx": "typescript"}
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,26 @@ def rank_by_centrality(files: list[IndexedFile]) -> list[CentralFile]:
         return max(imports[key_of(name)] / namesakes[name], by_names)
 
     own = {key_of(name) for name in namesakes}
+    standing = _standing_of_languages(code)
     ranked = []
     for file in files:
         used, using = importers(file), len(own.intersection(unpack_keys(file.digest.imported)))
-        ranked.append(CentralFile(file, used, _score(file, used, using)))
+        share = standing[_language(file)] if file.role is FileRole.SOURCE else 1
+        ranked.append(CentralFile(file, used, share * _score(file, used, using)))
     return sorted(_varied(sorted(ranked, key=_best_first)), key=_best_first)
+
+
+def _standing_of_languages(code: list[IndexedFile]) -> dict[str, float]:
+    lengths: Counter[str] = Counter()
+    for file in code:
+        lengths[_language(file)] += file.digest.length
+    most = max(lengths.values(), default=0) or 1
+    return {name: (length / most) ** _RARE_LANGUAGE for name, length in lengths.items()}
+
+
+def _language(file: IndexedFile) -> str:
+    language = language_of(file.path) or extension_of(file.path)
+    return _DIALECTS.get(language, language)
 
 
 def _best_first(central: CentralFile) -> tuple[float, float]:

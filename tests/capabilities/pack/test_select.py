@@ -1,15 +1,21 @@
+import asyncio
 import json
+import shutil
 import subprocess
 import sys
 import zlib
 from array import array
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
+from mcp import Client, StdioServerParameters
 
 from majordomus import Caller, Forbidden
 from majordomus.extend import LOCAL_USER, Budget, Invocation
 from majordomus.text import count_tokens
 
+from ...serving import PROGRAM
 from .conftest import TOKEN, Repo, codes, files_of
 
 SESSIONS = '''\
@@ -295,3 +301,42 @@ def test_accessors_and_copies_yield_in_an_overview(repo):
     repo.add({"a/bean.py": accessors, "b/rules.py": logic, "c/rules.py": logic, "d/more.py": other})
     order = [part.path for part in repo.call("select", budget=50_000).parts]
     assert order == ["b/rules.py", "d/more.py", "a/bean.py", "c/rules.py"]
+
+
+def test_a_script_in_a_rare_language_yields_in_an_overview(repo):
+    logic = "".join(f"func Rule{n}(x int) {{ if x > {n} {{ stop(x) }} }}\n" for n in range(400))
+    script = "".join(f"if ready {n}; then upload part{n}; fi\n" for n in range(40))
+    repo.add({"release.sh": script, "inner/most/deep/rules.go": logic})
+    order = [part.path for part in repo.call("select", budget=50_000).parts]
+    assert order == ["inner/most/deep/rules.go", "release.sh"]
+
+
+def test_an_overview_has_the_start_of_a_long_manifest_and_no_outline_of_accessors(repo):
+    manifest = '[project]\nname = "shop"\n' + "".join(f"key_{n} = {n}\n" for n in range(900))
+    accessors = "".join(f"    def get_{n}(self):\n        return {n}\n" for n in range(400))
+    bean = f"class Bean:\n{accessors}    def check(self):\n" + "        self.step()\n" * 6
+    repo.add({"pyproject.toml": manifest, "setup.py": "setup()\n", "bean.py": bean})
+    repo.add({f"{name}.py": filler(name) for name in "abcdefghijklmnopqrst"})
+    result = repo.call("select", budget=8000)
+    assert (result.parts[0].path, result.parts[0].start_line) == ("pyproject.toml", 1)
+    assert "1: class Bean\n802:   def check(self)\n" in result.text
+
+
+def test_one_call_over_mcp_answers_a_question_on_flask_and_one_in_chinese(repo):
+    shutil.copytree(Path(find_spec("flask").origin).parent, repo.root / "flask")
+    repo.add({"orders.py": filler("order") + "def cancel():\n    pass  # 取消订单并且退款\n"})
+    stdio = StdioServerParameters(
+        command=PROGRAM[0], args=[*PROGRAM[1:], "-C", str(repo.root), "mcp"]
+    )
+
+    async def ask(*questions, tool="majordomus_pack_select"):
+        async with Client(stdio) as client:
+            results = [await client.call_tool(tool, {"question": q}) for q in questions]
+        return [result.structured_content["text"] for result in results]
+
+    cookie, refund = asyncio.run(ask("why is the session cookie not refreshed?", "订单怎么退款"))
+    # An outline has no colon after a signature, and no body.
+    assert "def should_set_cookie(self, app: Flask, session: SessionMixin) -> bool:\n" in cookie
+    assert "def save_session(" in cookie
+    assert "if not self.should_set_cookie(app, session):" in cookie
+    assert "取消订单并且退款" in refund
