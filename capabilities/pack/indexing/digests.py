@@ -46,7 +46,6 @@ class Digest(Struct, frozen=True, array_like=True, gc=False):
     leaks: tuple[Leak, ...] = ()
     generated: bool = False
     length: int = 0
-    # Roughly how many conditions it has.
     branches: int = 0
     terms: bytes = b""
     # How often each of `terms` occurs, in a byte.
@@ -79,12 +78,17 @@ def digest_document(document: Document, size: int) -> Digest:
         is_text=True,
         generated=generated,
         length=terms.total(),
-        branches=text.count("if ") + text.count("if("),
+        branches=count_branches(text),
         terms=array("I", keys).tobytes(),
         counts=bytes(map(min, map(counts.__getitem__, keys), repeat(_MOST_COUNTED))),
         defined=_pack_names(_DEFINED.findall(text)),
         imported=_pack_names(_WORD.findall(imports)),
     )
+
+
+def count_branches(text: str) -> int:
+    """Roughly how many conditions it has."""
+    return text.count("if ") + text.count("if(")
 
 
 def key_of(term: str) -> int:

@@ -8,6 +8,15 @@ from ..counting.cache import RecordCache
 from ..outlining.definitions import Definition
 from ..outlining.outline import Passage, cut_passages, find_definitions
 from .corpus import Corpus, IndexedFile
+from .digests import count_branches
+
+
+class Content(Struct, frozen=True, array_like=True, gc=False):
+    """What a passage is ranked by."""
+
+    terms: dict[str, int]
+    characters: int
+    branches: int
 
 
 class Outlines:
@@ -23,18 +32,19 @@ class Outlines:
             self._parsed[file.path] = self._parse(file)
         return self._parsed[file.path]
 
-    def terms(self, file: IndexedFile) -> list[dict[str, int]]:
-        """Those of each passage."""
+    def contents(self, file: IndexedFile) -> list[Content]:
+        """That of each passage."""
         document = self._corpus.open(file)
         if document is None:
             return []
         name = f"{file.entry.oid}:{document.language}:{document.note}"
-        terms = self._cache.get_many("passage-terms", [name], list[dict[str, int]]).get(name)
-        if terms is None:
-            texts = (document.lines[each.start - 1 : each.end] for each in self.of(file).passages)
-            terms = [dict(count_terms("".join(lines))) for lines in texts]
-            self._cache.put_many("passage-terms", {name: terms})
-        return terms
+        contents = self._cache.get_many("passage-contents", [name], list[Content]).get(name)
+        if contents is None:
+            passages = self.of(file).passages
+            texts = ("".join(document.lines[each.start - 1 : each.end]) for each in passages)
+            contents = [Content(dict(count_terms(t)), len(t), count_branches(t)) for t in texts]
+            self._cache.put_many("passage-contents", {name: contents})
+        return contents
 
     def _parse(self, file: IndexedFile) -> "Parsed":
         document = self._corpus.open(file)

@@ -80,8 +80,11 @@ _LOCALE_FOLDER = re.compile(
     r"(?:^|/)(?:locales?|i18n|l10n|translations?|langs?)/"
     r"(?!en[/._-])[a-z]{2}(?:[-_][a-z]{2,4})?[/.]"
 )
-_TEST_TREE = re.compile(r"(?:^|/)src/\w*test/|[._-]tests?/")
-_TEST_NAME = re.compile(r"^(?:tests?|unittest|conftest)[_.]|[._-](?:tests?|spec)[.-]|[a-z]Tests?\.")
+# As in `src/jvmTest/` and `Shop.Tests/`, but not `src/contest/`.
+_TEST_TREE = re.compile(r"(?:^|/)src/(?:test|\w+Test)/|[._-][Tt]ests?/")
+_TEST_NAME = re.compile(
+    r"^(?:tests?[_.]|conftest\.|unittest_)|[._-](?:tests?|spec)[.-]|[a-z]Tests?\."
+)
 _GENERATED_NAME = re.compile(r"[._](?:pb|pb2|pb2_grpc|gen|generated|g|designer|min|bundle)\.\w+$")
 _HISTORY_NAME = re.compile(r"(?:change(?:s|log)|history|news|releases?(?:.?notes)?)\b")
 _HISTORY_FOLDER = re.compile(
@@ -150,7 +153,7 @@ def _role_of_folder(folder: str) -> FileRole:
         steps = steps[: steps.index("src")] or ["src"]
     found = [_FOLDERS.get(step, FileRole.SOURCE) for step in steps]
     found.append(_TOP_FOLDERS.get(steps[0], FileRole.SOURCE))
-    if _TEST_TREE.search(lower + "/"):
+    if _TEST_TREE.search(folder + "/"):
         found.append(FileRole.TEST)
     if lower.startswith("."):
         found.append(FileRole.CONFIGURATION)

@@ -18,13 +18,14 @@ _SATURATION = 1.2
 _LENGTH_PENALTY = 0.75
 
 # Each sign counts this much beside the best match of the content, which counts 1.
-_NAME_OF_FILE = 0.4
-_DEFINES = 0.4
+_NAME_OF_FILE = 0.6
+_DEFINES = 0.2
 _PLACE = 0.6
 _MODULE = 0.2
 _TESTED = 0.2
+_BEST_IN_FOLDER = 0.4
 
-_FOLDER_SHARE = 0.4
+_FOLDER_SHARE = 0.6
 _MOST_DEFINED = 1.5
 _DOUBTFUL_PLACE = 0.3
 _BEST_TESTS = 5
@@ -74,8 +75,20 @@ def rank_files(files: list[IndexedFile], question: Question) -> FileRanking:
         if modules and f"/{file.path.rpartition('.')[0]}".endswith(modules):
             evidence += _MODULE
         ranked.append(RankedFile(file, evidence * weight, weight, own))
+    _credit_folders(ranked)
     ranked.sort(key=lambda each: -each.score)
     return FileRanking(ranked, terms, names)
+
+
+def _credit_folders(ranked: list[RankedFile]) -> None:
+    """The files beside a good match work with it, even where they use other words."""
+    folders = [each.file.path.rpartition("/")[0] for each in ranked]
+    best: dict[str, float] = {}
+    for folder, each in zip(folders, ranked, strict=True):
+        best[folder] = max(each.score, best.get(folder, 0))
+    share = _BEST_IN_FOLDER / (max(best.values(), default=0) or 1)
+    for folder, each in zip(folders, ranked, strict=True):
+        each.score += share * best[folder] * each.weight
 
 
 def needs_translations(files: list[IndexedFile], question: Question) -> bool:

@@ -5,17 +5,22 @@ from dataclasses import dataclass
 
 from ..indexing.corpus import IndexedFile
 from ..indexing.digests import plain_name
-from ..indexing.outlines import Outlines
+from ..indexing.outlines import Content, Outlines
 from ..outlining.outline import Passage
 from .files import FileRanking, RankedFile, damping, terms_of_name
 from .question import FileReference, Question
 
 # Each sign counts this much beside the best match of a passage's text, which counts 1.
-_FILE = 1.0
+_FILE = 1.5
 _OWN_NAME = 0.3
 _NAMED = 0.5
 _PLACE = 0.6
 _NEIGHBOUR = 0.15
+# A long passage takes the room of several short ones. Conditions are where behaviour is decided.
+_LENGTH = 0.1
+_LOGIC = 0.04
+# A passage's caption and frame cost about as much as this many characters.
+_FRAME_CHARS = 120
 
 _USUAL_TERMS = 120
 _SURELY_NAMED = 0.5
@@ -39,6 +44,7 @@ class RankedPassage:
 class _Signs:
     of: RankedFile
     passage: Passage
+    content: Content
     matched: dict[str, float]
     text: float
     own_name: float
@@ -51,10 +57,10 @@ def rank_passages(
 ) -> list[RankedPassage]:
     """All the passages of the files that are worth opening, the best first."""
     signs = [
-        _signs(ranked, passage, terms, ranking, question)
+        _signs(ranked, passage, content, ranking, question)
         for ranked in _worth_opening(ranking.files, budget)
-        for passage, terms in zip(
-            outlines.of(ranked.file).passages, outlines.terms(ranked.file), strict=True
+        for passage, content in zip(
+            outlines.of(ranked.file).passages, outlines.contents(ranked.file), strict=True
         )
     ]
     best_text = max((each.text * each.of.weight for each in signs), default=0) or 1
@@ -70,7 +76,9 @@ def rank_passages(
     for at, each in enumerate(signs):
         beside = [own[n] for n in (at - 1, at + 1) if 0 <= n < len(own) and signs[n].of is each.of]
         score = _FILE * each.of.score / ranking.files[0].score
-        score += each.of.weight * (own[at] + _NEIGHBOUR * max(beside, default=0))
+        logic = _LOGIC * math.log1p(each.content.branches)
+        score += each.of.weight * (own[at] + _NEIGHBOUR * max(beside, default=0) + logic)
+        score -= _LENGTH * math.log1p(each.content.characters / _FRAME_CHARS)
         ranked.append(RankedPassage(each.of.file, each.passage, score, _reason(each, question)))
     ranked.sort(key=lambda each: -each.score)
     return ranked
@@ -88,10 +96,11 @@ def _worth_opening(files: list[RankedFile], budget: int) -> list[RankedFile]:
 def _signs(
     ranked: RankedFile,
     passage: Passage,
-    terms: dict[str, int],
+    content: Content,
     ranking: FileRanking,
     question: Question,
 ) -> _Signs:
+    terms = content.terms
     weights, damp = ranking.terms, damping(sum(terms.values()) / _USUAL_TERMS)
     matched = {t: weights[t] * terms[t] / (terms[t] + damp) for t in terms.keys() & weights.keys()}
     own_name = named = 0.0
@@ -106,7 +115,8 @@ def _signs(
             named += ranking.names.get(plain_name(outer[-1]), 0) / 2
     places = [place for place in ranked.places if _is_at(place, passage)]
     place = max(places, key=lambda each: each.weight, default=None)
-    return _Signs(ranked, passage, matched, math.fsum(matched.values()), own_name, named, place)
+    text = math.fsum(matched.values())
+    return _Signs(ranked, passage, content, matched, text, own_name, named, place)
 
 
 def _is_at(place: FileReference, passage: Passage) -> bool:

@@ -13,8 +13,10 @@ from ..indexing.digests import plain_name
 from ..indexing.roles import FileRole
 
 # A report's first line sums it up, and the rest holds much that is beside the point.
-_TITLE_BONUS = 2.0
+_TITLE_BONUS = 1.5
 _LONGEST_TITLE = 300
+# In a longer body each term counts less, so that a pasted log does not drown the title.
+_USUAL_BODY_TERMS = 40
 # How surely a word that is not written as code means a definition of that name.
 _PLAIN_WORD = 0.3
 _MOST_TERMS = 400
@@ -75,10 +77,10 @@ def read_question(text: str) -> Question:
     title, _, body = text.partition("\n")
     title = title[:_LONGEST_TITLE]
     in_title = count_terms(title)
-    terms = {
-        term: 1 + math.log(count) + _TITLE_BONUS * (term in in_title)
-        for term, count in count_terms(text).items()
-    }
+    counts = count_terms(text)
+    of_body = math.sqrt(_USUAL_BODY_TERMS / max(len(counts) - len(in_title), _USUAL_BODY_TERMS))
+    weights = {term: 1 + math.log(count) for term, count in counts.items()}
+    terms = {t: w + _TITLE_BONUS if t in in_title else w * of_body for t, w in weights.items()}
     chains = [re.split(r"\.|::|#|->", each) for each in _QUALIFIED.findall(text)]
     # A report speaks of tests and examples in passing.
     request = "" if body.strip() else title.lower()

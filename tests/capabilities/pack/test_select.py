@@ -340,3 +340,33 @@ def test_one_call_over_mcp_answers_a_question_on_flask_and_one_in_chinese(repo):
     assert "def save_session(" in cookie
     assert "if not self.should_set_cookie(app, session):" in cookie
     assert "取消订单并且退款" in refund
+
+
+def order_for(repo, question):
+    return list(forms(repo.call("select", question=question, budget=50_000)))
+
+
+def test_of_two_equal_matches_the_one_beside_the_best_file_comes_first(repo):
+    weak = "def total(x):\n    return invoice(x)\n"
+    repo.add({"a/sum.py": weak, "b/sum.py": weak, "b/best.py": "def refund(invoice):\n    pass\n"})
+    assert order_for(repo, "refund an invoice") == ["b/best.py", "b/sum.py", "a/sum.py"]
+
+
+def test_a_long_log_does_not_drown_the_title_of_a_report(repo):
+    words = [f"zq{a}{b}x" for a in "bcdfghjklmnpqrtv" for b in "bcdfghjklmnpqrtv"]
+    repo.add({"a.py": f"# {' '.join(words[:12])}\n", "b.py": f"# refund invoice{' other' * 10}\n"})
+    assert order_for(repo, "refund an invoice\n" + " ".join(words)) == ["b.py", "a.py"]
+
+
+@pytest.mark.parametrize(
+    ("path", "is_test"),
+    [
+        ("src/jvmTest/refund.kt", True),
+        ("Shop.Tests/Refund.cs", True),
+        ("src/contest/refund.py", False),
+        ("src/_pytest/refund.py", False),
+    ],
+)
+def test_a_folder_holds_tests_only_if_test_is_a_word_of_its_name(repo, path, is_test):
+    repo.add({path: "refund = 1\n", "examples/refund.py": "refund = 1\n"})
+    assert order_for(repo, "refund").index(path) == is_test
