@@ -1,0 +1,75 @@
+from pathlib import Path
+
+import pytest
+
+from .reading import address, conversation, run, service_in
+from .visiting import visiting
+
+AXE = Path(__file__).parents[3] / "node_modules" / "axe-core" / "axe.min.js"
+CALLS = {
+    "pack.search": {"pattern": "refund", "context_lines": 1, "max_matches": 2},
+    "pack.select": {"question": "refund", "budget": 600},
+    "pack.plan": {"max_tokens": 1000, "max_count": 2},
+    "pack.tree": {},
+    "context.fit": {"messages": conversation("openai-chat"), "max_tokens": 1500},
+}
+CHECK = """async () => {
+    const { violations } = await axe.run({ resultTypes: ["violations"] });
+    return violations
+        .filter(({ impact }) => ["serious", "critical"].includes(impact))
+        .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html.slice(0, 120)}`));
+}"""
+
+pytestmark = pytest.mark.skipif(not AXE.exists(), reason="run scripts/setup-node for axe-core")
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with service_in(tmp_path_factory.mktemp("axe")) as url:
+        yield url
+
+
+def serious_faults(page):
+    """In the light theme on a desktop, and in the dark one on a phone."""
+    if page.evaluate("typeof axe") == "undefined":
+        page.evaluate(AXE.read_text())
+    faults = []
+    for scheme, width in (("dark", 390), ("light", 1280)):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size({"width": width, "height": 800})
+        faults += [f"{scheme}, {fault}" for fault in page.evaluate(CHECK)]
+    return faults
+
+
+@pytest.mark.parametrize(
+    ("path", "landmark"),
+    [("/", ".entry"), ("/#/benchmarks", ".run-chart"), ("/docs", ".opblock")],
+)
+def test_a_page_has_no_serious_fault(visit, path, landmark):
+    visit.go(path)
+    visit.page.locator(landmark).first.wait_for()
+    assert serious_faults(visit.page) == []
+
+
+@pytest.mark.parametrize("capability", CALLS)
+def test_a_result_has_no_serious_fault(tab, service, capability):
+    with visiting(tab, service) as visit:
+        run(visit, capability, **CALLS[capability])
+        assert serious_faults(tab) == []
+
+
+def test_an_error_has_no_serious_fault(tab, service):
+    with visiting(tab, service) as visit:
+        visit.expected_statuses.add(404)
+        visit.go(address("pack.read", {"path": "absent.py"}))
+        visit.run()
+        visit.answer.get_by_role("alert").wait_for()
+        assert serious_faults(tab) == []
+
+
+def test_the_sign_in_has_no_serious_fault(tab, guarded):
+    with visiting(tab, guarded) as visit:
+        visit.expected_statuses.add(401)
+        visit.go("/")
+        tab.locator(".sign-in").wait_for()
+        assert serious_faults(tab) == []
