@@ -75,7 +75,9 @@ class Firefox:
         self.ask("ElementClick", id=self.find(selector))
 
     def type(self, selector, text):
-        self.ask("ElementSendKeys", id=self.find(selector), text=text)
+        id = self.find(selector)
+        self.ask("ElementClear", id=id)
+        self.ask("ElementSendKeys", id=id, text=text)
 
     def text(self, selector):
         return self.ask("GetElementText", id=self.find(selector))

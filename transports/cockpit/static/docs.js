@@ -4,6 +4,7 @@ import { problemView } from "./results/problem.js";
 import { authorization, BASE } from "./service/api.js";
 import { fill, h } from "./ui/dom.js";
 import { getSignedIn, offerSignOut, signOut } from "./ui/sign-in.js";
+import { keepAccessible } from "./ui/swagger-repairs.js";
 
 const main = document.getElementById("main");
 // Swagger UI prints the token that it holds, so it holds this, and requests get the real one.
@@ -20,6 +21,7 @@ async function start() {
   const domNode = h("div.swagger");
   fill(document.getElementById("name"), openapi.info.title);
   fill(main, domNode);
+  keepAccessible(domNode);
   const schemes = Object.keys(openapi.components?.securitySchemes ?? {});
   if (schemes.length) offerSignOut();
   const swagger = SwaggerUIBundle({

@@ -13,7 +13,7 @@ export function linesOf(text) {
 
 export function linesView(lines) {
   const widest = lines.reduce((most, line) => Math.max(most, line.number ?? 0), 0);
-  const box = h("div.code");
+  const box = h("div.code", { tabindex: 0, role: "group", "aria-label": "Code" });
   box.style.setProperty("--digits", String(widest).length);
   const count = h("span.muted");
   const more = button("Show more", () => showUpTo(shown * 4), "button.quiet");
