@@ -124,6 +124,7 @@ class CapabilityDescription(CapabilitySummary):
     @staticmethod
     def of(registry: Registry, capability: Capability[Any, Any]) -> CapabilityDescription:
         view = capability.options.get("view", ())
+        hints = [view] if isinstance(view, Mapping) else view
         return CapabilityDescription(
             **msgspec.structs.asdict(CapabilitySummary.of(registry, capability)),
             description=capability.description,
@@ -137,7 +138,7 @@ class CapabilityDescription(CapabilitySummary):
                 for name, case in capability.cases.items()
             ],
             benchmark_targets=Target.all_of(registry, capability),
-            view=[to_json(dict(each)) for each in ([view] if isinstance(view, Mapping) else view)],
+            view=[to_json(dict(each)) for each in hints if isinstance(each, Mapping)],
             stream=capability.is_stream,
             job=bool(capability.options.get("job")),
             questions=capability.questions,

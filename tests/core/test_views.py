@@ -78,5 +78,7 @@ def test_validation_names_what_is_wrong_with_a_view(view, fault):
 
 
 def test_a_wrong_view_keeps_no_call_from_running():
-    with registry_with({"table": "rows"}) as registry:
+    with registry_with([{"table": "rows"}, "bars"]) as registry:
         assert registry.call("shop.stock", {"aisle": "tea"}).rows == []
+        described = registry.call("capabilities.describe", {"id": "shop.stock"})
+    assert described.view == [{"table": "rows"}]

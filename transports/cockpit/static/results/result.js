@@ -96,5 +96,5 @@ function hintedView(given, root) {
   const table = kind.hasTable && disclosure("As a table", () => valueView(items, schema, root));
   const element = section(names.at(-1) ?? "items", items, schema, [content, table]);
   // The records of cuts stand in a wrapper that holds nothing else for a reader.
-  return { element, fields: [hint.items, hint.cuts?.split(".")[0]] };
+  return { element, fields: [hint.items, kind.needs.includes("cuts") && hint.cuts.split(".")[0]] };
 }

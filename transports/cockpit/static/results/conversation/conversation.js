@@ -7,7 +7,7 @@ import { copyButton, paged } from "../../ui/widgets.js";
 import { valueAt } from "../paths.js";
 import { gapInMessage, gapOfMessages } from "./gaps.js";
 import { piecesOf, speakerOf } from "./pieces.js";
-import { isInsertion, turnsOf } from "./turns.js";
+import { isCut, isInsertion, turnsOf } from "./turns.js";
 
 const MOST_TURNS = 500;
 const LONG_TEXT = { lines: 12, characters: 900 };
@@ -15,7 +15,7 @@ const LONG_TEXT = { lines: 12, characters: 900 };
 export function conversationView({ hint, items, result, call }) {
   const cuts = valueAt(result, hint.cuts);
   const given = valueAt(call.input, hint.original);
-  const isKnown = Array.isArray(cuts) && Array.isArray(given);
+  const isKnown = Array.isArray(cuts) && cuts.every(isCut) && Array.isArray(given);
   const originals = isKnown ? given : items;
   const turns = turnsOf(items, originals, isKnown ? cuts : []);
   const list = h("ul.conversation");

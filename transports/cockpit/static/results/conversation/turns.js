@@ -2,6 +2,7 @@
 
 const WHOLE_MESSAGE = ["message_dropped", "message_summarized"];
 
+export const isCut = (record) => Boolean(record?.location && record.kept && record.omitted);
 export const isWhole = (cut) => WHOLE_MESSAGE.includes(cut.type);
 
 /** The record of a note or a summary that was put inside a message. */
