@@ -10,12 +10,11 @@ import os
 import signal
 import subprocess
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import IO, Any
 
-import anyio
-from anyio.streams.memory import MemoryObjectSendStream
+from anyio.abc import AsyncResource
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
@@ -59,13 +58,9 @@ class StdioChild:
             writer, _ = await loop.connect_write_pipe(asyncio.Protocol, process.stdin)
             stack.callback(writer.close)
             output, log = await _reader(process.stdout, stack), await _reader(process.stderr, stack)
-            incoming, messages = anyio.create_memory_object_stream[Any](16)
             logging_task = asyncio.create_task(self._read_log(log))
             stack.callback(logging_task.cancel)
-            reading = self._read(output, incoming, process, logging_task)
-            stack.callback(asyncio.create_task(reading).cancel)
-            with messages, incoming:
-                yield messages, _PipeStream(writer)
+            yield _IncomingStream(self._read(output, process, logging_task)), _PipeStream(writer)
 
     def _start(self, stack: AsyncExitStack) -> "subprocess.Popen[bytes]":
         spec, pipe, null = self._server.spec, subprocess.PIPE, subprocess.DEVNULL
@@ -94,12 +89,11 @@ class StdioChild:
     async def _read(
         self,
         output: asyncio.StreamReader,
-        incoming: MemoryObjectSendStream[Any],
         process: "subprocess.Popen[bytes]",
         logging_task: "asyncio.Task[None]",
-    ) -> None:
+    ) -> AsyncGenerator[SessionMessage, None]:
         loop, silence = asyncio.get_running_loop(), None
-        with incoming, suppress(ValueError, anyio.BrokenResourceError):  # a line past the limit
+        with suppress(ValueError):  # a line past the limit
             async for line in output:
                 try:
                     message = jsonrpc_message_adapter.validate_json(line, by_name=False)
@@ -111,7 +105,7 @@ class StdioChild:
                 if silence:
                     silence.cancel()
                     silence = None
-                await incoming.send(SessionMessage(message))
+                yield SessionMessage(message)
             self.has_ended = True
             await asyncio.wait([logging_task], timeout=_STOP_SECONDS)
             self._status = await _exit_status(process, _STOP_SECONDS)
@@ -129,7 +123,20 @@ class StdioChild:
         return text
 
 
-class _PipeStream:
+class _IncomingStream(AsyncResource):
+    """The SDK's stream of incoming messages. Its own task reads the pipe, which saves a queue."""
+
+    def __init__(self, messages: AsyncGenerator[SessionMessage, None]) -> None:
+        self._messages = messages
+
+    def __aiter__(self) -> AsyncIterator[SessionMessage]:
+        return self._messages
+
+    async def aclose(self) -> None:
+        await self._messages.aclose()
+
+
+class _PipeStream(AsyncResource):
     """The SDK's stream of outgoing messages. The pipe's own buffer makes a task needless."""
 
     def __init__(self, pipe: asyncio.WriteTransport) -> None:
@@ -142,12 +149,6 @@ class _PipeStream:
 
     async def aclose(self) -> None:
         self._pipe.close()
-
-    async def __aenter__(self) -> "_PipeStream":
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
 
 
 async def _reader(pipe: IO[bytes], stack: AsyncExitStack) -> asyncio.StreamReader:
