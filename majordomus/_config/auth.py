@@ -38,6 +38,7 @@ class Oidc(msgspec.Struct, frozen=True):
     calls_per_minute: _Rate = None
     jwks_uri: str | None = None
     resource: str | None = None
+    client_id: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("issuer", "jwks_uri", "resource"):

@@ -12,6 +12,8 @@ import majordomus
 from majordomus import Capability, Registry
 from majordomus.extend import Field, Loader, Mark
 
+from ..files import takes_files
+
 _OUR_PROGRAM = "majordomus"
 
 
@@ -25,12 +27,16 @@ class Spelling(StrEnum):
 
 class Calling(msgspec.Struct, frozen=True):
     """`registry_file` is a bare name, as the server's folders are not the caller's business.
-    It is None for the package's own registry. In `piped` fields, the CLI reads `-` as its input."""
+    It is None for the package's own registry. In `piped` fields, the CLI reads `-` as its input.
+    `headers` names the header of each field that nothing else fills over HTTP."""
 
     program: list[str]
     registry_file: str | None
     spellings: dict[str, Spelling]
     piped: list[str]
+    positional: list[str]
+    files: list[str]
+    headers: dict[str, str]
 
 
 def calling_of(registry: Registry, capability: Capability[Any, Any]) -> Calling:
@@ -42,9 +48,19 @@ def calling_of(registry: Registry, capability: Capability[Any, Any]) -> Calling:
     else:
         program = [_OUR_PROGRAM, "--registry", file]
     fields = capability.input_shape.fields
-    spellings = {name: _spelling(field) for name, field in fields.items()}
-    piped = [name for name, field in fields.items() if Mark.PIPED in field.shape.marks]
-    return Calling(program, file, spellings, piped)
+
+    def marked(mark: Mark) -> list[str]:
+        return [name for name, field in fields.items() if mark in field.shape.marks]
+
+    return Calling(
+        program,
+        file,
+        spellings={name: _spelling(field) for name, field in fields.items()},
+        piped=marked(Mark.PIPED),
+        positional=marked(Mark.POSITIONAL),
+        files=[name for name, field in fields.items() if takes_files(field)],
+        headers={name: fields[name].shape.marks[Mark.HEADER] for name in marked(Mark.HEADER_ONLY)},
+    )
 
 
 def _registry_file(registry: Registry) -> str | None:

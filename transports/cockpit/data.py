@@ -9,11 +9,12 @@ import msgspec
 from litestar import Response
 
 from majordomus import Caller, Capability, NotFound, Registry
-from majordomus.extend import CapabilityDescription, CapabilitySummary, Coverage, Target, unknown
+from majordomus.extend import CapabilityDescription, Coverage, Target, unknown
 
 from ..web import JSON
 from ..web.endpoint import Endpoint, WebRequest
 from .calling import calling_of
+from .health import health_of
 from .saved_run import saved_run_of
 
 
@@ -22,6 +23,7 @@ def data_endpoints(registry: Registry) -> list[Endpoint]:
         "/cockpit/catalog.json": _catalog,
         "/cockpit/capabilities/{id}": _capability,
         "/cockpit/benchmarks.json": _benchmarks,
+        "/cockpit/health.json": _health,
     }
     return [
         Endpoint("GET", path, partial(_send, registry, answer)) for path, answer in answers.items()
@@ -49,8 +51,28 @@ def _catalog(registry: Registry, caller: Caller) -> object:
         "needs_token": registry.runtime.requires_token,
         "transports": registry.transports,
         "modules": [{"id": id, "description": text} for id, text in modules.items()],
-        "capabilities": [CapabilitySummary.of(registry, each) for each in usable],
+        "capabilities": [_entry(registry, each) for each in usable],
+        "health": health_of(registry, caller, usable),
     }
+
+
+def _entry(registry: Registry, capability: Capability[Any, Any]) -> object:
+    """Unlike a `CapabilitySummary`, it needs no schema, so a large registry is listed quickly."""
+    exposures = registry.exposures(capability)
+    return {
+        "id": capability.id,
+        "module": capability.module.id,
+        "kind": capability.kind,
+        "summary": capability.summary,
+        "tags": capability.tags,
+        "stability": capability.stability,
+        "deprecated": capability.deprecated,
+        "addresses": {transport: each.address for transport, each in exposures.items()},
+    }
+
+
+def _health(registry: Registry, caller: Caller) -> object:
+    return health_of(registry, caller, _usable(registry, caller).values())
 
 
 def _capability(registry: Registry, caller: Caller, id: str) -> object:

@@ -31,7 +31,8 @@ _POLICY = (
 )
 # With trusted types required and none allowed, the browser refuses to parse any string as HTML.
 _COCKPIT_POLICY = (
-    f"{_POLICY}; img-src 'self'; require-trusted-types-for 'script'; trusted-types 'none'"
+    f"{_POLICY}; img-src 'self' data:; media-src data:; "
+    "require-trusted-types-for 'script'; trusted-types 'none'"
 )
 # Swagger UI's style sheet holds its icons, and it renders Markdown through its own sanitiser.
 _DOCS_POLICY = f"{_POLICY}; img-src 'self' data:"
@@ -55,7 +56,7 @@ def file_endpoints() -> list[Endpoint]:
 async def _cockpit_page(request: WebRequest) -> Response[bytes]:
     if mount := _last_segment(request):
         return Redirect(f"./{mount}/", status_code=307)
-    return await _file(request, _STATIC / "index.html", _COCKPIT_POLICY, link=_preloads())
+    return await _file(request, _STATIC / "index.html", _COCKPIT_POLICY)
 
 
 async def _docs_page(request: WebRequest) -> Response[bytes]:
@@ -90,12 +91,13 @@ def _assets() -> dict[str, Path]:
     return {file.relative_to(_STATIC).as_posix(): file for file in sorted(files)}
 
 
-@cache
-def _preloads() -> str:
-    """Without them, a browser waits one round trip for each level of imports."""
+def _preloads() -> bytes:
+    """Without them, a browser waits one round trip for each level of imports. In a `Link` header
+    they would be more than the 4 kB that nginx takes for a response's head."""
     scripts = {name: file for name, file in _assets().items() if file.suffix == ".js"}
-    modules = [name for name, file in scripts.items() if file.name != "docs.js"]
-    return ", ".join(f"<cockpit/static/{name}>; rel=modulepreload" for name in modules)
+    modules = [name for name, file in scripts.items() if name not in ("docs.js", "watchdog.js")]
+    links = (f'  <link rel="modulepreload" href="cockpit/static/{name}">\n' for name in modules)
+    return "".join(links).encode()
 
 
 @cache
@@ -112,10 +114,12 @@ def _swagger_folder() -> Path:
 @cache
 def _read(file: Path) -> _Content:
     plain = file.read_bytes()
+    if file == _STATIC / "index.html":
+        plain = plain.replace(b"</head>", _preloads() + b"</head>")
     return _Content(plain, gzip.compress(plain, 6), f'W/"{sha256(plain).hexdigest()[:20]}"')
 
 
-async def _file(request: WebRequest, file: Path, policy: str, **extra: str) -> Response[bytes]:
+async def _file(request: WebRequest, file: Path, policy: str) -> Response[bytes]:
     content = await asyncio.to_thread(_read, file)
     headers = {
         "content-security-policy": policy,
@@ -123,7 +127,6 @@ async def _file(request: WebRequest, file: Path, policy: str, **extra: str) -> R
         "cache-control": "no-cache",
         "vary": "accept-encoding",
         "etag": content.etag,
-        **extra,
     }
     if content.etag in request.headers.get("if-none-match", ""):
         return Response(b"", status_code=304, headers=headers)

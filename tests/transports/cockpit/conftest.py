@@ -1,4 +1,4 @@
-"""One browser and two servers for all of the cockpit's tests: an open one, and one with tokens."""
+"""One browser and a few servers for all of the cockpit's tests."""
 
 import json
 import shutil
@@ -84,6 +84,20 @@ def guarded(project):
 
 
 @pytest.fixture(scope="package")
+def studio_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("studio")
+    shutil.copy(Path(__file__).with_name("studio.py"), folder)
+    (folder / "registry.yaml").write_text("{version: 1, name: art, modules: [studio]}")
+    return folder
+
+
+@pytest.fixture(scope="package")
+def studio_url(studio_folder):
+    with running(Registry.load(studio_folder / "registry.yaml").asgi()) as url:
+        yield url
+
+
+@pytest.fixture(scope="package")
 def browser():
     api = pytest.importorskip("playwright.sync_api")
     program = shutil.which("chromium")
@@ -114,3 +128,23 @@ def tab(browser):
 def visit(tab, server):
     with visiting(tab, server.url) as started:
         yield started
+
+
+@pytest.fixture(params=[1280, 360], ids=["desktop", "phone"])
+def screen_width(request):
+    return request.param
+
+
+@pytest.fixture
+def demo(tab, server, screen_width):
+    """`visit`, on each screen."""
+    with visiting(tab, server.url, screen_width) as started:
+        yield started
+        assert started.fits_the_screen()
+
+
+@pytest.fixture
+def studio(tab, studio_url, screen_width):
+    with visiting(tab, studio_url, screen_width) as started:
+        yield started
+        assert started.fits_the_screen()

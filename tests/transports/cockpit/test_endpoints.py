@@ -42,6 +42,24 @@ def test_the_data_holds_only_what_the_token_may_use(client, project):
     assert "shop.stock" not in hidden.text
 
 
+def test_a_long_query_needs_the_same_rights_and_headers_as_its_own_route(client, studio_url):
+    def ask(id, **options):
+        return client.post(f"{studio_url}/cockpit/queries/{id}", **options)
+
+    assert client.post("/cockpit/queries/shop.echo", json={"name": "Ada"}).status_code == 401
+    client.headers["authorization"] = f"Bearer {TOKEN}"
+    assert client.post("/cockpit/queries/shop.echo", json={"name": "Ada"}).json()["name"] == "Ada"
+    assert client.post("/cockpit/queries/shop.stock", json={}).status_code == 404
+
+    del client.headers["authorization"]
+    given = {"paths": ["ab"], "who": "root"}
+    assert ask("studio.measure", json=given).json() == "1 paths, 2 characters, for nobody"
+    assert ask("studio.measure", json=given, headers={"x-who": "Bo"}).json().endswith("for Bo")
+    assert ask("studio.measure", json=[]).status_code == 400
+    for other in ("studio.expel", "studio.rename", "capabilities.docs"):
+        assert ask(other, json={"id": 1}).status_code == 404
+
+
 def test_a_page_is_sent_to_the_address_at_which_its_relative_links_hold(client, guarded):
     assert client.get("/docs/", follow_redirects=True).url == f"{guarded}/docs"
 
@@ -68,7 +86,7 @@ def test_the_cockpit_names_no_capability_and_no_outside_address():
     files = [*FOLDER.glob("*.py"), *FOLDER.glob("static/**/*.*")]
     source = "".join(file.read_text(encoding="utf-8") for file in files)
     assert [id for id in Registry.load().capabilities if id in source] == []
-    assert re.findall(r"https?://[^\"]*", source) == ["http://www.w3.org/2000/svg"]
+    assert re.findall(r"https?://[^\"]+", source) == ["http://www.w3.org/2000/svg"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -1,11 +1,9 @@
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import httpx
 import pytest
+
+from .visiting import output_of
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -24,6 +22,7 @@ DEFAULTS = {
 
 def test_each_kind_of_field_reaches_the_handler(visit):
     visit.open("shop.echo")
+    visit.press("plain")
     expect(visit.field("name")).to_have_value("Ada")
     assert visit.snippet("curl") == f"curl {visit.url}/api/v1/echo/Ada"
     visit.press("bare")
@@ -58,6 +57,7 @@ def test_each_kind_of_field_reaches_the_handler(visit):
 def test_a_fault_is_shown_at_its_field(visit):
     visit.expected_statuses = {400}
     visit.open("shop.echo")
+    visit.press("plain")
     visit.more_fields()
     visit.field("extras").fill("{oops")
     visit.press("Run")
@@ -91,16 +91,11 @@ def test_every_snippet_makes_the_same_call_whatever_the_text(visit, project):
     expected = DEFAULTS | given
     assert visit.run() == expected
 
-    def output(*command):
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        env = os.environ | {"PATH": path, "no_proxy": "*"}
-        return json.loads(subprocess.check_output(command, cwd=project, env=env))
-
-    assert output("sh", "-c", visit.snippet("curl")) == expected
+    assert json.loads(output_of(visit.snippet("curl"), project)) == expected
     as_json = visit.snippet("CLI").replace("shop echo", "shop echo --json", 1)
-    assert output("sh", "-c", as_json) == expected
+    assert json.loads(output_of(as_json, project)) == expected
     printing = "\nimport msgspec; print(msgspec.json.encode(result).decode())"
-    assert output(sys.executable, "-c", visit.snippet("Python") + printing) == expected
+    assert json.loads(output_of(visit.snippet("Python") + printing, project, "python")) == expected
     headers = {"content-type": "application/json", "accept": "application/json, text/event-stream"}
     reply = httpx.post(
         f"{visit.url}/mcp", content=visit.snippet("MCP"), headers=headers, timeout=60
@@ -112,6 +107,7 @@ def test_every_snippet_makes_the_same_call_whatever_the_text(visit, project):
 def test_a_command_runs_only_once_it_is_confirmed(visit):
     visit.expected_statuses = {422}
     visit.open("shop.place")
+    visit.press("one")
     visit.field("name").press("Enter")
     expect(visit.page.get_by_role("dialog")).to_contain_text('"name": "Ada"')
     visit.page.keyboard.press("Enter")
@@ -138,6 +134,7 @@ def test_a_call_can_be_cancelled(visit):
 
 def test_a_capability_that_is_not_on_http_says_so_and_shows_its_other_calls(visit):
     visit.open("shop.till")
+    visit.press("plain")
     expect(visit.page.locator("form")).to_contain_text("not on HTTP, so this page cannot run it")
     expect(visit.page.get_by_role("button", name="Run")).to_have_count(0)
     expect(visit.page.locator(".calls").get_by_role("tab")).to_have_text(["CLI", "Python"])

@@ -19,6 +19,7 @@ def test_the_catalogue_filters_by_tag_and_by_words_and_works_by_keyboard(visit):
     visit.page.keyboard.press("Enter")
     expect(visit.page).to_have_title("shop.echo · demo")
 
+    visit.press("plain")
     visit.page.get_by_role("tab", name="curl").press("ArrowRight")
     expect(visit.page.locator(".calls pre")).to_contain_text("shop echo --name Ada")
     visit.field("name").press("Enter")
@@ -87,6 +88,8 @@ def test_no_page_is_wider_than_a_phone_and_dark_is_dark(tab, server):
             assert overflow() <= 0, path
         for capability in ("pack.plan", "pack.tree", "context.fit"):
             visit.open(capability)
+            if capability == "context.fit":
+                visit.press("short")
             visit.run()
             visit.page.wait_for_selector(".result")
             assert overflow() <= 0, capability
@@ -104,6 +107,7 @@ def test_under_a_prefix_a_token_opens_the_cockpit_and_swagger_ui(tab, guarded):
         visit.press("Sign in")
         expect(visit.page.locator(".entry strong")).to_have_text(["shop.echo", "results.read"])
         visit.open("shop.echo")
+        visit.press("plain")
         assert visit.run()["name"] == "Ada"
         assert f"curl {guarded}/api/v1/echo/Ada" in visit.snippet("curl")
         assert "Bearer $TOKEN" in visit.snippet("curl")

@@ -22,6 +22,7 @@ def visit(browser_with_page_cache, guarded):
         started.go("/#/capabilities/shop.echo")
         started.field("Token").fill(TOKEN)
         started.press("Sign in")
+        started.press("plain")
         assert started.run()["name"] == "Ada"
         page.get_by_role("link", name="API docs").click()
         expect(page.locator(".info")).to_contain_text("OAS 3.1")
@@ -49,11 +50,14 @@ def until(visit, evaluate, condition):
     pytest.fail(f"never true: {condition}\n{evaluate('document.body.innerText')}")
 
 
-ASKS_FOR_A_TOKEN = "sessionStorage.revivals == 1 && !!document.querySelector('form.sign-in')"
+ASKS_FOR_A_TOKEN = "sessionStorage.revivals == 1 && !!document.querySelector('.sign-in form')"
 
 
-@pytest.mark.parametrize(("steps", "address"), [(1, "/docs"), (2, "/#/capabilities/shop.echo")])
-def test_back_does_not_undo_sign_out(visit, steps, address):
+@pytest.mark.parametrize(
+    ("steps", "address", "width"), [(1, "/docs", 1280), (2, "/#/capabilities/shop.echo", 360)]
+)
+def test_back_does_not_undo_sign_out(visit, steps, address, width):
+    visit.page.set_viewport_size({"width": width, "height": 800})
     visit.page.get_by_role("link", name="Capabilities").click()
     visit.press("Sign out")
     expect(visit.field("Token")).to_be_visible()
@@ -61,6 +65,7 @@ def test_back_does_not_undo_sign_out(visit, steps, address):
     until(visit, evaluate, ASKS_FOR_A_TOKEN)
     assert evaluate("location.href") == visit.url + address
     assert "Ada" not in evaluate("document.body.innerText")
+    assert "Ada" not in evaluate("JSON.stringify(sessionStorage)")
 
 
 def test_logout_in_the_api_docs_ends_the_one_sign_in(visit):
@@ -78,4 +83,4 @@ def test_the_api_docs_offer_sign_out_too(visit):
 def test_while_signed_in_back_finds_the_page_as_it_was(visit):
     evaluate = go_back(visit, 1)
     until(visit, evaluate, "sessionStorage.revivals == 1")
-    assert "Answered in" in evaluate("document.body.textContent")
+    assert "The call has ended" in evaluate("document.body.textContent")

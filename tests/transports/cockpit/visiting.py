@@ -1,10 +1,21 @@
 """A person at the cockpit."""
 
+import os
 import re
+import subprocess
+import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 HOSTILE_NAME = "<img src=x onerror=alert(1)>.py"
 TOKEN = "-".join(["a", "token", "for", "tests"])
+
+
+def output_of(script, folder, program="sh"):
+    """What a snippet prints when it is pasted into a shell, or into Python."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"PATH": path, "no_proxy": "*"}
+    return subprocess.check_output([program], input=script.encode(), cwd=folder, env=env)
 
 
 @contextmanager
@@ -31,6 +42,8 @@ class Visit:
         self.complaints = []
         # Chromium logs every answer with an error status, so a test names those that it provokes.
         self.expected_statuses = set()
+        self.other_servers = []
+        self.expects_broken_connections = False
         self.answer = page.get_by_role("region", name="Result")
         self.listeners = {
             "console": self._on_console,
@@ -42,6 +55,7 @@ class Visit:
     def _on_console(self, message):
         status = re.search(r"responded with a status of (\d+)", message.text)
         is_expected = status and int(status[1]) in self.expected_statuses
+        is_expected = is_expected or (self.expects_broken_connections and "net::" in message.text)
         if message.type in ("error", "warning") and not is_expected:
             self.complaints.append(message.text)
 
@@ -50,7 +64,7 @@ class Visit:
         dialog.dismiss()
 
     def _on_request(self, request):
-        if not request.url.startswith((self.url, "data:")):
+        if not request.url.startswith((self.url, "data:", *self.other_servers)):
             self.complaints.append(f"a request to {request.url}")
 
     def go(self, path):
@@ -74,6 +88,19 @@ class Visit:
         with self.page.expect_response(re.compile("/api/")) as answered:
             self.press("Run")
         return answered.value.json()
+
+    def run_command(self):
+        self.press("Run…")
+        self.press("Run command")
+
+    def fits_the_screen(self):
+        return self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+    def copied_snippet(self, tab):
+        self.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        self.page.get_by_role("tab", name=tab).click()
+        self.page.locator(".calls").get_by_role("button", name=re.compile("^Cop")).click()
+        return self.page.evaluate("navigator.clipboard.readText()")
 
     def fact(self, label):
         term = self.page.get_by_text(label, exact=True)

@@ -3,10 +3,14 @@
 import { benchmarksPage } from "./benchmarks/benchmarks-page.js";
 import { capabilityPage } from "./pages/capability-page.js";
 import { catalogPage } from "./pages/catalog-page.js";
+import { refreshHealth } from "./pages/health.js";
 import { givenByAddress } from "./results/links.js";
 import { problemView } from "./results/problem.js";
 import { get } from "./service/api.js";
+import { isBackFromIssuer } from "./service/issuer.js";
+import { forgetKept, keep } from "./service/kept.js";
 import { button, fill, h } from "./ui/dom.js";
+import { leavePlace, takePlace, watchPlaces } from "./ui/places.js";
 import { getSignedIn, offerSignOut } from "./ui/sign-in.js";
 
 const main = document.getElementById("main");
@@ -24,13 +28,16 @@ async function pageFor({ section, id, query }, catalog) {
   if (section === "benchmarks") {
     return benchmarksPage(await get("cockpit/benchmarks.json"), catalog);
   }
+  if (latestVisit > 1) await refreshHealth(catalog);
   if (section !== "capabilities" || !id) return catalogPage(catalog, query);
   const key = `${id} ${query.get("input")}`;
   if (!visited.has(key)) {
     const capability = await get(`cockpit/capabilities/${encodeURIComponent(id)}`);
     visited.set(key, capabilityPage(capability, catalog, givenByAddress(query)));
   }
-  return visited.get(key);
+  const page = visited.get(key);
+  page.showHealth();
+  return page.element;
 }
 
 function failurePage(error) {
@@ -43,6 +50,7 @@ function failurePage(error) {
 async function show(catalog) {
   const visit = ++latestVisit;
   const place = route();
+  leavePlace();
   const page = await pageFor(place, catalog).catch(failurePage);
   if (visit !== latestVisit) return;
   fill(main, page);
@@ -51,8 +59,7 @@ async function show(catalog) {
   for (const link of document.querySelectorAll(".masthead nav a")) {
     link.ariaCurrent = link.id === current ? "page" : null;
   }
-  if (visit > 1) main.focus({ preventScroll: true });
-  scrollTo(0, 0);
+  if (!takePlace() && visit > 1) main.focus({ preventScroll: true });
 }
 
 function focusSearch(event) {
@@ -67,7 +74,13 @@ async function start() {
     event.preventDefault();
     main.focus();
   });
+  const [arrival] = performance.getEntriesByType("navigation");
+  if (arrival?.type === "navigate" && !isBackFromIssuer()) forgetKept();
   const catalog = await getSignedIn("cockpit/catalog.json", main);
+  // What one caller has left in the tab is not for the next.
+  if (keep("caller", () => catalog.caller) !== catalog.caller) forgetKept();
+  keep("caller", () => catalog.caller);
+  watchPlaces();
   fill(document.getElementById("name"), catalog.name);
   if (catalog.needs_token) offerSignOut().title = `Signed in as ${catalog.caller}`;
   addEventListener("keydown", focusSearch);

@@ -1,11 +1,12 @@
 // The benchmark matrix, its coverage, and a saved run.
 
-import { Unreadable } from "../ui/controls.js";
+import { keep } from "../service/kept.js";
 import { button, fill, h, scroller } from "../ui/dom.js";
 import { counted, duration, exact, inline, transportName } from "../ui/format.js";
+import { Unreadable } from "../ui/typed.js";
 import { badge } from "../ui/widgets.js";
 import { runChart } from "./run-chart.js";
-import { failuresOf, notesOn, readRunFile, resultsOf } from "./saved-run.js";
+import { CACHE_NOTE, failuresOf, notesOn, readRunFile, resultsOf } from "./saved-run.js";
 
 const NO_RUN =
   "No run is saved. Make one with `bench run --save FILE`, then open it here, " +
@@ -15,6 +16,8 @@ export function benchmarksPage({ coverage, targets, fingerprint, saved }, catalo
   const matrixPlace = h("div");
   const chartPlace = h("div");
   const source = h("span.note");
+  let opened = keep("opened run", () => opened);
+  const close = button("Close", closeRun, "button.quiet");
   const picker = h("input", {
     type: "file",
     accept: ".json,application/json",
@@ -24,34 +27,53 @@ export function benchmarksPage({ coverage, targets, fingerprint, saved }, catalo
 
   function showNoRun(content) {
     fill(source);
+    close.hidden = true;
     fill(chartPlace, content);
     fill(matrixPlace, matrix(targets, coverage, [], [], catalog.transports));
   }
 
   function showFault(error) {
     if (!(error instanceof Unreadable)) throw error;
+    opened = null;
     showNoRun(h("p.callout.bad", { role: "alert" }, inline(error.message)));
   }
 
-  async function showRun(run, origin) {
+  function showRun(run, origin) {
     const results = resultsOf(run);
     fill(source, [origin, ...notesOn(run, fingerprint)].join(" · "));
+    close.hidden = !opened;
     fill(chartPlace, runChart(results, catalog.transports));
     fill(matrixPlace, matrix(targets, coverage, results, failuresOf(run), catalog.transports));
   }
 
+  function draw() {
+    try {
+      if (opened) showRun(opened.run, opened.name);
+      else if (saved.run) showRun(saved.run, "From the server");
+      else if (saved.fault) throw new Unreadable(saved.fault);
+      else showNoRun(h("p.empty", inline(NO_RUN)));
+    } catch (error) {
+      showFault(error);
+    }
+  }
+
+  async function openRun(file) {
+    opened = { run: await readRunFile(file), name: file.name };
+    draw();
+  }
+
+  function closeRun() {
+    opened = null;
+    draw();
+  }
+
   function onchange() {
     const [file] = picker.files;
-    if (file)
-      readRunFile(file)
-        .then((run) => showRun(run, file.name))
-        .catch(showFault);
+    if (file) openRun(file).catch(showFault);
     picker.value = "";
   }
 
-  if (saved.run) showRun(saved.run, "From the server").catch(showFault);
-  else if (saved.fault) showFault(new Unreadable(saved.fault));
-  else showNoRun(h("p.empty", inline(NO_RUN)));
+  draw();
   return h(
     "div.stack",
     h(
@@ -67,7 +89,7 @@ export function benchmarksPage({ coverage, targets, fingerprint, saved }, catalo
       "section.card",
       h(
         "div.row.apart",
-        h("div.row", h("h2", "Saved run"), source),
+        h("div.row", h("h2", "Saved run"), source, close),
         button("Open a run…", () => picker.click()),
         picker,
       ),
@@ -89,15 +111,19 @@ function coverageFacts({ required, covered, missing, waived }) {
 
 function matrix(targets, coverage, results, failures, transports) {
   const key = (each) => JSON.stringify([each.capability, each.case, each.transport]);
-  const medians = new Map(results.map((each) => [key(each), each.p50_ms]));
+  const medians = new Map(results.map((each) => [key(each), each]));
   const failed = new Set(failures.map(key));
   const byCase = (each) => JSON.stringify([each.capability, each.case]);
   const byCapability = (each) => each.capability;
 
   function measured(target) {
     if (failed.has(key(target))) return badge("failed", "bad");
-    const median = medians.get(key(target));
-    return median ? duration(median) : h("span.yes", "covered");
+    const result = medians.get(key(target));
+    if (!result) return h("span.yes", "covered");
+    return [
+      duration(result.p50_ms),
+      result.cached === true && h("span", { title: CACHE_NOTE }, " *"),
+    ];
   }
 
   function rows(entries, grouping, cell) {
@@ -131,5 +157,6 @@ function matrix(targets, coverage, results, failures, transports) {
     scroller("Benchmark matrix", h("table.matrix", h("thead", head), body)),
     timed > 0 &&
       h("p.note.pager", `The saved run gives the median of ${counted(timed, "target")}.`),
+    results.some((each) => each.cached === true) && h("p.note", `* ${CACHE_NOTE}`),
   ];
 }

@@ -2,7 +2,8 @@
 
 import { h } from "../ui/dom.js";
 import { duration, transportName } from "../ui/format.js";
-import { isTime } from "./saved-run.js";
+import { badge } from "../ui/widgets.js";
+import { CACHE_NOTE, isTime } from "./saved-run.js";
 
 export function runChart(results, transports) {
   const times = results.flatMap((each) => [each.p50_ms, each.p95_ms]).filter(isTime);
@@ -37,7 +38,9 @@ export function runChart(results, transports) {
   function group(members) {
     const [{ capability, case: name }] = members;
     const lines = members.toSorted((one, other) => place(one) - place(other)).map(line);
-    return h("section", h("h3", capability, h("span.note", name)), h("ul", lines));
+    const isCached = members.some((each) => each.cached === true);
+    const mark = isCached && h("span", { title: CACHE_NOTE }, " ", badge("cached", "warn"));
+    return h("section", h("h3", capability, h("span.note", name), mark), h("ul", lines));
   }
 
   const groups = Map.groupBy(results, (each) => JSON.stringify([each.capability, each.case]));

@@ -1,10 +1,13 @@
 // A saved benchmark run, from the server or from a person's disk.
 
 import { isRecord } from "../service/json.js";
-import { Unreadable } from "../ui/controls.js";
+import { Unreadable } from "../ui/typed.js";
 
 const FORMAT_VERSION = 1;
 const REMEDY = "Make one with `bench run --save FILE`.";
+
+export const CACHE_NOTE =
+  "It declares a cache: a process that lasts answers the samples from that.";
 
 /** A Windows shell's `>` writes UTF-16. The decoder drops a BOM. */
 export async function readRunFile(file) {

@@ -1,14 +1,26 @@
 // One capability: what it is, where it is exposed, a place to run it, and its reference.
 
-import { h } from "../ui/dom.js";
+import { own } from "../service/json.js";
+import { fill, h } from "../ui/dom.js";
 import { prose, transportName } from "../ui/format.js";
 import { badge } from "../ui/widgets.js";
 import { workbench } from "../workbench/workbench.js";
+import { healthBadge, healthFault, refreshHealth } from "./health.js";
 import { reference } from "./reference.js";
 
+/** Gives its `element`, and `showHealth`, which draws what the catalogue last heard. */
 export function capabilityPage(capability, catalog, given) {
   const tagLink = (tag) => h("a.chip", { href: `#/?${new URLSearchParams({ tag })}` }, tag);
-  return h(
+  const [state, outage] = [h("span.row"), h("div.outage")];
+
+  function showHealth() {
+    const health = own(catalog.health, capability.module);
+    fill(state, health && healthBadge(health));
+    fill(outage, health && healthFault(health));
+  }
+
+  const onSettled = () => refreshHealth(catalog).then(showHealth);
+  const element = h(
     "article.stack",
     h(
       "header.capability-head",
@@ -17,14 +29,18 @@ export function capabilityPage(capability, catalog, given) {
         h("h1", capability.id),
         badge(capability.kind, capability.kind === "command" ? "warn" : "good"),
         badge(capability.stability.replaceAll("_", " ")),
+        ["stream", "job", "deprecated"].map((name) => capability[name] && badge(name)),
+        state,
         h("span.row.chips", capability.tags.map(tagLink)),
       ),
       h("div.prose", prose(capability.description)),
+      outage,
     ),
     h("dl.card.exposures", { "aria-label": "Exposures" }, capability.exposures.map(exposure)),
-    workbench(capability, catalog, given),
+    workbench(capability, catalog, given, onSettled),
     reference(capability),
   );
+  return { element, showHealth };
 }
 
 function exposure({ transport, address, bindings }) {

@@ -1,10 +1,17 @@
-// Every capability, by module, with search and tags. The filter is kept in the address.
+// Every capability, by module, with search and tags. What is shown is kept in the address.
 
+import { own } from "../service/json.js";
 import { button, fill, h } from "../ui/dom.js";
-import { counted, inline, transportName } from "../ui/format.js";
+import { counted, exact, inline, transportName } from "../ui/format.js";
 import { badge } from "../ui/widgets.js";
+import { healthBadge, healthFault } from "./health.js";
+import { searcher } from "./search.js";
 
 const SETTLED = ["implemented", "behaviorally_verified"];
+// A list shows its start until it is opened, so that a key redraws little in any catalogue.
+const FIRST_ENTRIES = 12;
+const FIRST_MATCHES = 40;
+const MATCHES = "*";
 
 export function catalogPage(catalog, query) {
   const search = h("input", {
@@ -14,48 +21,73 @@ export function catalogPage(catalog, query) {
     placeholder: "Search, or press /",
     "aria-label": "Search capabilities",
     autocomplete: "off",
-    oninput: update,
+    oninput: () => update(() => opened.delete(MATCHES)),
     onkeydown: (event) => event.key === "Enter" && list.querySelector("a.entry")?.click(),
   });
+  const find = searcher(catalog);
   const names = [...new Set(catalog.capabilities.flatMap((each) => each.tags))].sort();
   let tag = names.includes(query.get("tag")) ? query.get("tag") : null;
+  const opened = new Set(query.getAll("all"));
+  const toggle = (name) => update(() => (tag = tag === name ? null : name));
   const chips = names.map((name) => button(name, () => toggle(name), "button.chip"));
   const count = h("p.muted", { role: "status" });
   const list = h("div.modules");
-  const entries = new Map(catalog.capabilities.map((each) => [each, entry(each)]));
 
-  function toggle(name) {
-    tag = tag === name ? null : name;
-    update();
-  }
-
-  function update() {
-    const filter = new URLSearchParams({
-      ...(search.value && { q: search.value }),
-      ...(tag && { tag }),
-    });
-    history.replaceState(null, "", filter.size ? `#/?${filter}` : "#/");
+  function update(change) {
+    change();
+    const pairs = [["q", search.value], ["tag", tag], ...[...opened].map((id) => ["all", id])];
+    const filter = new URLSearchParams(pairs.filter(([, value]) => value));
+    history.replaceState(history.state, "", filter.size ? `#/?${filter}` : "#/");
     draw();
   }
 
   function draw() {
-    const found = catalog.capabilities.filter((each) => matches(each, search.value, tag));
+    const isSearch = search.value.trim() !== "";
+    const candidates = isSearch ? find(search.value) : catalog.capabilities;
+    const found = candidates.filter((each) => !tag || each.tags.includes(tag));
     const all = counted(catalog.capabilities.length, "capability", "capabilities");
-    fill(count, found.length === entries.size ? all : `${found.length} of ${all}`);
+    const isAll = found.length === catalog.capabilities.length;
+    fill(count, isAll ? all : `${exact(found.length)} of ${all}`);
     chips.forEach((chip, index) => (chip.ariaPressed = String(names[index] === tag)));
-    const sections = catalog.modules.map((module) => {
-      const members = found.filter((each) => each.module === module.id);
-      return (
-        members.length > 0 &&
-        moduleSection(
-          module,
-          members.map((each) => entries.get(each)),
-        )
-      );
+    const sections = isSearch ? matches(found) : modules(found);
+    const nothing = h("p.empty", "Nothing matches. Try other words, or no tag.");
+    fill(list, sections.length ? sections : nothing);
+  }
+
+  function matches(found) {
+    if (!found.length) return [];
+    const header = h("header", h("h2", "Matches"), h("p.muted", "The best come first."));
+    return [h("section.module", header, entries(MATCHES, found, FIRST_MATCHES))];
+  }
+
+  function modules(found) {
+    const members = Map.groupBy(found, (each) => each.module);
+    const known = new Set(catalog.modules.map((each) => each.id));
+    const lost = tag ? [] : Object.keys(catalog.health).filter((id) => !known.has(id));
+    const shown = catalog.modules.filter((each) => members.has(each.id));
+    return [...shown, ...lost.map((id) => ({ id }))].map(({ id, description }) => {
+      const health = own(catalog.health, id);
+      const about = description ? h("p.muted", inline(description)) : null;
+      const header = h("header", h("h2", id), about, health && healthBadge(health));
+      const body = members.has(id) && entries(id, members.get(id), FIRST_ENTRIES);
+      return h("section.module", header, h("div.stack", health && healthFault(health), body));
     });
-    fill(
-      list,
-      found.length ? sections : h("p.empty", "Nothing matches. Try fewer words, or no tag."),
+  }
+
+  function entries(key, members, first) {
+    const isWhole = opened.has(key) || members.length <= 2 * first;
+    const shown = isWhole ? members : members.slice(0, first);
+
+    function showAll() {
+      update(() => opened.add(key));
+      list.querySelector(`a[href="${CSS.escape(addressOf(members[first]))}"]`).focus();
+    }
+
+    const more = !isWhole && button(`Show all ${exact(members.length)}`, showAll, "button.quiet");
+    return h(
+      "div.card",
+      shown.map((each) => entry(each, catalog)),
+      more,
     );
   }
 
@@ -68,39 +100,24 @@ export function catalogPage(catalog, query) {
   );
 }
 
-function matches(capability, words, tag) {
-  const addresses = capability.exposures.map((each) => each.address);
-  const { id, kind, summary, tags } = capability;
-  const text = [id, kind, summary, ...tags, ...addresses].join(" ").toLowerCase();
-  const wanted = words.toLowerCase().split(/\s+/);
-  return (!tag || tags.includes(tag)) && wanted.every((word) => text.includes(word));
-}
+const addressOf = (capability) => `#/capabilities/${capability.id}`;
 
-function moduleSection(module, entries) {
-  const about = module.description && h("p.muted", inline(module.description));
-  return h(
-    "section.module",
-    h("header", h("h2", module.id), about || null),
-    h("div.card", entries),
-  );
-}
-
-function entry(capability) {
-  const transports = capability.exposures.map(({ transport, address }) =>
-    h(
-      address ? "span" : "span.absent",
-      !address && h("span.unseen", "not on "),
-      transportName(transport),
-    ),
-  );
+function entry(capability, catalog) {
+  const transports = catalog.transports.map((name) => {
+    const isOn = Object.hasOwn(capability.addresses, name);
+    const absence = !isOn && h("span.unseen", "not on ");
+    return h(isOn ? "span" : "span.absent", absence, transportName(name));
+  });
   return h(
     "a.entry",
-    { href: `#/capabilities/${capability.id}` },
+    { href: addressOf(capability) },
     h(
       "span.row",
       h("strong", capability.id),
       capability.kind === "command" && badge("command", "warn"),
       !SETTLED.includes(capability.stability) && badge(capability.stability),
+      capability.deprecated && badge("deprecated"),
+      own(catalog.health, capability.module)?.state === "down" && badge("down", "bad"),
     ),
     h("span.summary", inline(capability.summary)),
     h("span.transports", transports),

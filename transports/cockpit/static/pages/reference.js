@@ -18,12 +18,13 @@ export function reference(capability) {
   );
 }
 
-function policies({ cache, benchmark, timeout }) {
+function policies({ cache, benchmark, timeout, scopes }) {
   const lifetime = cache?.ttl == null ? "with no time limit" : `for ${exact(cache.ttl)} s`;
   const rows = {
     Cache: cache ? `${counted(cache.max_entries, "result")}, ${lifetime}` : "off",
     Timeout: timeout === null ? "none" : `${exact(timeout)} s`,
     Benchmark: benchmark.required ? "required" : `waived: ${benchmark.reason}`,
+    ...(scopes && { Scopes: scopes.join(", ") }),
   };
   const row = ([name, text]) => [h("dt", name), h("dd", text)];
   return h("section.card", h("h2", "Policies"), h("dl.pairs", Object.entries(rows).map(row)));

@@ -8,9 +8,26 @@ export function parse(text) {
   });
 }
 
+export function parseOrUndefined(text) {
+  try {
+    return parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 export function stringify(value, indent) {
   const exact = (_, each) => (typeof each === "bigint" ? JSON.rawJSON(String(each)) : each);
   return JSON.stringify(value, exact, indent);
+}
+
+/** A copy in which each part that `isChosen` has become what `change` makes of it. */
+export function replacing(value, isChosen, change) {
+  if (isChosen(value)) return change(value);
+  if (isScalar(value)) return value;
+  const inner = (each) => replacing(each, isChosen, change);
+  if (Array.isArray(value)) return value.map(inner);
+  return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, inner(each)]));
 }
 
 export const isNumber = (value) => typeof value === "number" || typeof value === "bigint";

@@ -1,10 +1,13 @@
 // An input as the HTTP request that carries it.
 
+import { isChosenFile, withFilesNamed, withFilesRead } from "./files.js";
 import { asText, isScalar, own, stringify } from "./json.js";
 
-const WHOLE_INPUT = "_input";
+export const WHOLE_INPUT = "_input";
 // In a path, this stands for a value that the rest of the input has.
 const ELSEWHERE = "-";
+// nginx takes a request line of 8 kB, and the service one of 64 kB.
+const LONGEST_PATH = 7000;
 
 export function exposureOf(capability, transport) {
   return capability.exposures.find((each) => each.transport === transport && each.address);
@@ -21,28 +24,88 @@ export function textsOf(capability, name, value) {
         ? value.map(asText)
         : null;
     case "json":
-      return [stringify(value)];
+      return [stringify(withFilesNamed(value))];
     default:
       return null;
   }
 }
 
-/** `path` is relative to the service's root. */
+/** The request, with its `files` still apart from its `body`. `path` is relative to the root. */
 export function requestFor(capability, input) {
-  const [method, template] = exposureOf(capability, "http").address.split(" ");
+  const { address, bindings } = exposureOf(capability, "http");
+  const [method, template] = address.split(" ");
   const rest = new Map(Object.entries(input));
-  const path = template.slice(1).replace(/\{([^{}]+)\}/g, (_, name) => {
+  const headers = takeHeaders(capability, rest);
+  const unplaced = Object.fromEntries(rest);
+  const route = takePath(capability, template, rest);
+  const hasBody = method !== "GET" && method !== "DELETE";
+  const files = takeFiles(capability, rest);
+  const body = hasBody ? takeBody(rest, bindings.body) : undefined;
+  const query = queryFor(capability, [...rest]);
+  const path = query ? `${route}?${query}` : route;
+  if (method !== "GET" || path.length <= LONGEST_PATH)
+    return { method, path, headers, body, files };
+  const long = { method: "POST", path: `cockpit/queries/${capability.id}`, isLongQuery: true };
+  return { ...long, headers, body: stringify(unplaced), files };
+}
+
+/** The request as `fetch` takes it. A file that is a field of its own is sent as it is. */
+export async function sendableFor(capability, input) {
+  const entries = Object.entries(input).map(async ([name, value]) => {
+    return [name, filesAt(capability, name, value) ? value : await withFilesRead(value)];
+  });
+  const { files, ...request } = requestFor(
+    capability,
+    Object.fromEntries(await Promise.all(entries)),
+  );
+  if (!files.length) return request;
+  const form = new FormData();
+  form.append(WHOLE_INPUT, request.body);
+  for (const [name, file] of files) form.append(name, file);
+  return { ...request, body: form };
+}
+
+/** The chosen files that are this field's whole value, or null. */
+export function filesAt(capability, name, value) {
+  const files = [value].flat();
+  const isUpload = capability.calling.files.includes(name) && files.length > 0;
+  return isUpload && files.every(isChosenFile) ? files : null;
+}
+
+function takeHeaders(capability, rest) {
+  const headers = {};
+  for (const [name, header] of Object.entries(capability.calling.headers)) {
+    const [text] = textsOf(capability, name, rest.get(name) ?? null) ?? [];
+    if (text !== undefined) headers[header] = text;
+    rest.delete(name);
+  }
+  return headers;
+}
+
+function takePath(capability, template, rest) {
+  return template.slice(1).replace(/\{([^{}]+)\}/g, (_, name) => {
     const [text] = textsOf(capability, name, rest.get(name) ?? null) ?? [];
     // Browsers and proxies rewrite dots and slashes in a path, escaped or not.
     if (!text || /^(-|\.\.?)$|[/\\\p{Cc}]/u.test(text)) return ELSEWHERE;
     rest.delete(name);
     return encode(text);
   });
-  if (method !== "GET" && method !== "DELETE") {
-    return { method, path, body: stringify(Object.fromEntries(rest)) };
-  }
-  const query = queryFor(capability, [...rest]);
-  return { method, path: query ? `${path}?${query}` : path };
+}
+
+function takeFiles(capability, rest) {
+  return [...rest].flatMap(([name, value]) => {
+    const files = filesAt(capability, name, value) ?? [];
+    if (files.length) rest.delete(name);
+    return files.map((file) => [name, file]);
+  });
+}
+
+/** If one `field` is the body itself, the others are left for the query. */
+function takeBody(rest, field) {
+  const value = field ? rest.get(field) : Object.fromEntries(rest);
+  if (field) rest.delete(field);
+  else rest.clear();
+  return stringify(withFilesNamed(value));
 }
 
 function queryFor(capability, fields) {

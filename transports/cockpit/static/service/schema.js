@@ -1,27 +1,44 @@
 // Reading a JSON Schema. `root` is the document that holds the `$defs`.
 
 import { exact } from "../ui/format.js";
-import { isNumber, isRecord, own, stringify } from "./json.js";
+import { isNumber, isRecord, isScalar, own, stringify } from "./json.js";
 
-function definition(schema, root) {
+function definition(schema, root, seen = []) {
   if (!isRecord(schema)) return {};
-  if (!schema.$ref) return schema;
-  const { $ref, ...notes } = schema;
-  return { ...own(root.$defs, $ref.split("/").pop()), ...notes };
+  if (seen.includes(schema)) return {};
+  const { $ref, allOf, ...notes } = schema;
+  if (!$ref && !allOf) return schema;
+  const parts = [...(allOf ?? []), ...($ref ? [target($ref, root)] : [])];
+  return [...parts.map((part) => definition(part, root, [...seen, schema])), notes].reduce(merged);
+}
+
+function target(reference, root) {
+  const unescaped = (key) => key.replaceAll("~1", "/").replaceAll("~0", "~");
+  return String(reference).split("/").slice(1).map(unescaped).reduce(own, root);
+}
+
+function merged(one, other) {
+  if (!one.properties || !other.properties) return { ...one, ...other };
+  const properties = { ...one.properties, ...other.properties };
+  const required = [...(one.required ?? []), ...(other.required ?? [])];
+  return { ...one, ...other, properties, required };
 }
 
 /** The schema with its reference followed, and with null set aside as `nullable`. */
 export function resolve(schema, root) {
   const whole = definition(schema, root);
+  if ("const" in whole) return { ...whole, enum: [whole.const] };
   if (Array.isArray(whole.type)) {
     const types = whole.type.filter((type) => type !== "null");
     const nullable = types.length < whole.type.length;
-    return { ...whole, type: types.length === 1 ? types[0] : undefined, nullable };
+    return { ...whole, type: types.length === 1 ? types[0] : undefined, types, nullable };
   }
-  if (!whole.anyOf) return whole;
-  const { anyOf, ...notes } = whole;
-  const members = anyOf.filter((member) => member.type !== "null");
-  const nullable = members.length < anyOf.length;
+  const { anyOf, oneOf, ...notes } = whole;
+  const union = anyOf ?? oneOf;
+  // Beside a record's fields, a union only says which of them go together.
+  if (!union || whole.properties) return whole;
+  const members = union.filter((member) => member.type !== "null");
+  const nullable = members.length < union.length;
   if (members.length === 1) return { ...resolve(members[0], root), ...notes, nullable };
   return { ...notes, anyOf: members, nullable };
 }
@@ -51,12 +68,36 @@ export function withoutDefaults(value, schema, root) {
   return Object.fromEntries(entries);
 }
 
+/** The value with `mask` for each password in it. An undefined `mask` leaves them out. */
+export function masked(value, schema, root, mask) {
+  const members = [schema, ...(schema.anyOf ?? []).map((each) => resolve(each, root))];
+  if (typeof value === "string") return members.some(isPassword) ? mask : value;
+  if (value instanceof File || isScalar(value)) return value;
+  const inner = (each, schemaIn) => {
+    const parts = members.map(schemaIn);
+    return masked(each, { anyOf: parts.flatMap((part) => part.anyOf ?? [part]) }, root, mask);
+  };
+  if (Array.isArray(value))
+    return value.map((each) => inner(each, (member) => resolve(member.items, root)));
+  const entries = Object.entries(value).map(([key, each]) => {
+    return [key, inner(each, (member) => schemaOfKey(member, key, root))];
+  });
+  return Object.fromEntries(entries);
+}
+
+export const isPassword = (schema) => schema.format === "password";
+
+export function isFile(schema) {
+  return schema.title === "File" && schema.properties?.data?.contentEncoding === "base64";
+}
+
 export function typeName(schema, root) {
   const name = (each) => typeName(resolve(each, root), root);
   let text = schema.format ?? schema.type ?? "any JSON";
   if (schema.enum) text = schema.enum.map((each) => stringify(each)).join(" | ");
   else if (schema.title) text = schema.title;
   else if (schema.anyOf) text = schema.anyOf.map(name).join(" | ");
+  else if (schema.types?.length > 1) text = schema.types.join(" | ");
   else if (schema.prefixItems) text = `[${schema.prefixItems.map(name).join(", ")}]`;
   else if (schema.type === "array") text = `list of ${name(schema.items)}`;
   else if (isRecord(schema.additionalProperties))

@@ -1,8 +1,12 @@
-// One control for one value. `read` gives undefined when the field is to be left out.
+// One control for one value. `read` gives undefined when the field is to be left out. A control
+// may have an element to stand `beside` it.
 
-import { asText, parse, stringify } from "../service/json.js";
-import { resolve } from "../service/schema.js";
-import { h } from "./dom.js";
+import { asText, stringify } from "../service/json.js";
+import { isFile, isPassword, resolve } from "../service/schema.js";
+import { fill, h } from "./dom.js";
+import { fileControl } from "./file-control.js";
+import { counted } from "./format.js";
+import { readJson, readList, readScalar, Unreadable } from "./typed.js";
 
 const SCALAR_TYPES = ["string", "integer", "number", "boolean"];
 const EXAMPLES = {
@@ -12,9 +16,8 @@ const EXAMPLES = {
   uuid: "a UUID",
 };
 
-export class Unreadable extends Error {}
-
 export function controlFor(schema, required, root) {
+  if (isFile(schema)) return fileControl(false);
   if (schema.enum) return choice(schema.enum, schema, required);
   if (schema.type === "boolean") {
     const isSwitch = required || typeof schema.default === "boolean";
@@ -22,8 +25,10 @@ export function controlFor(schema, required, root) {
   }
   if (SCALAR_TYPES.includes(schema.type)) return scalar(schema);
   const item = schema.type === "array" && resolve(schema.items, root);
+  if (item && isFile(item)) return fileControl(true);
   if (item && SCALAR_TYPES.includes(item.type)) return lines(schema, item);
-  return json(schema);
+  const types = schema.types ?? schema.anyOf?.map((each) => resolve(each, root).type) ?? [];
+  return json(schema, types.includes("string"));
 }
 
 function defaultText(schema) {
@@ -51,19 +56,9 @@ function checkbox(schema, required) {
   return {
     element,
     read: () => (!required && element.checked === schema.default ? undefined : element.checked),
+    isBlank: () => element.checked === (schema.default ?? false),
     write: (value) => (element.checked = value ?? schema.default ?? false),
   };
-}
-
-/** Text that is not of the type stays text, for the server to say what is wrong with it. */
-function fromText(text, type) {
-  if (type === "string") return text;
-  let literal = text.trim().replace(/^(-?)\./, (_, sign) => `${sign}0.`);
-  // Results show 500,000, so people type it so.
-  const isGrouped = type === "integer" && /^-?\d{1,3}([,_ ]\d{3})+$/.test(literal);
-  if (isGrouped) literal = literal.replace(/[,_ ]/g, "");
-  const isLiteral = /^(true|false|-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?)$/.test(literal);
-  return isLiteral ? parse(literal) : text;
 }
 
 function textControl(selector, attributes, fromTyped, toTyped) {
@@ -76,40 +71,71 @@ function textControl(selector, attributes, fromTyped, toTyped) {
     write(value) {
       element.value = value === undefined ? "" : toTyped(value);
       // Null and the empty values look like an empty field, whose default they override.
-      element.placeholder = value === undefined ? usual : stringify(value).slice(0, 40);
+      const looksEmpty = value !== undefined && element.value === "";
+      element.placeholder = looksEmpty ? stringify(value) : usual;
     },
   };
 }
 
+/** Says how the text was read, whenever that is not plain from the text itself. */
+function withReading(control, describe) {
+  const beside = h("p.note.reading", { "aria-live": "polite" });
+  control.element.addEventListener("input", () => {
+    try {
+      const value = control.read();
+      fill(beside, value !== undefined && describe(value, control.element.value.trim()));
+    } catch (error) {
+      if (!(error instanceof Unreadable)) throw error;
+      fill(beside);
+    }
+  });
+  function write(value) {
+    fill(beside);
+    control.write(value);
+  }
+  return { ...control, beside, write };
+}
+
 function scalar(schema) {
   const placeholder = defaultText(schema) ?? EXAMPLES[schema.format];
+  const isText = schema.type === "string";
   // An `input` would drop the line breaks of a pasted text.
-  const selector = schema.type === "string" ? "textarea.one-line" : "input";
-  const attributes = { placeholder, rows: schema.type === "string" && 1, autocomplete: "off" };
+  const [selector, kind] =
+    isText && !isPassword(schema)
+      ? ["textarea.one-line", { rows: 1 }]
+      : ["input", { type: isText && "password" }];
+  const attributes = { placeholder, autocomplete: "off", ...kind };
   const toTyped = (value) => (value === null ? "" : asText(value));
-  return textControl(selector, attributes, (text) => fromText(text, schema.type), toTyped);
+  const control = textControl(
+    selector,
+    attributes,
+    (text) => readScalar(text, schema.type),
+    toTyped,
+  );
+  if (isText) return control;
+  return withReading(control, (value, text) => /[,_ ]/.test(text) && `Read as ${value}.`);
 }
 
 function lines(schema, item) {
-  const fromTyped = (text) =>
-    text
-      .split("\n")
-      .filter((line) => line !== "")
-      .map((line) => fromText(line, item.type));
   const toTyped = (value) => [value ?? []].flat().map(asText).join("\n");
   const placeholder = defaultText(schema) ? toTyped(schema.default) : "one on each line";
-  return textControl("textarea", { placeholder, rows: 2 }, fromTyped, toTyped);
+  const fromTyped = (text) => readList(text, item.type);
+  const control = textControl("textarea", { placeholder, rows: 2 }, fromTyped, toTyped);
+  return withReading(control, (items, text) => {
+    return /[,;]|\d \d/.test(text) && `Read as ${counted(items.length, "item")}.`;
+  });
 }
 
-export function json(schema) {
+/** If it `takesText`, words need no quotes. */
+export function json(schema, takesText = false) {
   function fromTyped(text) {
-    try {
-      return text.trim() ? parse(text.trim()) : undefined;
-    } catch (error) {
-      throw new Unreadable(`This is not JSON: ${error.message}`);
-    }
+    const isWords =
+      takesText && !/^\s*([[{"]|(true|false|null|-?(0|[1-9]\d*)(\.\d+)?)\s*$)/.test(text);
+    if (isWords) return text;
+    return text.trim() ? readJson(text) : undefined;
   }
-  const placeholder = defaultText(schema) ?? { array: "[ JSON ]", object: "{ JSON }" }[schema.type];
-  const attributes = { placeholder: placeholder ?? "JSON", rows: 3 };
-  return textControl("textarea.json", attributes, fromTyped, (value) => stringify(value, 2));
+  const usual = { array: "[ JSON ]", object: "{ JSON }" }[schema.type];
+  const placeholder = defaultText(schema) ?? usual ?? (takesText ? "text, or JSON" : "JSON");
+  const toTyped = (value) => stringify(value, 2);
+  return textControl("textarea.json", { placeholder, rows: 3 }, fromTyped, toTyped);
 }

@@ -56,3 +56,8 @@ export function prose(text) {
   const paragraphs = text.split(/\n\s*\n/).filter((each) => each.trim());
   return paragraphs.map((each) => h(/^( |[-*] )/m.test(each) ? "p.lines" : "p", inline(each)));
 }
+
+/** One of the service's messages, which are in lower case and have no stop. */
+export function sentence(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!/]$/.test(text) ? "" : ".");
+}

@@ -1,7 +1,10 @@
 // Signing in and out. All pages of a tab share one sign-in.
 
-import { authorization, get, refreshToken, setToken } from "../service/api.js";
-import { fill, h, uniqueId } from "./dom.js";
+import { authorization, get, Problem, refreshToken, setToken } from "../service/api.js";
+import { comeBack, isBackFromIssuer } from "../service/issuer.js";
+import { forgetKept } from "../service/kept.js";
+import { fill } from "./dom.js";
+import { askForToken } from "./sign-in-form.js";
 
 // Back and Forward can revive a page whole, with the token and the answers that it had.
 addEventListener("pageshow", (event) => {
@@ -9,6 +12,7 @@ addEventListener("pageshow", (event) => {
 });
 
 function startAfresh() {
+  forgetKept();
   fill(document.body);
   location.reload();
 }
@@ -28,44 +32,21 @@ export function offerSignOut() {
 
 /** `get`, which asks for a token in `place` until the server accepts one. */
 export async function getSignedIn(path, place) {
+  let setback = isBackFromIssuer() ? await comeBack().catch(asSetback) : null;
   for (;;) {
     try {
       return await get(path);
     } catch (error) {
       if (error.status !== 401) throw error;
-      const wasRefused = Boolean(authorization().Authorization);
+      if (authorization().Authorization) setback ??= error;
       setToken(null);
-      await askForToken(place, wasRefused);
+      await askForToken(place, error, setback);
+      setback = null;
     }
   }
 }
 
-/** Resolves once a person has typed a token, which is then the one in use. */
-export function askForToken(place, wasRefused) {
-  const id = uniqueId();
-  const input = h("input", { id, type: "password", autocomplete: "off", required: true });
-  const fault = h("p.fault", { role: "alert" }, wasRefused && "The token is not valid.");
-  const form = h(
-    "form.card.sign-in",
-    h("h1", "This service needs a token"),
-    h("p.muted", "Its operator can make you one. It is kept in this tab until you close it."),
-    h("label", { for: id }, "Token"),
-    input,
-    fault,
-    h("button.primary", "Sign in"),
-  );
-  fill(place, form);
-  input.focus();
-  return new Promise((resolve) => {
-    form.addEventListener("submit", (event) => {
-      event.preventDefault();
-      const token = input.value.trim().replace(/^Bearer\s+/i, "");
-      if (!/^[\x20-\x7e]+$/.test(token)) {
-        fill(fault, "A token has only ASCII letters, digits and signs. Paste it again.");
-        return;
-      }
-      setToken(token);
-      resolve();
-    });
-  });
+function asSetback(error) {
+  if (error instanceof Problem) return error;
+  throw error;
 }

@@ -1,8 +1,9 @@
 // The form's call as curl, CLI, Python and MCP.
 
 import { exposureOf } from "../service/request.js";
+import { masked, resolve } from "../service/schema.js";
 import { h } from "../ui/dom.js";
-import { transportName } from "../ui/format.js";
+import { exact, transportName } from "../ui/format.js";
 import { code, copyButton, tabs } from "../ui/widgets.js";
 import { cli, curl, mcp, python } from "./snippets.js";
 
@@ -13,16 +14,30 @@ const CALLS = [
   { label: "MCP", transport: "mcp", write: mcp },
 ];
 
+// The panel is drawn anew at each key, so a long call is cut. Copy gives all of it.
+const LONGEST_SHOWN = 5000;
+
 export function callsPanel(capability, readInput, needsToken) {
+  const root = capability.input_schema;
+  const writers = new WeakMap();
+
   function panel({ transport, write }) {
     const input = readInput();
     if (!input) return h("p.muted", `Mend the input to see the ${transportName(transport)} call.`);
-    return code(write(capability, input, needsToken));
+    const text = write(capability, masked(input, resolve(root, root), root, "••••"), needsToken);
+    const cut = `This is its start. Copy gives all ${exact(text.length)} characters.`;
+    const element = h(
+      "div",
+      code(text.slice(0, LONGEST_SHOWN).toWellFormed()),
+      text.length > LONGEST_SHOWN && h("p.note", cut),
+    );
+    writers.set(element, () => write(capability, input, needsToken));
+    return element;
   }
 
   const exposed = CALLS.filter(({ transport }) => exposureOf(capability, transport));
   const panels = Object.fromEntries(exposed.map((call) => [call.label, () => panel(call)]));
-  const copy = copyButton(() => view.panel.querySelector("pre")?.textContent ?? "");
+  const copy = copyButton(() => writers.get(view.panel.firstChild)?.() ?? "");
   const view = tabs("The call", panels, copy);
   const element = h("section.card.calls", { "aria-label": "The call" }, view.element);
   return { element, refresh: view.refresh };

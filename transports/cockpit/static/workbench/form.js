@@ -1,19 +1,20 @@
-// The fields of an input schema as editors. Each has `read`, `write` and `blame`.
+// The fields of an input schema as editors. Each has `read`, `write`, `isBlank` and `blame`.
 
 import { isRecord, own } from "../service/json.js";
-import { boundsOf, fieldsOf } from "../service/schema.js";
-import { controlFor, json, Unreadable } from "../ui/controls.js";
+import { boundsOf, fieldsOf, isFile } from "../service/schema.js";
+import { controlFor, json } from "../ui/controls.js";
 import { fill, h, uniqueId } from "../ui/dom.js";
 import { inline } from "../ui/format.js";
+import { Unreadable } from "../ui/typed.js";
 
 // Deeper records, which recursive types have without end, are written as JSON.
-const DEEPEST_RECORD = 2;
+const DEEPEST_RECORD = 3;
 const FEW_FIELDS = 4;
 
-/** An editor of the whole input, field by field. `featured` names the fields to show first. */
-export function fieldsEditor(root, featured) {
-  const members = membersOf(root, root, 0);
-  const first = leadingOf(members, featured);
+/** An editor of the whole input, field by field. `main` names the fields to show first. */
+export function fieldsEditor(schema, root, main) {
+  const members = membersOf(schema, root, 0);
+  const first = leadingOf(members, main);
   const others = members.filter((each) => !first.includes(each));
   const elements = (list) => list.map((each) => each.editor.element);
   const more = h(
@@ -21,7 +22,7 @@ export function fieldsEditor(root, featured) {
     h("summary", `More fields (${others.length})`),
     h("div.fields", elements(others)),
   );
-  const record = recordOf(members, true);
+  const record = recordOf(members);
   return {
     ...record,
     element: h("div.fields", elements(first), others.length > 0 && more),
@@ -32,10 +33,11 @@ export function fieldsEditor(root, featured) {
   };
 }
 
-function leadingOf(members, featured) {
-  if (members.length <= FEW_FIELDS) return members;
-  const leading = members.filter((each) => each.required || featured.has(each.name));
-  return leading.length ? leading : members.slice(0, FEW_FIELDS / 2);
+function leadingOf(members, main) {
+  const first = main.flatMap((name) => members.filter((each) => each.name === name));
+  const others = members.filter((each) => !first.includes(each));
+  if (members.length <= FEW_FIELDS) return [...first, ...others];
+  return first.length ? first : others.slice(0, FEW_FIELDS / 2);
 }
 
 /** An editor of the whole input as JSON, which can also say null and the empty text. */
@@ -47,7 +49,7 @@ export function jsonEditor() {
     const value = editor.read() ?? {};
     if (isRecord(value)) return value;
     const error = new Unreadable('The input is a JSON object, such as {"field": 1}.');
-    editor.blame("", error.message);
+    error.mark = () => editor.blame("", error.message);
     throw error;
   }
 
@@ -56,8 +58,9 @@ export function jsonEditor() {
 
 function membersOf(schema, root, depth) {
   return fieldsOf(schema, root).map((field) => {
-    const isClosed = field.schema.properties && field.schema.additionalProperties === false;
-    const isNested = isClosed && depth < DEEPEST_RECORD;
+    const { properties = {}, additionalProperties } = field.schema;
+    const hasOnlyFields = Object.keys(properties).length > 0 && !additionalProperties;
+    const isNested = hasOnlyFields && !isFile(field.schema) && depth < DEEPEST_RECORD;
     const editor = isNested
       ? nested(field, root, depth + 1)
       : labelled(field, controlFor(field.schema, field.required, root));
@@ -72,6 +75,7 @@ function keepingExact(editor) {
   return {
     ...editor,
     read: () => (written === undefined ? editor.read() : written),
+    isBlank: () => written === undefined && editor.isBlank(),
     write(value) {
       written = value;
       editor.write(value);
@@ -79,15 +83,16 @@ function keepingExact(editor) {
   };
 }
 
-function recordOf(members, required) {
+function recordOf(members) {
   // Keys that the schema lacks are kept, for the server to name them.
   let strangers = [];
   return {
     read() {
       const entries = members.map(({ name, editor }) => [name, editor.read()]);
-      const given = [...entries.filter(([, value]) => value !== undefined), ...strangers];
-      return given.length || required ? Object.fromEntries(given) : undefined;
+      const given = entries.filter(([, value]) => value !== undefined);
+      return Object.fromEntries([...given, ...strangers]);
     },
+    isBlank: () => !strangers.length && members.every(({ editor }) => editor.isBlank()),
     write(value) {
       const isStranger = ([key]) => !members.some((each) => each.name === key);
       strangers = isRecord(value) ? Object.entries(value).filter(isStranger) : [];
@@ -105,29 +110,44 @@ function recordOf(members, required) {
 
 function nested({ name, schema, required }, root, depth) {
   const members = membersOf(schema, root, depth);
-  const record = recordOf(members, required);
+  const record = recordOf(members);
+  const fault = h("p.fault", { id: uniqueId() });
+  const summary = h(
+    "summary",
+    { "aria-describedby": fault.id },
+    h("span.name", name),
+    h("span.note", required ? "required" : "left out while empty"),
+  );
   const element = h(
     "details.nested",
     { open: required },
-    h("summary", h("span.name", name), required && h("span.note", "required")),
+    summary,
     schema.description && h("p.help", inline(schema.description)),
+    fault,
     h(
       "div.fields",
       members.map((each) => each.editor.element),
     ),
   );
-  // An optional record that was left alone is left out, although a checkbox in it has a value.
-  let isUsed = required;
-  element.addEventListener("input", () => (isUsed = true));
+
+  function mark(message) {
+    fill(fault, message);
+    element.classList.toggle("faulty", Boolean(message));
+    return summary;
+  }
+
+  element.addEventListener("input", () => mark(null));
   return {
-    ...record,
     element,
-    read: () => (isUsed ? record.read() : undefined),
+    isBlank: record.isBlank,
+    // A checkbox always has a value, so blankness decides whether an optional record is sent.
+    read: () => (required || !record.isBlank() ? record.read() : undefined),
     write(value) {
+      mark(null);
       record.write(value);
-      isUsed = required || isRecord(value);
-      element.open = isUsed;
+      element.open = required || isRecord(value);
     },
+    blame: (path, message) => record.blame(path, message) ?? mark(message),
   };
 }
 
@@ -141,7 +161,8 @@ function labelled({ name, schema, required }, control) {
   input.ariaRequired = String(Boolean(required));
   const label = h("div.label", h("label.name", { for: input.id }, name), h("span.note", notes));
   const isSwitch = input.type === "checkbox";
-  const element = h(isSwitch ? "div.field.switch" : "div.field", label, input, help, fault);
+  const parts = [label, input, control.beside, help, fault];
+  const element = h(isSwitch ? "div.field.switch" : "div.field", parts);
 
   function blame(_, message) {
     fill(fault, message);
@@ -153,7 +174,7 @@ function labelled({ name, schema, required }, control) {
     try {
       return control.read();
     } catch (error) {
-      if (error instanceof Unreadable) blame("", error.message);
+      if (error instanceof Unreadable) error.mark = () => blame("", error.message);
       throw error;
     }
   }
@@ -164,12 +185,25 @@ function labelled({ name, schema, required }, control) {
   }
 
   input.addEventListener("input", () => blame("", null));
-  return { element, read, write, blame };
+  const isBlank = control.isBlank ?? (() => read() === undefined);
+  return { element, read, write, isBlank, blame };
 }
 
 export function clearFaults(form) {
   for (const fault of form.querySelectorAll(".fault")) fill(fault);
   for (const input of form.querySelectorAll("[aria-invalid]")) input.ariaInvalid = null;
+  for (const record of form.querySelectorAll(".faulty")) record.classList.remove("faulty");
+}
+
+/** The editor's value, or undefined. Only if `aloud` does a field say why it cannot be read. */
+export function valueOf(editor, aloud) {
+  try {
+    return editor.read();
+  } catch (error) {
+    if (!(error instanceof Unreadable)) throw error;
+    if (aloud) reveal(error.mark());
+    return undefined;
+  }
 }
 
 /** Opens whatever hides the control, and puts the cursor in it. */
@@ -178,4 +212,13 @@ export function reveal(control) {
     if (parent.matches("details")) parent.open = true;
   }
   control?.focus();
+}
+
+/** A one-line text is a `textarea`, in which Enter would add a line. */
+export function submitOnEnter(event) {
+  const isOneLine = event.target.matches(".one-line") && !event.shiftKey;
+  if (event.key !== "Enter" || event.isComposing) return;
+  if (!(isOneLine || event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  event.currentTarget.requestSubmit();
 }

@@ -1,86 +1,126 @@
 // The form, the same call on each transport, and the answer.
 
-import { inputForViews } from "../results/hints.js";
+import { answerArea } from "../answers/area.js";
+import { answerCard } from "../answers/card.js";
 import { problemView } from "../results/problem.js";
-import { resultView } from "../results/result.js";
-import { longText } from "../results/text.js";
-import { send } from "../service/api.js";
-import { stringify } from "../service/json.js";
-import { exposureOf, requestFor } from "../service/request.js";
-import { button, fill, h } from "../ui/dom.js";
-import { duration, size } from "../ui/format.js";
-import { askForToken } from "../ui/sign-in.js";
-import { code, confirmed, copyButton, downloadButton, tabs } from "../ui/widgets.js";
+import { Problem } from "../service/api.js";
+import { withFilesNamed } from "../service/files.js";
+import { parse, stringify } from "../service/json.js";
+import { exposureOf } from "../service/request.js";
+import { masked, resolve } from "../service/schema.js";
+import { fill, h } from "../ui/dom.js";
+import { askForToken } from "../ui/sign-in-form.js";
+import { code, confirmed } from "../ui/widgets.js";
 import { callsPanel } from "./calls-panel.js";
-import { clearFaults, reveal } from "./form.js";
+import { keepDraft } from "./drafts.js";
+import { clearFaults, reveal, submitOnEnter } from "./form.js";
 import { inputPanel } from "./input-panel.js";
+import { perform, resume } from "./running.js";
 
-export function workbench(capability, catalog, given) {
-  const input = inputPanel(capability, given?.input);
+const CANCELLED_COMMAND = "Cancelled. The command may already have made its change.";
+
+/** `given` is the input that the address holds. `onSettled` is called whenever a call has ended. */
+export function workbench(capability, catalog, given, onSettled) {
+  const isCommand = capability.kind === "command";
+  const input = inputPanel(capability);
   const calls = callsPanel(capability, input.read, catalog.needs_token);
+  const answer = answerArea(input.read);
   const obstacle = whyNotRunnable(capability);
-  const answer = h("section.answer", { "aria-label": "Result" });
   const status = h("p.unseen", { role: "status" });
-  const runLabel = capability.kind === "command" ? "Run…" : "Run";
-  const actions = obstacle
-    ? h("p.muted", obstacle)
-    : h("div.actions", h("button.primary", runLabel));
-  const form = h("form.card.input", { onsubmit, onkeydown }, input.element, actions, status);
+  const submit = h("button.primary", isCommand ? "Run…" : "Run");
+  const actions = obstacle ? h("p.muted", obstacle) : h("div.actions", submit);
+  const events = { onsubmit, oninput, onkeydown: submitOnEnter, onfocusin: keepClear };
+  const form = h("form.card.input", events, input.element, actions, status);
   let underWay = null;
+  let last = null;
 
-  function onkeydown(event) {
-    const isOneLine = event.target.matches(".one-line") && !event.shiftKey;
-    if (event.key !== "Enter" || event.isComposing) return;
-    if (!(isOneLine || event.ctrlKey || event.metaKey)) return;
-    event.preventDefault();
-    form.requestSubmit();
+  function oninput() {
+    calls.refresh();
+    answer.refresh();
+  }
+
+  /** A browser takes a field for visible even while the sticky button lies over it. */
+  function keepClear({ target }) {
+    if (actions.contains(target) || !target.matches(":focus-visible")) return;
+    const field = target.closest(".field") ?? target;
+    const isCovered = field.getBoundingClientRect().bottom > actions.getBoundingClientRect().top;
+    if (isCovered) field.scrollIntoView({ block: "nearest" });
   }
 
   async function onsubmit(event) {
     event.preventDefault();
     // A newer query replaces an older one. A command is never sent twice by a slip.
-    if (obstacle || (underWay && capability.kind === "command")) return;
+    if (obstacle || (underWay && isCommand)) return;
     clearFaults(form);
-    const value = input.read();
-    if (value === undefined) return reveal(form.querySelector("[aria-invalid]"));
-    if (capability.kind === "command" && !(await mayRun(capability, value))) return;
+    const value = input.read({ aloud: true });
+    if (value === undefined || (isCommand && !(await mayRun(capability, value)))) return;
+    const running = run(value, perform);
+    if (capability.stream || capability.job) answer.bringIntoView();
+    if (await running) answer.bringIntoView();
+  }
+
+  /** Says whether the answer is what to look at next. */
+  async function run(value, work) {
     underWay?.abort();
-    await run(value);
-  }
-
-  async function run(value) {
-    const call = (underWay = new AbortController());
-    const started = performance.now();
-    const cancel = button("Cancel", () => call.abort(), "button.quiet");
+    const controller = (underWay = new AbortController());
+    const place = answer.begin(value);
+    const onReach = (reached) => underWay === controller && (last = { input: value, ...reached });
+    last = null;
+    submit.ariaDisabled = isCommand ? "true" : null;
     fill(status);
-    fill(answer, h("div.empty.row", h("span.spinner"), "Running…", cancel));
-    const request = requestFor(capability, inputForViews(capability.view, value));
-    const outcome = await send(request, call.signal).catch((error) => error);
-    if (underWay !== call) return;
-    underWay = null;
-    if (call.signal.aborted) return fill(answer, h("p.empty", cancelled(capability)));
-    if (outcome instanceof Error) return fail(outcome);
-    const time = duration(performance.now() - started);
-    fill(answer, answerPanel(capability, outcome, time, value, catalog));
-    fill(status, `Answered in ${time}`);
-    bringIntoView(answer);
+    const error = await work({
+      capability,
+      catalog,
+      input: value,
+      place,
+      controller,
+      onReach,
+    }).then(
+      () => null,
+      (thrown) => thrown,
+    );
+    if (underWay !== controller) return false;
+    underWay = submit.ariaDisabled = null;
+    onSettled();
+    fill(status, "The call has ended.");
+    if (!error) return true;
+    if (error instanceof Problem) return fail(error, place);
+    if (!controller.signal.aborted) throw error;
+    fill(place, h("p.empty", isCommand ? CANCELLED_COMMAND : "Cancelled."));
+    return false;
   }
 
-  async function fail(problem) {
+  async function fail(problem, place) {
     if (problem.status === 401) {
-      await askForToken(answer, true);
-      return fill(answer, h("p.empty", "Run it again with the new token."));
+      await askForToken(place, problem, problem);
+      if (last?.job) return follow(last);
+      fill(place, h("p.empty", "Run it again with the new token."));
+      return false;
     }
-    fill(answer, problemView(problem));
+    fill(place, problemView(problem));
     const control = problem.field && input.blame(problem.field, problem.detail);
     if (control) reveal(control);
-    else bringIntoView(answer);
+    return !control;
   }
 
-  form.addEventListener("input", calls.refresh);
-  if (!obstacle) fill(answer, h("p.empty", "The result will appear here."));
-  if (given?.runs && capability.kind === "query") setTimeout(() => form.requestSubmit());
-  return h("div.workbench", form, h("div.stack", calls.element, answer));
+  function follow({ input: value, job }) {
+    return run(value, (call) => resume(call, job));
+  }
+
+  function restore(draft) {
+    input.write(draft.input ?? given?.input ?? {});
+    last = draft.last;
+    if (last?.job) follow(last);
+    else if (last) {
+      const call = { capability, catalog, input: last.input };
+      const content = { value: parse(last.text), text: last.text, cut: last.cut };
+      fill(answer.begin(last.input), answerCard(call, content, "from before the reload"));
+    } else if (!obstacle) fill(answer.begin(), h("p.empty", "The result will appear here."));
+  }
+
+  restore(keepDraft(capability, given?.input, () => ({ input: input.read(), last })));
+  if (given?.runs && !isCommand) setTimeout(() => form.requestSubmit());
+  return h("div.workbench", form, h("div.stack", calls.element, answer.element));
 }
 
 function whyNotRunnable(capability) {
@@ -89,29 +129,8 @@ function whyNotRunnable(capability) {
   return "This capability is not on HTTP, so this page cannot run it. Copy one of its other calls.";
 }
 
-function cancelled(capability) {
-  return capability.kind === "command"
-    ? "Cancelled. The command may already have made its change."
-    : "Cancelled.";
-}
-
-function mayRun(capability, value) {
+function mayRun({ id, input_schema: root }, value) {
   const warning = h("p", "This is a command: it changes something. Its input is:");
-  return confirmed(`Run ${capability.id}?`, [warning, code(stringify(value, 2))], "Run command");
-}
-
-function bringIntoView(element) {
-  const { top, bottom } = element.getBoundingClientRect();
-  if (top > innerHeight * 0.75 || bottom < innerHeight * 0.25) element.scrollIntoView();
-}
-
-function answerPanel(capability, { value, text, cut }, time, input, catalog) {
-  const call = { capability, catalog, input, cut };
-  const panels = {
-    Result: () => resultView(value, capability.output_schema, capability.view, call),
-    JSON: () => longText(stringify(value, 2)),
-  };
-  const cost = h("span.note", `${time} · ${size(new Blob([text]).size)}`);
-  const tools = [cost, copyButton(() => text), downloadButton(`${capability.id}.json`, text)];
-  return h("div.card", tabs("The answer", panels, tools).element);
+  const shown = withFilesNamed(masked(value, resolve(root, root), root, "••••"));
+  return confirmed(`Run ${id}?`, [warning, code(stringify(shown, 2))], "Run command");
 }

@@ -1,0 +1,42 @@
+// Where a call's answer stands, and whether it still belongs to the input in the form.
+
+import { isChosenFile } from "../service/files.js";
+import { replacing, stringify } from "../service/json.js";
+import { fill, h } from "../ui/dom.js";
+
+export function answerArea(readInput) {
+  const notice = h("div", { role: "status", hidden: true });
+  const element = h("section.answer", { "aria-label": "Result" });
+  let answered = null;
+
+  /** A new place for one call. An older call may go on drawing in its own, unseen. */
+  function begin(input) {
+    const place = h("div.stack");
+    answered = input === undefined ? null : fingerprint(input);
+    fill(element, notice, place);
+    refresh();
+    return place;
+  }
+
+  function refresh() {
+    const isOld = answered !== null && answered !== fingerprint(readInput());
+    if (isOld === element.classList.contains("old")) return;
+    notice.hidden = !isOld;
+    fill(
+      notice,
+      isOld && h("p.callout.warn", "This is an old answer: the input has changed since."),
+    );
+    element.classList.toggle("old", isOld);
+  }
+
+  function bringIntoView() {
+    const { top, bottom } = element.getBoundingClientRect();
+    if (top > innerHeight * 0.75 || bottom < innerHeight * 0.25) element.scrollIntoView();
+  }
+
+  return { element, begin, refresh, bringIntoView };
+}
+
+function fingerprint(input) {
+  return stringify(replacing(input, isChosenFile, (file) => [file.name, file.lastModified]));
+}

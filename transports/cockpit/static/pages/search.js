@@ -1,0 +1,47 @@
+// Finding capabilities by the words that the catalogue shows of them, the best first.
+
+const ENDING = /(?<=...)(ies|ing|ed|es|s)$/;
+
+const wordsOf = (text) => text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+
+/** Gives the function from a person's words to the capabilities that match them. */
+export function searcher({ capabilities, modules }) {
+  const about = new Map(modules.map((each) => [each.id, each.description]));
+  let index;
+  return (text) => {
+    index ??= capabilities.map((each) => [each, partsOf(each, about.get(each.module))]);
+    const stems = wordsOf(text).map((word) => word.replace(ENDING, ""));
+    const typed = text.trim().toLowerCase();
+    const scored = index.map(([capability, parts]) => {
+      const scores = stems.map((stem) => parts.reduce((sum, part) => sum + score(stem, part), 0));
+      const named = [capability.id, capability.id.split(".").at(-1)].includes(typed) ? 100 : 0;
+      const total = scores.reduce((sum, each) => sum + each, named);
+      return { capability, total, matched: scores.filter(Boolean).length };
+    });
+    // If nothing has every word, those that have the most will do.
+    const most = scored.reduce((best, each) => Math.max(best, each.matched), 1);
+    const found = scored.filter((each) => each.matched === most);
+    return found.sort((one, other) => other.total - one.total).map((each) => each.capability);
+  };
+}
+
+/** Each part's weight, and its words between spaces. */
+function partsOf({ id, kind, summary, tags, stability, deprecated, addresses }, moduleText) {
+  const badges = [kind, stability, deprecated ? "deprecated" : "", ...Object.keys(addresses)];
+  const parts = [
+    [8, id],
+    [4, summary],
+    [3, tags.join(" ")],
+    [2, badges.join(" ")],
+    [1, moduleText],
+    [0.5, Object.values(addresses).join(" ")],
+  ];
+  return parts.map(([weight, text]) => [weight, ` ${wordsOf(text).join(" ")} `]);
+}
+
+/** A whole word counts most, then a word's start, and least its middle, as "git" in "digit". */
+function score(stem, [weight, words]) {
+  if (!words.includes(stem)) return 0;
+  if (words.includes(` ${stem} `)) return weight;
+  return weight * (words.includes(` ${stem}`) ? 0.7 : 0.05);
+}
