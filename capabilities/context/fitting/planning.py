@@ -17,7 +17,7 @@ from .newest import shrink_newest
 
 # The share of the room that is full after an overflow. More fills the budget better; less
 # makes overflows rarer.
-_REFILL = 0.64
+_REFILL = 0.6
 # The share of the room that the users' older messages get where they cannot all stay.
 _USERS_SHARE = 1 / 3
 # A turn costs at least this, which bounds how far back a plan has to look.
