@@ -95,6 +95,10 @@ class Projection(msgspec.Struct, kw_only=True):
         | UnsetType
     ) = UNSET
     meta: _Records | UnsetType = msgspec.field(name="_meta", default=UNSET)
+    warning: (
+        Annotated[str, Meta(description="Set if results in another format passed uncut.")]
+        | UnsetType
+    ) = UNSET
 
 
 class FitStrategy(enum.Enum):

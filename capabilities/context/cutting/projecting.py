@@ -2,16 +2,18 @@
 
 from typing import Any
 
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
+from majordomus import InvalidInput
 from majordomus.text import Cut, Shortened, cut_end, cut_json, cut_lines, cut_middle, locate
 
 from ..conversation.names import recalled_results
+from ..formats.adapter import Adapter
 from ..formats.choosing import ADAPTERS
 from ..formats.editing import edited
 from ..formats.entries import EntryPart, HistoryEntry, PartKind, Speaker
-from ..message_types import ProjectInput, Projection, ProjectionLimits
+from ..message_types import Message, ProjectInput, Projection, ProjectionLimits
 from .changes import Changes, records
 from .markers import with_names
 
@@ -35,7 +37,17 @@ def project_messages(request: ProjectInput) -> Projection:
         messages=list(changes.remaining().values()),
         system=UNSET if system is None else system,
         meta=records(cuts + changes.ordered_cuts(), request.x_projection_metadata),
+        warning=_format_warning(adapter, request.messages),
     )
+
+
+def _format_warning(adapter: Adapter, messages: list[Message]) -> str | UnsetType:
+    """What `fit` refuses does no harm here, but it passes uncut."""
+    try:
+        adapter.check_cuttable(messages)
+    except InvalidInput as error:
+        return f"{error.detail}, so it is not cut; {error.remedy}"
+    return UNSET
 
 
 def _just_recalled(entries: list[HistoryEntry]) -> set[int]:

@@ -105,3 +105,14 @@ def test_records_add_up_and_a_second_pass_changes_nothing(registry, messages, li
     check_records(messages, {"messages": projected, "_meta": {"projection": report}})
     again, report = project(registry, projected, **limits)
     assert (again, report["truncations"]) == (projected, [])
+
+
+def test_results_in_another_format_pass_with_a_warning(registry):
+    result = {"type": "tool_result", "tool_use_id": "t", "content": "line\n" * 500}
+    request = {"messages": [{"role": "user", "content": [result]}]}
+    passed = registry.call("context.project", request)
+    assert passed.messages == request["messages"]
+    assert "so it is not cut; set format to anthropic" in passed.warning
+    cut = registry.call("context.project", request | {"format": "anthropic"})
+    assert cut.messages != request["messages"]
+    assert not cut.warning
