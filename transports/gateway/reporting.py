@@ -55,4 +55,4 @@ class Reporter:
             logged |= {"window": fit.window, "window_source": fit.source}
         if fit and fit.is_cut_on_a_guess:
             _log.warning("gateway: %.100r: %s", request.model, guess_warning(fit))
-        request.incoming.state.logged = logged
+        request.incoming.state.logged.update(logged)

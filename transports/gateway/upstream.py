@@ -1,6 +1,7 @@
 """The one provider that the operator chose."""
 
 import ipaddress
+import logging
 import secrets
 import socket
 import ssl
@@ -26,6 +27,8 @@ _IDLE_SECONDS = 4
 # A shorter key is a placeholder, and would match ordinary words.
 _SHORTEST_SECRET = 8
 CHECK_URL = "the operator should check gateway.upstream"
+
+_log = logging.getLogger("majordomus")
 
 
 class Upstream:
@@ -83,6 +86,9 @@ class Upstream:
             with self._explained():
                 response = await self._client.send(request, stream=True)
             try:
+                incoming.state.logged["upstream_status"] = response.status_code
+                if response.status_code == httpx.codes.NOT_FOUND:
+                    self._warn_of_base(api)
                 yield response
             finally:
                 await response.aclose()
@@ -127,6 +133,14 @@ class Upstream:
     def without_key(self, data: bytes) -> bytes:
         """An error may repeat the operator's key, which is not the caller's to see."""
         return data.replace(self._key, b"[key]") if len(self._key) >= _SHORTEST_SECRET else data
+
+    def _warn_of_base(self, api: Api) -> None:
+        """The 404 goes to the client as it came, and seldom says that the URL is the cause."""
+        if "/v1" not in api.base_path(self._base_path):
+            _log.warning(
+                "gateway: the upstream answered 404, and gateway.upstream lacks /v1, "
+                "in which most base URLs end"
+            )
 
     def _request(
         self, incoming: WebRequest, api: Api, url: httpx.URL, body: bytes | None

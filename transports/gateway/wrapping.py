@@ -17,6 +17,8 @@ from .objects import member_at, positive, read_leniently
 _KEY_VARIABLE = "MAJORDOMUS_GATEWAY_API_KEY"
 _SIGNALLED = 128
 _MOST_WARNINGS = 10
+_NO_ROUTE = (404, 405)
+_FAILURES = range(400, 600)
 
 
 class Totals:
@@ -32,9 +34,18 @@ class Totals:
             self._sums.update(["conversations", outcome])
             for name in ("tokens_before", "tokens_after", "retries"):
                 self._sums[name] += positive(entry.get(name)) or 0
-        is_warning = member_at(entry, "level") in ("warning", "error")
-        if is_warning and len(self._warnings) < _MOST_WARNINGS:
-            self._warnings[entry["message"]] = None
+            self._sums["failed"] += outcome != "refused" and entry["status"] in _FAILURES
+        elif member_at(entry, "status") in _NO_ROUTE and "upstream_status" not in entry:
+            self._warn(
+                f"gateway: {entry['method']} {entry['path']:.100} got {entry['status']}; "
+                "only conversations, embeddings and models are passed on"
+            )
+        if member_at(entry, "level") in ("warning", "error"):
+            self._warn(entry["message"])
+
+    def _warn(self, message: str) -> None:
+        if len(self._warnings) < _MOST_WARNINGS:
+            self._warnings[message] = None
 
     def __str__(self) -> str:
         sums = self._sums
@@ -46,6 +57,8 @@ class Totals:
                 f"{count:,} request{'s' * (count != 1)}, {sums['cut']:,} cut, "
                 f"{sums['retries']:,} retried, {sums['refused']:,} refused"
             )
+        if sums["failed"]:
+            said += f", {sums['failed']:,} failed upstream"
         if before:
             said += f"; {before:,} tokens before, {after:,} after ({1 - after / before:.0%} saved)"
         return "\n".join([*self._warnings, f"gateway: {said}"])
@@ -76,9 +89,17 @@ def _check(registry: Registry, command: Sequence[str]) -> None:
         )
     if faults := setting_faults(registry):
         raise RegistryError(faults)
-    if not shutil.which(command[0]):
-        remedy = "name a program on the PATH, with each argument apart; for a shell, use sh -c"
-        raise NotFound(f"there is no program {command[0]!r}", remedy=remedy)
+    _check_program(command[0])
+
+
+def _check_program(name: str) -> None:
+    if shutil.which(name):
+        return
+    if os.path.isfile(name):
+        remedy = "put its interpreter first, such as python; or make it executable, and write ./"
+        raise NotFound(f"{name!r} is a file, but no program that can be run", remedy=remedy)
+    remedy = "name a program on the PATH, with each argument apart; for a shell, use sh -c"
+    raise NotFound(f"there is no program {name!r}", remedy=remedy)
 
 
 def _environment(registry: Registry, url: str) -> dict[str, str]:

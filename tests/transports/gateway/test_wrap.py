@@ -53,6 +53,22 @@ def test_a_command_gets_a_gateway_and_its_totals_are_reported(provider):
         httpx.get(f"{url}/healthz")
 
 
+def test_failures_are_counted_and_their_likely_causes_named(provider):
+    provider.script = lambda request: request.answer(b"", 404, "text/plain")
+    script = (
+        "import contextlib\n"
+        "with contextlib.suppress(OSError): ask(1)\n"
+        "for path in ('/models/unknown', '/files'):\n"
+        "  with contextlib.suppress(OSError):\n"
+        "    urllib.request.urlopen(os.environ['OPENAI_BASE_URL'] + path)"
+    )
+    arguments = [each.removesuffix("/v1") for each in wrapping(provider, script)]
+    base, route, totals = run_cli(*arguments).stderr.splitlines()
+    assert "gateway.upstream lacks /v1" in base
+    assert route.startswith("gateway: GET /v1/files got 404; only conversations")
+    assert "1 request, 0 cut, 0 retried, 0 refused, 1 failed upstream;" in totals
+
+
 def test_ctrl_c_leaves_the_gateway_running_and_sigterm_reaches_the_command(provider):
     script = (
         "import signal\n"
@@ -76,6 +92,7 @@ def test_ctrl_c_leaves_the_gateway_running_and_sigterm_reaches_the_command(provi
     [
         ([], "true", 2, "--set gateway.upstream=URL"),
         (["--set=gateway.upstream=http://127.0.0.1:1"], "ls -l", 4, "no program 'ls -l'"),
+        (["--set=gateway.upstream=http://127.0.0.1:1"], __file__, 4, "put its interpreter first"),
     ],
 )
 def test_what_cannot_be_wrapped_is_named(settings, command, status, said):
