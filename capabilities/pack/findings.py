@@ -36,6 +36,7 @@ class Code(StrEnum):
     INDEX_ABRIDGED = "pack.index_abridged"
     LISTS_ABRIDGED = "pack.lists_abridged"
     MORE_DEFINITIONS = "pack.more_definitions"
+    NO_EFFECT = "pack.no_effect"
     NO_MATCH = "pack.no_match"
     NOT_CARRIED = "pack.not_carried"
     STALE = "pack.stale"

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from majordomus import CallContext, LocalPath
+from majordomus import CallContext, LocalPath, Positional
 from majordomus.extend import ByteCache, PathOrUrl, Piped
 
 Positive = Annotated[int, Meta(ge=1)]
@@ -139,7 +139,7 @@ class PackBuildInput(PackShardingInput, kw_only=True):
 
 
 class PackVerifyInput(Struct, kw_only=True):
-    dir: Annotated[LocalPath, Meta(description="The folder of a written pack.")]
+    dir: Annotated[LocalPath, Positional, Meta(description="The folder of a written pack.")]
 
 
 class PackReadInput(PackShardingInput, kw_only=True):
@@ -147,7 +147,9 @@ class PackReadInput(PackShardingInput, kw_only=True):
         Annotated[int, Meta(ge=0)] | None,
         Meta(description="Read this shard, counted from 1; 0 is the pack's index."),
     ] = None
-    path: Annotated[str | None, Meta(description="Read this one file of the repository.")] = None
+    path: Annotated[
+        str | None, Positional, Meta(description="Read this one file of the repository.")
+    ] = None
     symbol: Annotated[
         Annotated[str, Meta(min_length=1, max_length=1000)] | None,
         Meta(description="Read one definition, such as `Class.method`: in `path`, or in any file."),
@@ -168,7 +170,9 @@ class SearchOrder(StrEnum):
 
 class PackSearchInput(PackSelection, kw_only=True):
     pattern: Annotated[
-        str, Meta(min_length=1, description="An RE2 regular expression, matched within each line.")
+        str,
+        Positional,
+        Meta(min_length=1, description="An RE2 regular expression, matched within each line."),
     ]
     ignore_case: Annotated[bool, Meta(description="Match either letter case.")] = False
     context_lines: Annotated[

@@ -10,6 +10,9 @@ def open_repository(root: Path) -> Repository:
     """The repository that holds the folder `root`."""
     from .library import open_with_library
 
+    if root.is_file():
+        remedy = "give -C its folder, and name the file in `paths`"
+        raise SourceNotFound("the repository's path is a file, not a folder", remedy=remedy)
     if not root.is_dir():
         raise SourceNotFound(
             "there is no git repository: its folder does not exist", remedy="check -C"

@@ -4,6 +4,7 @@ from majordomus import Refused
 
 from ..errors import SourceNotFound
 from ..paths.names import show
+from .plain import PlainFolder
 from .repository import Repository
 
 REF_REMEDY = "name a branch, a tag, or a commit on one"
@@ -19,9 +20,19 @@ def published_commit(repository: Repository, ref: str, field: str) -> str:
     check_ref(ref, field)
     commit = repository.resolve(ref) if ref else None
     if commit is None:
-        raise SourceNotFound(f"the ref '{ref}' names no commit", field=field, remedy=REF_REMEDY)
+        raise _no_commit(repository, ref, field)
     if not repository.is_reachable(commit):
         raise Refused(
             f"'{ref}' is not reachable from HEAD, a branch or a tag", field=field, remedy=REF_REMEDY
         )
     return commit
+
+
+def _no_commit(repository: Repository, ref: str, field: str) -> SourceNotFound:
+    detail, remedy = f"the ref '{ref}' names no commit", REF_REMEDY
+    if isinstance(repository, PlainFolder):
+        detail = "the folder is not a git repository, so it has no commits"
+        remedy = f"leave `{field}` out, or name a repository with -C"
+    elif repository.workdir is not None and (repository.git_dir / "shallow").exists():
+        remedy += "; this clone is shallow, so it may need `git fetch --unshallow`"
+    return SourceNotFound(detail, field=field, remedy=remedy)

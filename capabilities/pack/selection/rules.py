@@ -145,6 +145,13 @@ class SelectionRules:
             for pattern in self.names.unmatched(patterns):
                 yield place, pattern
 
+    def include_is_idle(self) -> bool:
+        """Whether the input `include` matches files, and none that would else be left out."""
+        if not self._source.request.include:
+            return False
+        admitted = [path for path in self._paths if self._include.admits(path)]
+        return bool(admitted) and not any(self._left_out(path, self._derived) for path in admitted)
+
     @cached_property
     def _paths(self) -> list[str]:
         return [*(entry.path for entry in self._source.snapshot.entries), *(self._base or ())]
@@ -169,8 +176,10 @@ class SelectionRules:
             return _DENIED
         if not self._is_wanted(path):
             return NOT_ASKED_FOR
-        if self._include.admits(path):
-            return None
+        return None if self._include.admits(path) else self._left_out(path, is_derived)
+
+    def _left_out(self, path: str, is_derived: Callable[[str], bool]) -> Drop | None:
+        """The reasons that the input `include` lifts."""
         readmitted = self._profile_include.admits(path)
         if not readmitted and is_derived(path):
             return _DERIVED

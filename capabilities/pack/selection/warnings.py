@@ -10,6 +10,7 @@ from ..outputs import DropReason, PackFinding
 from ..paths.names import show
 from ..paths.patterns import fault_of
 from ..source.opening import Source
+from .intentions import without_effect
 from .rules import (
     FILTERED,
     MOVED,
@@ -45,6 +46,7 @@ def selection_warnings(
     return [
         *freshness_warnings(source, read),
         *pattern_warnings(rules),
+        *without_effect(source, rules),
         *_not_carried(rules, [*selection.dropped, *unfit]),
     ]
 
@@ -73,7 +75,8 @@ def unmatched_pattern(place: str, pattern: str) -> PackFinding:
         message = f"in {place}, {fault}, so it matches nothing"
     remedy = "Patterns follow gitignore, from the repository's root. Correct it, or remove it."
     if "," in pattern and "{" not in pattern:
-        remedy = "Commas make no list: give each pattern by itself, or write {a,b}."
+        message += " (commas make no list)"
+        remedy = "Give each pattern by itself, or write {a,b}."
     return PackFinding(Code.UNMATCHED_PATTERN, message, remedy)
 
 

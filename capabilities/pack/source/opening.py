@@ -1,5 +1,6 @@
 """What a call works on, as far as its caller may: a repository, a snapshot and a profile."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -33,6 +34,14 @@ class Source:
     profile: Profile
     scanner: Scanner
 
+    @property
+    def checkout(self) -> Path | None:
+        return _own_checkout(self.request, self.call, self.snapshot)
+
+    @property
+    def lacks_profile_file(self) -> bool:
+        return _lacks_profile_file(self.request, self.call, self.snapshot)
+
     @cached_property
     def tokenizer(self) -> Tokenizer:
         if self.request.tokenizer is not None:
@@ -62,7 +71,9 @@ def open_source(request: PackSelection, call: PackCall) -> Iterator[Source]:
         )
         catalog = _catalog(settings, snapshot)
         scanner = scanner_for(repository.workdir or repository.git_dir)
-        profile = catalog.choose(request.profile)
+        lacks_file = _lacks_profile_file(request, call, snapshot)
+        remedy = f"if it is in {PROFILE_FILE}, run `git add {PROFILE_FILE}`" if lacks_file else None
+        profile = catalog.choose(request.profile, remedy)
         yield Source(request, call, settings, location, snapshot, catalog, profile, scanner)
 
 
@@ -75,6 +86,22 @@ def read_catalog(repo: str | None, call: PackCall) -> Catalog:
             return _catalog(call.settings, None)
         with closing(repository):
             return _catalog(call.settings, _plain_snapshot(repository, location, call))
+
+
+def _own_checkout(request: PackSelection, call: PackCall, snapshot: Snapshot) -> Path | None:
+    """The working tree, if the call concerns it and its caller may hear of untracked files."""
+    return snapshot.repository.workdir if call.caller.local and request.ref is None else None
+
+
+def _lacks_profile_file(request: PackSelection, call: PackCall, snapshot: Snapshot) -> bool:
+    """Whether the user has written a profile file that is not among the files read."""
+    checkout = _own_checkout(request, call, snapshot)
+    return (
+        checkout is not None
+        and call.settings.profiles is None
+        and os.path.isfile(checkout / PROFILE_FILE)
+        and all(entry.path != PROFILE_FILE for entry in snapshot.entries)
+    )
 
 
 def _open(root: Path, untracked: bool) -> Repository:

@@ -97,10 +97,11 @@ class Catalog:
     profiles: dict[str, Profile]
     origins: dict[str, ProfileOrigin]
 
-    def choose(self, name: str | None) -> Profile:
+    def choose(self, name: str | None, remedy: str | None = None) -> Profile:
         name = self.default if name is None else name
         if name not in self.profiles:
-            raise SourceNotFound(unknown("profile", name, sorted(self.profiles)), field="profile")
+            detail = unknown("profile", name, sorted(self.profiles))
+            raise SourceNotFound(detail, field="profile", remedy=remedy)
         return self.profiles[name]
 
 

@@ -66,7 +66,7 @@ def _destination(source: Source, given: str) -> Path:
     remedy = "name a folder of the pack's own"
     if "\0" in given:
         raise Refused("a folder's name cannot hold a NUL", field="out", remedy=remedy)
-    out = Path(os.path.realpath(given))
+    out = Path(os.path.realpath(os.path.expanduser(given)))
     if out.is_relative_to(source.snapshot.repository.git_dir.resolve()):
         raise Refused("a pack is never written inside .git", field="out", remedy=remedy)
     if Path.cwd().is_relative_to(out):

@@ -42,8 +42,8 @@ _LONGEST_TOKEN = 128
 
 
 def verify_pack(request: PackVerifyInput, call: PackCall) -> PackVerification:
-    folder = Path(request.dir)
     try:
+        folder = Path(os.path.expanduser(request.dir))
         names = sorted(os.listdir(folder))
     except (OSError, ValueError):
         detail = f"{show(request.dir)} is no folder that can be read"

@@ -114,3 +114,9 @@ def test_a_token_may_name_only_a_repository_that_is_served(repo, tmp_path):
     token["repos"] = ["othre"]
     with pytest.raises(RegistryError, match="unknown repository 'othre'; did you mean 'other'"):
         repo.plan()
+
+
+def test_the_cli_takes_a_pattern_a_path_and_a_pack_by_position(repo):
+    assert cli(repo.add(FILES), "search", "three").stdout == b"src/b.py:1:three\n"
+    assert cli(repo, "read", "src/b.py").stdout == b"three\n"
+    assert cli(repo, "verify", repo.build()).stdout == b"Verified: 2 files in 1 shard.\n"

@@ -97,3 +97,8 @@ def test_a_refusal_carries_the_warnings_that_explain_it(project, tmp_path):
 def test_a_path_outside_the_repository_selects_nothing(project):
     for typed in ("..", "../elsewhere", "/", "", " "):
         assert codes(project.plan(paths=[typed]).findings) == ["pack.empty"]
+
+
+def test_a_list_with_commas_is_named_as_the_cause(project):
+    [warning] = project.plan(exclude=["src,app"]).warnings
+    assert warning.message.endswith("matches no tracked file (commas make no list)")
