@@ -14,6 +14,7 @@ import json
 import math
 import re
 import statistics
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
@@ -86,30 +87,33 @@ def is_source(path: str) -> bool:
 
 
 class Baseline:
-    """BM25 over whole source files without tests. It takes the best files that still fit."""
+    """BM25 over whole source files without tests. It takes the best, and cuts the last to fit."""
 
     def __init__(self, repository: pygit2.Repository) -> None:
         self._repository = repository
         self._blobs: dict[pygit2.Oid, tuple[Counter, int, int]] = {}
 
     def recall(self, case: Case, budgets: list[int]) -> list[float]:
-        files = dict(self._files(self._repository[case.commit].tree, ""))
+        tree = self._repository[case.commit].tree
+        files = dict(self._files(tree, ""))
         usual = statistics.mean(length for _, length, _ in files.values())
         scores = Counter()
-        for word in set(words_of(case.question)):
+        for word, repeats in Counter(words_of(case.question)).items():
             having = [path for path, (words, _, _) in files.items() if word in words]
             rarity = math.log(1 + (len(files) - len(having) + 0.5) / (len(having) + 0.5))
             for path in having:
                 words, length, _ = files[path]
                 damping = 1.2 * (0.25 + 0.75 * length / usual)
-                scores[path] += rarity * words[word] / (words[word] + damping)
+                scores[path] += repeats * rarity * words[word] / (words[word] + damping)
         recalls = []
         for room in budgets:
             shown = []
             for path in sorted(scores, key=lambda path: (-round(scores[path], 9), path)):
-                if files[path][2] <= room:
-                    room -= files[path][2]
-                    shown.append((path, 1, math.inf))
+                if files[path][2] > room:
+                    shown.append((path, 1, lines_that_fit(tree[path], room)))
+                    break
+                room -= files[path][2]
+                shown.append((path, 1, math.inf))
             recalls.append(share_shown(case, shown))
         return recalls
 
@@ -123,6 +127,12 @@ class Baseline:
                     words = Counter(words_of(text))
                     self._blobs[item.id] = words, words.total(), count_tokens(text)
                 yield prefix + item.name, self._blobs[item.id]
+
+
+def lines_that_fit(blob: pygit2.Blob, room: int) -> int:
+    lines = blob.data.decode(errors="replace").split("\n")
+    ends = range(1, len(lines) + 1)
+    return bisect_right(ends, room, key=lambda end: count_tokens("\n".join(lines[:end])))
 
 
 def words_of(text: str) -> list[str]:
