@@ -123,6 +123,13 @@ class _WithMarks(GenerateJsonSchema):
     def dataclass_schema(self, schema: Any) -> Any:
         return self._marked(super().dataclass_schema(schema), schema["cls"])
 
+    def decimal_schema(self, schema: Any) -> Any:
+        written = super().decimal_schema(schema)
+        for member in written.get("anyOf", ()):
+            if member.get("type") == "string":
+                member["format"] = "decimal"
+        return written
+
     def _marked(self, schema: Any, cls: Any) -> Any:
         properties = schema.get("properties", {})
         for name, field in getattr(cls, "__pydantic_fields__", {}).items():

@@ -220,6 +220,11 @@ class Field(msgspec.Struct, eq=False, dict=True):
 
 
 def _scalar(shape: Shape) -> Shape | None:
+    members = {each.kind: each for each in shape.members if each.kind is not Kind.NULL}
+    # pydantic's Decimal is a number or a string, and only the string keeps every digit.
+    is_number_or_text = members.keys() == {Kind.FLOAT, Kind.TEXT}
+    if is_number_or_text and members[Kind.TEXT].notes.get("format") == "decimal":
+        return members[Kind.TEXT]
     shape = shape.without_null()
     return shape if shape.kind in SCALARS else None
 

@@ -4,6 +4,7 @@ import datetime
 import json
 import subprocess
 import sys
+from decimal import Decimal
 from types import SimpleNamespace
 from typing import Annotated, Literal, TypedDict
 
@@ -13,6 +14,7 @@ import pydantic
 import pytest
 from annotated_types import Le
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, SecretStr
+from starlette.testclient import TestClient
 
 from majordomus import (
     Cache,
@@ -362,3 +364,21 @@ def test_a_call_that_uses_no_model_does_not_load_pydantic():
         "print(majordomus.Registry([m]).call(add, {'a': 1}), 'pydantic' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True) == "3 False\n"
+
+
+def test_a_decimal_keeps_its_digits_in_a_flag_or_a_query_string():
+    class Bill(pydantic.BaseModel):
+        fee: Decimal
+        tip: Decimal | None = pydantic.Field(None, ge=0)
+        parts: list[Decimal] = []
+
+    bills = Module("bills")
+
+    @bills.query(http="GET /bill")
+    def echo(bill: Bill) -> Bill:
+        return bill
+
+    sent = {"fee": "12.50", "tip": "0.1234567890123456789012", "parts": ["1.10", "2"]}
+    client = TestClient(Registry([bills]).asgi(), "http://localhost")
+    assert client.get("/bill", params=sent).json() == sent
+    assert client.get("/bill?fee=1&tip=-1").json()["field"] == "tip"
