@@ -14,6 +14,7 @@ class Answers(dict[str, Any]):
     """Those given so far, as JSON. Nested calls share them, and so never number two alike."""
 
     _asked = 0
+    unanswered: InputRequired | None = None
 
     def to(self, message: str, answer_type: Any, key: str | None) -> Any:
         self._asked += 1
@@ -21,7 +22,10 @@ class Answers(dict[str, Any]):
         if key not in self:
             question = {"key": key, "message": message, "schema": codec.schema(type_lists=False)}
             remedy = f"call again, with an answer for the key {key!r}"
-            raise InputRequired(message, remedy=remedy, data=question)
+            self.unanswered = self.unanswered or InputRequired(
+                message, remedy=remedy, data=question
+            )
+            raise self.unanswered
         if callable(self[key]):
             self[key] = self[key](codec.schema(type_lists=False))
         if self[key] is None:

@@ -172,16 +172,24 @@ async def leave_the_loop(proceed: Proceed, execution: Execution) -> Reply:
 
 async def run_handler(execution: Execution) -> Reply:
     capability, arguments = execution.capability, Arguments(execution)
+    answers = execution.call._answers
     execution.call.check_cancelled()
     execution.entry.count("handler_runs")
     try:
-        result = await arguments.call(capability.handler, capability.signature.parameters)
-        # While the dependencies are open, since a result may be read from a database's objects.
-        reply = (
-            await run_stream(result, execution)
-            if capability.is_stream
-            else Reply.of(result, capability.output)
-        )
+        # A question stands, whatever a handler's `except Exception` has made of it.
+        try:
+            result = await arguments.call(capability.handler, capability.signature.parameters)
+            # While the dependencies are open, since a result may be read from a database's objects.
+            reply = (
+                await run_stream(result, execution)
+                if capability.is_stream
+                else Reply.of(result, capability.output)
+            )
+        except Exception:
+            if answers.unanswered is None:
+                raise
+        if answers.unanswered is not None:
+            raise answers.unanswered
     except BaseException as error:
         await arguments.close(error)
         raise

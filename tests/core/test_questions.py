@@ -1,6 +1,7 @@
 """A handler that asks its caller."""
 
 import time
+from typing import Annotated
 
 import msgspec
 import pydantic
@@ -15,6 +16,7 @@ from majordomus import (
     Module,
     Refused,
     Registry,
+    Use,
 )
 from majordomus.extend import Invocation
 
@@ -108,3 +110,43 @@ def test_one_answer_does_not_answer_two_nested_calls():
     with pytest.raises(InputRequired, match="Clear b") as caught:
         Registry([m]).call(clear_both, answers={"q1": {"yes": False}})
     assert caught.value.data["key"] == "q2"
+
+
+def swallow(error):
+    return f"Error: {error}"
+
+
+def wrap(error):
+    raise Refused(str(error))
+
+
+@pytest.mark.parametrize("catch", [swallow, wrap])
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_question_stands_though_the_handler_catches_it(catch, is_nested):
+    careful, ends = Module("careful"), []
+
+    def transaction():
+        try:
+            yield
+        except InputRequired:
+            ends.append("rollback")
+            raise
+        ends.append("commit")
+
+    @careful.query
+    def inner(call: CallContext) -> str:
+        return call.ask("Name?", str)
+
+    @careful.query(cache=Cache(9, 60))
+    def outer(call: CallContext, _: Annotated[None, Use(transaction)]) -> str:
+        try:
+            return call.call(inner) if is_nested else call.ask("Name?", str)
+        except Exception as error:
+            return catch(error)
+
+    registry = Registry([careful])
+    for _ in range(2):
+        with pytest.raises(InputRequired, match="Name"):
+            registry.call(outer)
+    assert registry.call(outer, answers={"q1": "Ada"}) == "Ada"
+    assert ends == ["rollback", "rollback", "commit"]

@@ -132,3 +132,26 @@ def test_a_stream_may_ask_and_ctrl_d_declines(talker_args, typed, output, status
 )
 def test_a_handler_of_one_model_prints_json_even_for_a_string(talker_args, arguments, printed):
     assert run_cli(*talker_args, "talk", *arguments).stdout == printed
+
+
+ADDRESS = """
+from typing import Annotated
+from msgspec import Meta
+from majordomus import CallContext, Module
+post = Module("post")
+
+@post.query(cli=True)
+def address(call: CallContext) -> list[str | int]:
+    texts = [call.ask("Which?", str, key=key) for key in ("zip", "flat")]
+    return [*texts, call.ask("Floor?", Annotated[int, Meta(ge=1)], key="floor")]
+"""
+
+
+def test_an_answer_that_looks_like_a_number_is_a_text_where_one_is_asked_for(tmp_path):
+    (tmp_path / "post.py").write_text(ADDRESS)
+    given = ["--registry", tmp_path / "post.py", "--answer", "zip=12345", "--answer", "flat=1.50"]
+    right = run_cli(*given, "--answer", "floor=2", "post", "address", "--json")
+    assert json.loads(right.stdout) == ["12345", "1.50", 2]
+    wrong = run_cli(*given, "--answer", "floor=0", "post", "address")
+    assert (wrong.returncode, "'floor' is wrong" in wrong.stderr) == (2, True)
+    assert "got a string" not in wrong.stderr

@@ -98,7 +98,7 @@ class _CapabilityCommand(click.Command):
             invoke: Callable[[Invocation], Reply] = partial(_invoke, registry)
             if capability.is_stream:
                 invoke = self._printer(registry, descriptor, given).run
-            reply = answering(invoke, invocation)
+            reply = answering(invoke, invocation, self._workspace.answers)
         with self._showing(given["verbose"]):
             output, status = self._present(reply, given)
             summarize = None if given["json"] else capability.options.get("summarize")

@@ -30,8 +30,11 @@ def read_answers(assignments: Iterable[str]) -> dict[str, Any]:
     return answers
 
 
-def answering(invoke: Callable[[Invocation], T], invocation: Invocation) -> T:
+def answering(
+    invoke: Callable[[Invocation], T], invocation: Invocation, assignments: Iterable[str]
+) -> T:
     """Invoke until the handler has no question left."""
+    invoke = _trying_texts(invoke, assignments)
     asked: dict[str, Any] = {}
     while True:
         try:
@@ -52,6 +55,30 @@ def answering(invoke: Callable[[Invocation], T], invocation: Invocation) -> T:
         # This process holds every answer, and so needs no state, which a slow typist would outlast.
         answers = {**invocation.answers, asked["key"]: prompt_for(asked["schema"])}
         invocation = msgspec.structs.replace(invocation, answers=answers)
+
+
+def _trying_texts(
+    invoke: Callable[[Invocation], T], assignments: Iterable[str]
+) -> Callable[[Invocation], T]:
+    """Only the question knows whether `zip=12345` is a number or a text, and it may be remote."""
+    typed = {key: text for key, _, text in (each.partition("=") for each in assignments)}
+    texts: dict[str, str] = {}
+
+    def attempt(invocation: Invocation) -> T:
+        answers = {**invocation.answers, **texts}
+        try:
+            return invoke(msgspec.structs.replace(invocation, answers=answers))
+        except InvalidInput as error:
+            key = next((each for each in typed if error.field == f"answers.{each}"), None)
+            if key is None or not isinstance(answers[key], int | float):
+                raise
+            texts[key] = typed[key]
+            try:
+                return attempt(invocation)
+            except InvalidInput as again:
+                raise (error if again.field == error.field else again) from None
+
+    return attempt
 
 
 def _with_flag(error: InputRequired, question: dict[str, Any]) -> InputRequired:
