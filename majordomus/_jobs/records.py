@@ -147,11 +147,16 @@ class JobRecords:
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Any]:
         """Whatever uses the store within this raises `Unavailable` if it is down."""
-        from redis import RedisError
+        from redis import AuthenticationError, RedisError
 
         try:
             async with asyncio.timeout(self._patience), self._docket.redis() as redis:
                 yield redis
+        except AuthenticationError:
+            raise Unavailable(
+                "the store that keeps jobs refuses this user or password",
+                remedy="check store.url, as in redis://USER:PASSWORD@HOST:6379/0",
+            ) from None
         except (RedisError, OSError) as error:
             # Only the kind of error: its text may hold the URL, and so a password.
             raise Unavailable(

@@ -149,6 +149,15 @@ def test_a_store_that_is_down_is_unavailable_and_a_worker_outlasts_that(client, 
         assert client.start(grind).result(30).sacks == ["sack 0"]
 
 
+def test_a_wrong_password_is_not_taken_for_an_outage():
+    with StoreServer("--requirepass", "the-right-one") as store:
+        url = store.url.replace("//", "//:a-wrong-one@")
+        options = ["--registry", REGISTRY, "--detach"]
+        refused = run_cli(*options, "mill", "grind", env={"MAJORDOMUS_STORE_URL": url})
+    assert "refuses this user or password" in refused.stderr
+    assert "a-wrong-one" not in refused.stderr
+
+
 def test_the_command_line_detaches_with_the_paths_of_its_own_folder(options, working, tmp_path):
     (tmp_path / "note").write_text("rye")
     detached = run_cli(*options, "--detach", "mill", "read", "--path", "note", cwd=tmp_path)

@@ -1,5 +1,6 @@
 """A JWT from the issuer that `auth.oidc` names, as a caller."""
 
+import logging
 from time import time
 from typing import Any
 
@@ -24,6 +25,7 @@ class OidcVerifier:
     def __init__(self, settings: Oidc) -> None:
         self._settings = settings
         self._keys = IssuerKeys(settings)
+        self._has_warned = False
         self._audiences = [*settings.audience]
         for each in settings.audience:
             # A client names the resource by a URL, to which its library may have added the slash.
@@ -36,7 +38,8 @@ class OidcVerifier:
             unverified = jwt.decode_complete(token, options={"verify_signature": False})
         except (jwt.PyJWTError, ValueError, RecursionError):
             return None
-        if unverified["payload"].get("iss") != self._settings.issuer:
+        if (issuer := unverified["payload"].get("iss")) != self._settings.issuer:
+            self._warn_of_slash(issuer)
             return None
         claims = await self._verify(token, unverified["header"])
         granted = self._settings
@@ -49,6 +52,19 @@ class OidcVerifier:
             claims=claims,
             issuer=granted.issuer,
         )
+
+    def _warn_of_slash(self, claimed: object) -> None:
+        """Once, since anyone can send such a token."""
+        ours = self._settings.issuer
+        other = ours.removesuffix("/") if ours.endswith("/") else ours + "/"
+        if claimed == other and not self._has_warned:
+            self._has_warned = True
+            logging.getLogger("majordomus").warning(
+                "a token names the issuer %r, but auth.oidc.issuer is %r; "
+                "they must be equal, the final slash too",
+                other,
+                ours,
+            )
 
     async def _verify(self, token: str, header: dict[str, Any]) -> dict[str, Any]:
         algorithm, key_id = header.get("alg"), header.get("kid")

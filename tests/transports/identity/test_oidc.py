@@ -148,6 +148,12 @@ def test_an_issuer_that_calls_itself_otherwise_is_named_in_the_log(service, issu
     assert f"it calls itself '{issuer.url}'" in caplog.text
 
 
+def test_an_issuer_that_differs_by_a_final_slash_is_named_once(service, issuer, oidc, caplog):
+    served = service(oidc(issuer=issuer.url + "/"))
+    assert [served.ask("/me", issuer.token()).status_code for _ in range(2)] == [401, 401]
+    assert caplog.text.count(f"a token names the issuer '{issuer.url}'") == 1
+
+
 def test_caches_handles_and_rates_belong_to_the_issuer_and_subject(service, issuer, oidc):
     namesake = {"auth.tokens": [{"name": "ada", "sha256": token_digest("static")}]}
     served = service(oidc(calls_per_minute=5) | namesake)
