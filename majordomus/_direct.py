@@ -255,6 +255,8 @@ class DirectCalls(ABC):
     ) -> Invocation:
         if wrong := options.keys() - CallOptions.__optional_keys__:
             raise TypeError(f"unexpected keyword {min(wrong)!r}; give the fields in one dict")
+        if not isinstance(options.get("caller"), Caller | None):
+            raise TypeError('caller= takes a Caller, such as Caller("bob")')
         if type(tokens) is not int or tokens < 0:
             raise InvalidInput("the budget must be a whole number of tokens, or 0 for none")
         return Invocation(

@@ -51,7 +51,7 @@ class CapabilityError(Exception):
         data: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__(detail)
-        self.detail = detail
+        self.detail = str(detail)  # people pass an exception, or a dict as they did to FastAPI
         self.field = field
         self.remedy = remedy
         self.data = None if data is None else dict(data)

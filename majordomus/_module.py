@@ -16,6 +16,18 @@ if TYPE_CHECKING:
 _Generator = TypeVar("_Generator", bound=Callable[..., Any])
 _Verifier = TypeVar("_Verifier", bound=Callable[..., Any])
 
+# What people write out of habit from FastAPI and FastMCP.
+_FOR_OTHERS = {
+    "get": '@module.query(http="GET /path")',
+    **{
+        method: f'@module.command(http="{method.upper()} /path")'
+        for method in ("post", "put", "patch", "delete")
+    },
+    "tool": "@module.query(mcp=True) or @module.command(mcp=True)",
+    "resource": "@module.query(resource=URI)",
+    "prompt": "@module.query(prompt=True)",
+}
+
 
 class Module(Declarations):
     """A named group of capabilities, with their settings and what they share.
@@ -43,6 +55,13 @@ class Module(Declarations):
 
     def __repr__(self) -> str:
         return f"Module({self.id!r})"
+
+    if not TYPE_CHECKING:  # a type checker would take every name for an attribute
+
+        def __getattr__(self, name):
+            if name in _FOR_OTHERS:
+                raise AttributeError(f"a Module has no {name!r}; write {_FOR_OTHERS[name]}")
+            return object.__getattribute__(self, name)
 
     @property
     def query(self) -> Decorator:
@@ -86,6 +105,8 @@ class Module(Declarations):
 
         Its `yield` gives the result, or raises the handler's error. It may be async.
         """
+        if not callable(middleware):
+            raise TypeError("@module.middleware takes no argument, and runs on every transport")
         self.middlewares.append(middleware)
         return middleware
 
@@ -104,6 +125,9 @@ class Module(Declarations):
         def decorator(handler: Callable[..., Any] | None = None, **options: Unpack[Options]) -> Any:
             if handler is None:
                 return lambda handler: decorator(handler, **options)
+            if isinstance(handler, str):
+                keyword = "http" if "/" in handler else "name"
+                raise TypeError(f"@module.{kind} takes only keywords; write {keyword}={handler!r}")
             capability: Capability[Any, Any] = Capability(self, kind, handler, options)
             self.capabilities.append(capability)
             return capability

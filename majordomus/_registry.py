@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from importlib import import_module
@@ -47,6 +47,8 @@ class Registry(DirectCalls):
         description: str = "",
         env_prefix: str | None = None,
     ) -> None:
+        if not isinstance(modules, Iterable) or isinstance(modules, str):
+            raise TypeError("Registry takes a list of modules; Registry.load takes a file")
         chosen = OUR_TRANSPORTS if transports is None else transports
         blueprint = Blueprint(
             name,

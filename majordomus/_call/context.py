@@ -99,6 +99,8 @@ class CallContext(CallArgument, Generic[_Settings, _State]):
         """Add a header to a successful answer over HTTP. The other transports have none."""
         if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
             raise ValueError("a header's name is letters, digits and -")
+        if not isinstance(value, str):
+            raise TypeError(f"the header {name} takes a str, not {type(value).__name__}")
         if not (value.isascii() and value.isprintable()):
             raise ValueError(f"the header {name} can carry only printable ASCII; percent-encode it")
         self._headers.append((name.lower(), value.strip()))

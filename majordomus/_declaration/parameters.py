@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -12,7 +13,8 @@ _FOR_FASTAPIS = {
     **dict.fromkeys(("Depends", "Security"), "Use(provider)"),
     **dict.fromkeys(("Header", "Cookie"), "majordomus.Header(name, only=True)"),
     **dict.fromkeys(("File", "UploadFile"), "the type majordomus.File"),
-    **dict.fromkeys(("Request", "Response", "BackgroundTasks"), "the type CallContext"),
+    **dict.fromkeys(("Request", "Response"), "the type CallContext"),
+    "BackgroundTasks": "a capability with job=True, and call.start",
 }
 
 
@@ -65,20 +67,35 @@ def parameters_of(function: Callable[..., Any]) -> tuple[Parameter, ...]:
         metadata = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
         use = next((mark for mark in (*metadata, each.default) if isinstance(mark, Use)), None)
         for mark in (*metadata, each.default, *parts_of(annotation)):
-            _refuse_fastapis(name, mark)
+            _refuse_leftover(name, mark)
+        if isinstance(each.default, msgspec.Meta):
+            raise TypeError(
+                f"its parameter {name!r} has a mark as its default; write `Annotated[TYPE, MARK]`"
+            )
         if name not in hints and use is None:
             raise TypeError(f"its parameter {name!r} has no annotation; give it its type")
         default = msgspec.NODEFAULT if each.default is each.empty else each.default
-        is_call = CallArgument in getattr(annotation, "__mro__", ())
+        is_call = _is_call(annotation)
         by_keyword = each.kind is each.KEYWORD_ONLY
         provider = use.provider if use else None
         parameters.append(Parameter(name, annotation, default, by_keyword, is_call, provider))
     return tuple(parameters)
 
 
-def _refuse_fastapis(parameter: str, mark: Any) -> None:
+def _is_call(annotation: Any) -> bool:
+    """It may be optional, so that the bare function can be called without it."""
+    members = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
+    classes = [each for each in members if each is not NoneType]
+    return len(classes) == 1 and CallArgument in getattr(classes[0], "__mro__", ())
+
+
+def _refuse_leftover(parameter: str, mark: Any) -> None:
     """Passed over, a `Depends` that a port has left would let any caller fill its parameter."""
     cls = mark if isinstance(mark, type) else type(mark)
     if cls.__name__ in _FOR_FASTAPIS and cls.__module__.startswith(("fastapi.", "starlette.")):
         ours = _FOR_FASTAPIS[cls.__name__]
         raise TypeError(f"its parameter {parameter!r} has FastAPI's {cls.__name__}; use {ours}")
+    if cls.__name__ == "Context" and cls.__module__.startswith(("fastmcp.", "mcp.server.")):
+        raise TypeError(
+            f"its parameter {parameter!r} has FastMCP's Context; use the type CallContext"
+        )

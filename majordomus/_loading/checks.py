@@ -39,6 +39,14 @@ _OPTION_TYPES: dict[str, tuple[Any, str]] = {
     "timeout": (int | float, "a number of seconds"),
     "view": (dict | list | tuple, "a dict, or a list of them"),
 }
+# The keywords of FastAPI's and FastMCP's decorators.
+_FOR_OTHERS = {
+    **dict.fromkeys(("description", "summary"), "write it in the docstring"),
+    **dict.fromkeys(("title", "annotations"), "give it in mcp=Tool(...)"),
+    "status_code": "write http=Http(route, status=...)",
+    "response_model": "write it as the return annotation",
+    "dependencies": "add a parameter with Use(provider), or a middleware",
+}
 
 
 def module_faults(module: Module) -> Iterator[str]:
@@ -70,7 +78,9 @@ def option_faults(capability: Capability[Any, Any], keywords: Iterable[str]) -> 
     if not re.fullmatch(_NAME, str(capability.name)):
         yield f"its name is malformed; {_NAME_RULE}"
     for name, value in options.items():
-        if name not in known:
+        if name not in known and name in _FOR_OTHERS:
+            yield f"unknown keyword {name!r}; {_FOR_OTHERS[name]}"
+        elif name not in known:
             yield unknown("keyword", name, known)
         elif name in _OPTION_TYPES and not isinstance(value, _OPTION_TYPES[name][0]):
             yield f"{name}= takes {_OPTION_TYPES[name][1]}"

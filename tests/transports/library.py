@@ -41,7 +41,9 @@ async def endless_words(start, arguments):
     return (f"{arguments.get('id')}{start}{number}" for number in itertools.count())
 
 
-def broken(start):
+def topic_or_failure(start):
+    if start:
+        return {"t": "tea"}.get(start)
     raise ValueError("a password")
 
 
@@ -55,7 +57,7 @@ def review(id: int, tone: Tone = Tone.KIND, words: tuple[str, ...] = (), long: b
     return f"Review {book(id).title}: {tone.value} {list(words)}" + " at length" * 5000 * long
 
 
-@library.query(prompt="dialogue", complete={"topic": broken})
+@library.query(prompt="dialogue", complete={"topic": topic_or_failure})
 def dialogue(call: CallContext, topic: str = "") -> list[Content]:
     name = call.ask("Who speaks?", str)
     return [Content(file=COVER), Content(f"I am {name}.", role="assistant")]

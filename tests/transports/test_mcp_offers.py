@@ -169,6 +169,7 @@ def test_completion_comes_from_an_enum_a_function_or_a_query(ask):
     words = suggest(ask, REVIEW, "words", "w", {"id": "2"})
     assert (words.values[:2], len(words.values), words.has_more) == (["2w0", "2w1"], 100, True)
     assert suggest(ask, REVIEW, "tome").code == -32602
+    assert [suggest(ask, "dialogue", "topic", start).values for start in "tx"] == [["tea"], []]
     failed = suggest(ask, "dialogue", "topic")
     assert failed.message == "completing library.dialogue failed with ValueError"
 

@@ -89,7 +89,9 @@ def _input_for(query: Capability[Any, Any], text: str, others: Mapping[str, str]
 async def _call(
     function: Any, text: str, others: Mapping[str, str], seconds: float, doing: str
 ) -> list[Any]:
-    def first(values: Iterable[Any]) -> Any:
+    def first(values: Iterable[Any] | None) -> Any:
+        if values is None or isinstance(values, str):
+            return [values] if values else []
         return to_json(list(islice(values, _MOST_VALUES + 1)))
 
     arguments = (text, others)[: len(inspect.signature(function).parameters)]
