@@ -89,7 +89,7 @@ def run(visit, capability, **input):
     visit.page.get_by_role("heading", name=capability, exact=True).wait_for()
     answer = visit.run()
     visit.answer.locator(".result").wait_for()
-    assert visit.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert visit.fits_the_screen()
     assert visit.page.locator("main img, main b").count() == 0
     return answer
 

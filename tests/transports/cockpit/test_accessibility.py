@@ -2,10 +2,15 @@ from pathlib import Path
 
 import pytest
 
+from majordomus import Registry
+
+from ...capabilities.mounts.registries import write
+from ...serving import running
 from .reading import address, conversation, run, service_in
 from .visiting import visiting
 
 AXE = Path(__file__).parents[3] / "node_modules" / "axe-core" / "axe.min.js"
+DRAWING = b'<svg xmlns="http://www.w3.org/2000/svg" width="48" height="32"/>'
 CALLS = {
     "pack.search": {"pattern": "refund", "context_lines": 1, "max_matches": 2},
     "pack.select": {"question": "refund", "budget": 600},
@@ -72,4 +77,35 @@ def test_the_sign_in_has_no_serious_fault(tab, guarded):
         visit.expected_statuses.add(401)
         visit.go("/")
         tab.locator(".sign-in").wait_for()
+        assert serious_faults(tab) == []
+
+
+def test_a_file_a_job_and_a_question_have_no_serious_fault(tab, studio_url):
+    picture = {"name": "a.svg", "mimeType": "image/svg+xml", "buffer": DRAWING}
+    with visiting(tab, studio_url) as visit:
+        visit.expected_statuses = {409, 428}
+        visit.open("studio.rename")
+        visit.field("picture").set_input_files(picture)
+        visit.press("Run")
+        visit.answer.get_by_role("img").wait_for()
+        assert serious_faults(tab) == []
+
+        visit.go(address("studio.render", {"name": "never released"}))
+        visit.press("Run")
+        visit.answer.get_by_text("sketching").wait_for()
+        assert serious_faults(tab) == []
+        visit.press("Cancel job")
+        visit.answer.get_by_text("The job was cancelled.").wait_for()
+
+        visit.open("studio.sign")
+        visit.run_command()
+        tab.get_by_text("Who signs <it>?").wait_for()
+        assert serious_faults(tab) == []
+
+
+def test_a_mount_that_is_down_has_no_serious_fault(tab, tmp_path):
+    file = write(tmp_path, gone={"command": ["false"]})
+    with running(Registry.load(file).asgi()) as url, visiting(tab, url) as visit:
+        visit.go("/")
+        tab.get_by_text("mount is down").wait_for()
         assert serious_faults(tab) == []

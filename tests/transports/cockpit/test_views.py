@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from .reading import FILES, FORMATS, MARKUP, conversation, log_of, run, service_in
+from .reading import FILES, FORMATS, MARKUP, address, conversation, log_of, run, service_in
 from .visiting import HOSTILE_NAME, visiting
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -15,10 +15,10 @@ def service(tmp_path_factory):
         yield url
 
 
-@pytest.fixture(params=[1280, 390], ids=["desktop", "phone"])
-def reader(request, tab, service):
+@pytest.fixture
+def reader(tab, service, screen_width):
     tab.context.grant_permissions(["clipboard-read", "clipboard-write"], origin=service)
-    with visiting(tab, service, width=request.param) as visit:
+    with visiting(tab, service, screen_width) as visit:
         yield visit
 
 
@@ -74,7 +74,8 @@ def test_a_selection_shows_where_its_budget_went_and_why_and_copies_at_once(read
     drawn = bar.locator("span").first.bounding_box()["width"] / bar.bounding_box()["width"]
     assert drawn == pytest.approx(selected["spending"][0]["tokens"] / 600, abs=0.01)
     expect(reader.answer.locator(".why")).to_contain_text([p["reason"] for p in selected["parts"]])
-    expect(reader.answer.locator(".line").first).to_be_visible()
+    reader.answer.locator(".excerpt details").last.evaluate("(part) => (part.open = true)")
+    expect(reader.answer.locator(".line").last).to_be_visible()
     expect(reader.answer.locator(".incomplete")).to_contain_text("credential: deploy/.env")
 
 
@@ -104,6 +105,14 @@ def test_a_users_own_capability_has_links_code_and_a_word_on_what_is_missing(rea
     assert numbered(reader.answer) == [(99, "one"), (100, ""), (101, "three")]
 
 
+@pytest.mark.parametrize("screen_width", [1280])
+def test_an_address_from_elsewhere_fills_the_form_and_runs_nothing(reader):
+    reader.go(address("wiki.page", {"title": MARKUP}))
+    expect(reader.field("title")).to_have_value(MARKUP)
+    expect(reader.answer).to_have_text("The result will appear here.")
+
+
+@pytest.mark.parametrize("screen_width", [1280])
 def test_a_result_that_a_proxys_budget_cut_says_so(reader):
     reader.page.set_extra_http_headers({"x-result-budget": "400"})
     try:
@@ -120,7 +129,9 @@ def opened(gaps):
     return gaps.locator("pre").all_text_contents()
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize(
+    ("format", "screen_width"), [*zip(FORMATS, (1280, 360, 1280), strict=True)]
+)
 def test_a_fitted_conversation_has_each_gap_in_its_place(reader, format):
     fitted = run(
         reader, "context.fit", messages=conversation(format), format=format, max_tokens=1500

@@ -9,6 +9,7 @@ import { linked } from "./links.js";
 import { sentence, valueAt } from "./paths.js";
 import { fileNameOf, textTools } from "./text.js";
 
+const FEW_LINES = 30;
 const OWN_NUMBER = /^ *(\d+): ?/;
 
 export function codeView({ hint, items, result, find, call }) {
@@ -76,14 +77,14 @@ function heading({ item, path }, hint) {
   return h("p.path", path !== null && h("code", linked(item, hint.path, path)));
 }
 
-/** The reasons are the overview, so only the first excerpt starts open. */
-function explained({ item, lines }, hint, find, isOpen) {
+/** The reasons are the overview, so only the first excerpt starts open, if it is short. */
+function explained({ item, lines }, hint, find, isFirst) {
   const [first, last] = [lines[0].number, lines.at(-1).number];
   const isRange = first < last && last - first + 1 === lines.length;
   const summary = isRange ? `Lines ${first}–${last}` : counted(lines.length, "line");
   const why = sentence(hint.say, (path) => find(path, item));
   const details = disclosure([summary, " ", h("span.note.why", why)], () => linesView(lines));
-  details.open = isOpen;
+  details.open = isFirst && lines.length <= FEW_LINES;
   return details;
 }
 

@@ -5,7 +5,8 @@ import { h } from "../ui/dom.js";
 import { exact, percent } from "../ui/format.js";
 import { valueAt, wordsOf } from "./paths.js";
 
-const COLOURS = 8;
+// All but the red one, which would read as a limit that fails.
+const COLOURS = [0, 1, 2, 3, 4, 6, 7];
 
 export function sharesView({ hint, items, find }) {
   const shares = items
@@ -14,7 +15,7 @@ export function sharesView({ hint, items, find }) {
     .map(({ label, value }, index) => ({
       label: asText(label ?? "–"),
       value: Number(value),
-      colour: `colour-${index % COLOURS}`,
+      colour: `colour-${COLOURS[index % COLOURS.length]}`,
     }));
   const spent = shares.reduce((sum, share) => sum + share.value, 0);
   const limit = isNumber(find(hint.limit)) ? Number(find(hint.limit)) : null;

@@ -9,8 +9,6 @@ import { linked } from "./links.js";
 import { table } from "./table.js";
 import { longText, textTools } from "./text.js";
 
-export { longText };
-
 const LONGEST_FACT = 160;
 const LONGEST_FIGURE = 16;
 const LARGEST_INLINE_MAP = 24;
