@@ -108,7 +108,9 @@ _compiled = cache(re.compile)
 
 @cache
 def _stemmer() -> Callable[[list[str]], list[str]]:
-    import Stemmer
+    import snowballstemmer  # it gives PyStemmer's quicker one, where that is installed
 
-    stem: Callable[[list[str]], list[str]] = Stemmer.Stemmer("english", 0).stemWords
+    stemmer = snowballstemmer.stemmer("english")
+    stemmer.maxCacheSize = 0  # _TERMS remembers already
+    stem: Callable[[list[str]], list[str]] = stemmer.stemWords
     return stem
