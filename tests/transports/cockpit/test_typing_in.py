@@ -60,6 +60,13 @@ def test_a_struct_is_marked_for_its_own_fault_and_left_out_while_it_is_empty(stu
     expect(studio.page.locator(".faulty > summary")).to_be_focused()
     expect(studio.page.locator(".faulty > .fault")).to_contain_text("low is above high")
 
+    studio.open("studio.album")
+    studio.page.locator("form summary", has_text="cover").click()
+    studio.field("caption").fill("front")
+    studio.run()
+    for name in ("pictures", "file"):
+        expect(studio.field(name)).to_have_attribute("aria-invalid", "true")
+
 
 def test_an_answer_is_marked_as_old_while_the_input_differs(studio):
     studio.open("studio.add")

@@ -65,7 +65,7 @@ export function catalogPage(catalog, query) {
     const known = new Set(catalog.modules.map((each) => each.id));
     const lost = tag ? [] : Object.keys(catalog.health).filter((id) => !known.has(id));
     const shown = catalog.modules.filter((each) => members.has(each.id));
-    return [...shown, ...lost.map((id) => ({ id }))].map(({ id, description }) => {
+    return [...lost.map((id) => ({ id })), ...shown].map(({ id, description }) => {
       const health = own(catalog.health, id);
       const about = description ? h("p.muted", inline(description)) : null;
       const header = h("header", h("h2", id), about, health && healthBadge(health));

@@ -22,6 +22,8 @@ const CANCELLED_COMMAND = "Cancelled. The command may already have made its chan
 /** `given` is the input that the address holds. `onSettled` is called whenever a call has ended. */
 export function workbench(capability, catalog, given, onSettled) {
   const isCommand = capability.kind === "command";
+  // A newer query replaces an older one. A command or a job is never started twice by a slip.
+  const runsAlone = isCommand || capability.job;
   const input = inputPanel(capability);
   const calls = callsPanel(capability, input.read, catalog.needs_token);
   const answer = answerArea(input.read);
@@ -49,8 +51,7 @@ export function workbench(capability, catalog, given, onSettled) {
 
   async function onsubmit(event) {
     event.preventDefault();
-    // A newer query replaces an older one. A command is never sent twice by a slip.
-    if (obstacle || (underWay && isCommand)) return;
+    if (obstacle || (underWay && runsAlone)) return;
     clearFaults(form);
     const value = input.read({ aloud: true });
     if (value === undefined || (isCommand && !(await mayRun(capability, value)))) return;
@@ -66,7 +67,7 @@ export function workbench(capability, catalog, given, onSettled) {
     const place = answer.begin(value);
     const onReach = (reached) => underWay === controller && (last = { input: value, ...reached });
     last = null;
-    submit.ariaDisabled = isCommand ? "true" : null;
+    submit.ariaDisabled = runsAlone ? "true" : null;
     fill(status);
     const error = await work({
       capability,
@@ -97,8 +98,13 @@ export function workbench(capability, catalog, given, onSettled) {
       fill(place, h("p.empty", "Run it again with the new token."));
       return false;
     }
-    fill(place, problemView(problem));
-    const control = problem.field && input.blame(problem.field, problem.detail);
+    const flaws = flawsOf(problem);
+    const controls = flaws.map(({ field, detail }) => input.blame(field, detail));
+    const control = controls.find(Boolean);
+    // A list of flaws says nothing new once each stands at its field.
+    const isAllSaid =
+      controls.every(Boolean) && Object.keys(problem.data ?? {}).join() === "errors";
+    fill(place, problemView(control && isAllSaid ? { ...problem, data: null } : problem));
     if (control) reveal(control);
     return !control;
   }
@@ -121,6 +127,13 @@ export function workbench(capability, catalog, given, onSettled) {
   restore(keepDraft(capability, given?.input, () => ({ input: input.read(), last })));
   if (given?.runs && !isCommand) setTimeout(() => form.requestSubmit());
   return h("div.workbench", form, h("div.stack", calls.element, answer.element));
+}
+
+/** An invalid input may have several, each with its `field` and `detail`. */
+function flawsOf(problem) {
+  const listed = problem.code === "invalid_input" && Array.isArray(problem.data?.errors);
+  const flaws = listed ? problem.data.errors : [problem];
+  return flaws.map((each) => ({ field: String(each?.field ?? ""), detail: each?.detail }));
 }
 
 function whyNotRunnable(capability) {
