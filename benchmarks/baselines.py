@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from majordomus import InvalidInput, NotFound, Refused
+from majordomus.extend import parse_json
 from majordomus.text import decode_text
 
 from .reports import FORMAT_VERSION, Run
@@ -23,6 +24,7 @@ class _Header(msgspec.Struct):
 def read_run(file: Path, field: str = "against") -> Run:
     try:
         text = decode_text(file.read_bytes())
+        _check_syntax(text)
         version = msgspec.json.decode(text, type=_Header).version
         if version > FORMAT_VERSION:
             raise Refused(
@@ -40,6 +42,16 @@ def read_run(file: Path, field: str = "against") -> Run:
         raise InvalidInput(detail, field=field, remedy=_MAKE_ONE) from None
     except ValueError as error:
         raise InvalidInput(f"{str(file)!r} is no file name: {error}", field=field) from None
+
+
+def _check_syntax(text: str) -> None:
+    """msgspec gives only a byte's offset, where a person needs the line."""
+    if not text.strip():
+        raise msgspec.DecodeError("it is empty")
+    try:
+        parse_json(text, field="file")
+    except InvalidInput as error:
+        raise msgspec.DecodeError(error.detail.removeprefix("file: ")) from None
 
 
 def check_destination(file: Path) -> None:

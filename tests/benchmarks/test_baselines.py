@@ -36,6 +36,16 @@ def test_what_is_no_saved_run_is_refused_with_a_remedy(tmp_path, content):
         read_run(tmp_path / "b.json")
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("\n", "it is empty"), ("{\n<<<<<<< HEAD\n}", "'<' at line 2, column 1")],
+)
+def test_a_damaged_baseline_is_refused_with_the_place(tmp_path, content, cause):
+    (tmp_path / "b.json").write_text(content)
+    with pytest.raises(InvalidInput, match=f"is not a saved run: .*{cause}"):
+        read_run(tmp_path / "b.json")
+
+
 def test_an_absent_baseline_says_how_to_make_one(tmp_path):
     with pytest.raises(NotFound, match="bench run --save"):
         read_run(tmp_path / "b.json")
