@@ -50,7 +50,7 @@ def verify_pack(request: PackVerifyInput, call: PackCall) -> PackVerification:
         raise NotFound(detail, field="dir", remedy="name one that `pack build` wrote") from None
     try:
         manifest, findings = _read_manifest(folder / MANIFEST_FILE)
-        check = _Check(folder, manifest, denied_patterns(call.settings), _tokenizer(manifest, call))
+        check = _Audit(folder, manifest, denied_patterns(call.settings), _tokenizer(manifest, call))
     except BadManifest as problem:
         finding = PackFinding(Code.MANIFEST, str(problem), problem.remedy, MANIFEST_FILE)
         return PackVerification(passes=False, findings=[finding])
@@ -95,7 +95,7 @@ def _tokenizer(manifest: Manifest, call: PackCall) -> Tokenizer:
         raise BadManifest(f"names an {error.detail}", remedy) from None
 
 
-class _Check:
+class _Audit:
     def __init__(
         self, folder: Path, manifest: Manifest, denied: Patterns, tokenizer: Tokenizer
     ) -> None:

@@ -84,7 +84,7 @@ def test_a_folder_that_is_no_repository_is_read_under_its_gitignore(tmp_path):
     assert "give `untracked`" in folder.plan().reason
     assert folder.carried(untracked=True) == [".gitignore", "src/a"]
     assert folder.call("verify", dir=str(folder.build(untracked=True))).passes
-    assert "names no commit" in folder.plan(untracked=True, since="HEAD").reason
+    assert "has no commits" in folder.plan(untracked=True, since="HEAD").reason
     assert codes(folder.write({"key": TOKEN}).plan(untracked=True).findings) == ["pack.leak"]
 
 
