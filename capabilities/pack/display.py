@@ -103,9 +103,7 @@ def selected_summary(result: PackSelected) -> str:
     counts = ", ".join(f"{count:,} {how}" for how, count in shown.items() if count)
     files = plural(len({part.path for part in result.parts}), "file")
     line = f"{plural(result.tokens, 'token')}" + (f" from {files} ({counts})" if counts else "")
-    lines = [
-        line + (f"; {result.omitted_count:,} more did not fit" if result.omitted_count else "")
-    ]
+    lines = [line + (f"; {result.omitted_count:,} more not shown" if result.omitted_count else "")]
     if result.withheld:
         more = len(result.withheld) - _MOST_WARNINGS
         names = ", ".join(result.withheld[:_MOST_WARNINGS]) + f" and {more:,} more" * (more > 0)

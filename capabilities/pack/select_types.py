@@ -31,6 +31,7 @@ class PackSelectInput(PackProfilesInput, kw_only=True):
     question: Annotated[
         Annotated[str, Meta(max_length=200_000)] | None,
         Positional,
+        Piped,
         Meta(description="Prose, names, paths or a traceback. Without one, you get an overview."),
     ] = None
     budget: Annotated[Positive, Meta(description="The most tokens in the text.")] = 16_000

@@ -15,6 +15,8 @@ _REMEDIES = {
 
 def explain_json(data: bytes | str, error: msgspec.DecodeError) -> tuple[str, str]:
     """The cause, and the remedy. Of the text, which may hold a credential, it shows one sign."""
+    if not data.strip():
+        return "it is empty", "for an input with no fields, write {}"
     if position := _half_a_character(data):
         return (
             f"half of a surrogate pair (position {position}) is not valid Unicode",

@@ -46,7 +46,7 @@ PathOrUrl = Annotated[str, Meta(extra={Mark.PATH_OR_URL: True})]
 """A setting that is a URL or `user@host:path`, as written, or else a path, made absolute."""
 
 Piped = Meta(extra={Mark.PIPED: True})
-"""On the CLI, the value `-` fills this list from standard input, one item a line."""
+"""On the CLI, the value `-` fills this text from standard input, or this list with its lines."""
 
 Secret = Meta(extra={Mark.SECRET: True})
 """This setting is a credential: it comes from the environment, never a file or a flag."""

@@ -242,6 +242,12 @@ def test_an_unknown_name_lists_the_known_ones():
         count_tokens("text", "qwen")
 
 
+def test_a_models_name_is_told_its_vocabulary():
+    with pytest.raises(InvalidInput) as raised:
+        count_tokens("text", "gpt-4")
+    assert raised.value.remedy == "the vocabulary of that model is cl100k_base"
+
+
 @pytest.mark.parametrize(
     ("vocabulary", "models"),
     [

@@ -235,13 +235,15 @@ def _read(source: str, most: int) -> bytes:
 
 
 def _with_piped(field: Field, texts: list[str], most: int) -> Any:
-    """One item a line, or ended by NUL as `git ls-files -z` and `find -print0` write them."""
+    """A list has one item a line, or ended by NUL as `git ls-files -z` and `find -print0` write them."""
     data = _read(STANDARD_STREAM, most)
     try:
         text = decode_text(data)
     except UnicodeError:
         detail = f"{field.name}: standard input is not UTF-8"
         raise InvalidInput(detail, field=field.name, remedy="pipe it in as UTF-8") from None
-    items = text.split("\0") if "\0" in text else text.replace("\r\n", "\n").split("\n")
     others = [each for each in texts if each != STANDARD_STREAM]
+    if not field.item:
+        return field.from_texts([*others, text])
+    items = text.split("\0") if "\0" in text else text.replace("\r\n", "\n").split("\n")
     return field.from_texts([*others, *filter(None, items)])

@@ -133,6 +133,8 @@ def _help(field: Field) -> str:
     elif field.item:
         piped = "; `-` reads a list from standard input" if Mark.PIPED in field.shape.marks else ""
         notes.append(f"[repeatable{piped}]")
+    elif Mark.PIPED in field.shape.marks:
+        notes.append("[`-` is standard input]")
     if field.required:
         notes.append("[required]")
     elif (default := _default(field)) not in (msgspec.NODEFAULT, None, "", (), [], {}):

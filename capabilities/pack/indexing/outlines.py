@@ -11,7 +11,7 @@ from .corpus import Corpus, IndexedFile
 from .digests import count_branches
 
 
-class Content(Struct, frozen=True, array_like=True, gc=False):
+class PassageContent(Struct, frozen=True, array_like=True, gc=False):
     """What a passage is ranked by."""
 
     terms: dict[str, int]
@@ -32,17 +32,19 @@ class Outlines:
             self._parsed[file.path] = self._parse(file)
         return self._parsed[file.path]
 
-    def contents(self, file: IndexedFile) -> list[Content]:
+    def contents(self, file: IndexedFile) -> list[PassageContent]:
         """That of each passage."""
         document = self._corpus.open(file)
         if document is None:
             return []
         name = f"{file.entry.oid}:{document.language}:{document.note}"
-        contents = self._cache.get_many("passage-contents", [name], list[Content]).get(name)
+        contents = self._cache.get_many("passage-contents", [name], list[PassageContent]).get(name)
         if contents is None:
             passages = self.of(file).passages
             texts = ("".join(document.lines[each.start - 1 : each.end]) for each in passages)
-            contents = [Content(dict(count_terms(t)), len(t), count_branches(t)) for t in texts]
+            contents = [
+                PassageContent(dict(count_terms(t)), len(t), count_branches(t)) for t in texts
+            ]
             self._cache.put_many("passage-contents", {name: contents})
         return contents
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..indexing.corpus import IndexedFile
 from ..indexing.digests import plain_name
-from ..indexing.outlines import Content, Outlines
+from ..indexing.outlines import Outlines, PassageContent
 from ..outlining.outline import Passage
 from .files import FileRanking, RankedFile, damping, terms_of_name
 from .question import FileReference, Question
@@ -44,7 +44,7 @@ class RankedPassage:
 class _Signs:
     of: RankedFile
     passage: Passage
-    content: Content
+    content: PassageContent
     matched: dict[str, float]
     text: float
     own_name: float
@@ -96,7 +96,7 @@ def _worth_opening(files: list[RankedFile], budget: int) -> list[RankedFile]:
 def _signs(
     ranked: RankedFile,
     passage: Passage,
-    content: Content,
+    content: PassageContent,
     ranking: FileRanking,
     question: Question,
 ) -> _Signs:

@@ -13,7 +13,7 @@ from ..._call.current import CURRENT_CALL
 from ..._config.sections import TokenizerSettings
 from ..._errors import InvalidInput, Refused, unknown
 from . import engines
-from .families import BUNDLED, TOKENIZER
+from .families import BUNDLED, TOKENIZER, tokenizer_for_model
 from .windows import Encode, count_in_windows
 
 if TYPE_CHECKING:
@@ -93,11 +93,11 @@ def find_tokenizer(name: str | None = None, registry: Registry | None = None) ->
         return _BUNDLED[name or TOKENIZER]
     files = _operators_files(registry)
     if name not in files:
-        raise InvalidInput(
-            unknown("tokenizer", name, [*files, *BUNDLED]),
-            field="tokenizer",
-            remedy="name one of those, or add a tokenizer.json to the setting tokenizers.files",
-        )
+        remedy = "name one of those, or add a tokenizer.json to the setting tokenizers.files"
+        if vocabulary := tokenizer_for_model(name):
+            remedy = f"the vocabulary of that model is {vocabulary}"
+        detail = unknown("tokenizer", name, [*files, *BUNDLED])
+        raise InvalidInput(detail, field="tokenizer", remedy=remedy)
     try:
         status = files[name].stat()
         return _from_file(name, files[name], (status.st_mtime_ns, status.st_size))

@@ -120,3 +120,13 @@ def test_the_cli_takes_a_pattern_a_path_and_a_pack_by_position(repo):
     assert cli(repo.add(FILES), "search", "three").stdout == b"src/b.py:1:three\n"
     assert cli(repo, "read", "src/b.py").stdout == b"three\n"
     assert cli(repo, "verify", repo.build()).stdout == b"Verified: 2 files in 1 shard.\n"
+
+
+def test_the_cli_reads_a_question_from_a_pipe(repo):
+    repo.add({"till.py": "def refund(order):\n    return -order.total\n"})
+    asked = cli(repo, "select", "-", "--json", piped=b"Traceback:\n  in refund\n")
+    assert "refund" in json.loads(asked.stdout)["parts"][0]["reason"]
+
+
+def test_an_empty_input_is_called_empty(repo):
+    assert b"not valid JSON: it is empty" in cli(repo.add(FILES), "plan", "--input", "-").stderr
