@@ -235,7 +235,7 @@ def _read(source: str, most: int) -> bytes:
 
 
 def _with_piped(field: Field, texts: list[str], most: int) -> Any:
-    """A list has one item a line, or ended by NUL as `git ls-files -z` and `find -print0` write them."""
+    """A list's items end with a line, or with NUL as `git ls-files -z` writes them."""
     data = _read(STANDARD_STREAM, most)
     try:
         text = decode_text(data)
