@@ -75,6 +75,22 @@ def test_a_head_that_never_ends_is_refused(connect, sent, status):
     assert until_closed(connect(sent)).startswith(b"HTTP/1.1 " + status)
 
 
+@pytest.mark.parametrize(
+    ("target", "detail"),
+    [
+        (b"/healthz?a=" + b"a" * 70_000, "the URL is over the limit of 65,536 bytes"),
+        (b"/healthz?name=Ada Lovelace", "the request is not valid HTTP"),
+    ],
+    ids=["long", "with a space"],
+)
+def test_a_url_that_cannot_be_parsed_gets_a_problem(connect, target, detail):
+    sent = b"GET " + target + b" HTTP/1.1\r\nhost: localhost\r\n\r\n"
+    head, _, body = until_closed(connect(sent)).partition(b"\r\n\r\n")
+    assert head.startswith(b"HTTP/1.1 400")
+    assert b"application/problem+json" in head
+    assert json.loads(body)["detail"] == detail
+
+
 def test_a_client_that_stops_sending_is_closed(connect):
     answered = [connect(HEALTH + b"\r\n") for _ in range(2)]
     for connection, rest in zip(answered, (HEALTH, b"\r\n"), strict=True):

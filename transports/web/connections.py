@@ -75,7 +75,7 @@ class BoundedProtocol(HttpToolsProtocol):
             piece, data = data[:room], data[room:]
             self._head_bytes += len(piece)
             super().data_received(piece)
-            if self.transport.is_closing():
+            if self._is_refused or self.transport.is_closing():
                 return
             if self._head_bytes == _HEAD_BYTES:
                 self._refuse(*_too_long(self.url))
@@ -93,6 +93,15 @@ class BoundedProtocol(HttpToolsProtocol):
         earned = self._seconds_left + len(body) / _SLOWEST_BYTES_A_SECOND
         self._head_bytes, self._seconds_left = 0, min(earned, self._client_seconds)
         super().on_body(body)
+
+    def send_400_response(self, msg: str) -> None:
+        """For what httptools cannot parse. uvicorn's own answer is plain text, with no cause."""
+        if len(self.url) >= _URL_BYTES:
+            self._refuse(*_too_long(self.url))
+        else:
+            remedy = "percent-encode the URL, check the headers, and use http://, not https://"
+            error = InvalidInput("the request is not valid HTTP", remedy=remedy)
+            self._refuse(HTTPStatus.BAD_REQUEST, error)
 
     def _check_later(self) -> None:
         self._timer = self.loop.call_later(self._client_seconds / _CHECKS, self._check)
@@ -145,7 +154,7 @@ class BoundedProtocol(HttpToolsProtocol):
 
 def _too_long(url: bytes) -> tuple[HTTPStatus, CapabilityError]:
     remedy = "send a long input in the body of a POST"
-    if len(url) >= _URL_BYTES:  # httptools answers the same for one that fits in a head
+    if len(url) >= _URL_BYTES:
         detail = f"the URL is over the limit of {_URL_BYTES:,} bytes"
         return HTTPStatus.BAD_REQUEST, InvalidInput(detail, remedy=remedy)
     detail = f"the URL and the headers are over the limit of {_HEAD_BYTES:,} bytes"
