@@ -1,0 +1,33 @@
+"""A job in parity, the benchmarks and the contract."""
+
+from majordomus import Module, Registry
+from majordomus.capabilities.catalog.changes import compare_contracts
+
+sums = Module("sums")
+
+
+@sums.query(http=True, cli=True, mcp=True, job=True, cases={"two": {"number": 2}})
+def double(number: int) -> int:
+    return 2 * number
+
+
+def test_parity_and_the_benchmark_cover_a_job():
+    with Registry([sums]) as registry:
+        report = registry.call("capabilities.parity", {"ids": [double.id], "inputs": 0})
+        run = {"quick": True, "capability": [double.id], "transport": ["direct"]}
+        measured = registry.call("bench.run", run)
+    assert report.passes, report.differences
+    assert [(each.results, len(each.transports)) for each in report.checked] == [(1, 4)]
+    assert ([each.capability for each in measured.results], measured.failures) == ([double.id], [])
+
+
+def test_ceasing_to_be_a_job_breaks_the_contract_and_becoming_one_does_not():
+    def exported(job):
+        module = Module("sums")
+        module.query(job=job)(double.handler)
+        return Registry([module]).call("capabilities.export")
+
+    job, plain = exported(True), exported(False)
+    lost, gained = compare_contracts(job, plain), compare_contracts(plain, job)
+    assert ("kind_changed", "job") in [(each.kind.value, each.place) for each in lost.breaking]
+    assert gained.breaking == []
