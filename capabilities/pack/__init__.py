@@ -112,12 +112,7 @@ def select(request: PackSelectInput, call: PackCall) -> PackSelected:
     """
     from .composing.selecting import select_text
 
-    selected = select_text(request, call)
-    if not request.itemize:
-        return selected
-    from .itemizing import itemize
-
-    return itemize(selected, request, call)
+    return select_text(request, call)
 
 
 @pack.query(

@@ -7,6 +7,8 @@ import msgspec
 from msgspec import Meta
 
 JobState = Literal["queued", "running", "cancelling", "completed", "failed", "cancelled"]
+# The time limit of a job that declares none.
+JOB_SECONDS = 24 * 3600
 ENDED: tuple[JobState, ...] = ("completed", "failed", "cancelled")
 
 

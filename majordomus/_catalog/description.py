@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from .._call.job_status import JOB_SECONDS
 from .._declaration.capability import Capability, Stability
 from .._registry import Registry
 from .._types.json_values import to_json
@@ -148,7 +149,8 @@ class CapabilityDescription(CapabilitySummary):
 
 def _policies(registry: Registry, capability: Capability[Any, Any]) -> Policies:
     cache, waiver = capability.cache, capability.benchmark
-    default_seconds = registry.runtime.settings["limits"].call_seconds
+    limits = registry.runtime.settings["limits"]
+    default_seconds = JOB_SECONDS if capability.is_job else limits.call_seconds
     return Policies(
         cache=CacheDescription(cache.max_entries, _finite(cache.ttl)) if cache else None,
         benchmark=BenchmarkPolicy(waiver is None, waiver.reason if waiver else None),

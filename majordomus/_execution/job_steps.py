@@ -6,13 +6,12 @@ import msgspec
 
 from .._call.deadline import Deadline
 from .._call.invocation import Reply
+from .._call.job_status import JOB_SECONDS
 from .._call.questions import Answers
 from .._errors import InternalError, Unavailable
 from .._types.files import File
 from . import steps
 from .execution import Execution, Proceed
-
-_USUAL_SECONDS = 24 * 3600
 
 
 async def queue_job(proceed: Proceed, execution: Execution) -> Reply:
@@ -36,7 +35,7 @@ async def queue_job(proceed: Proceed, execution: Execution) -> Reply:
 
 
 async def run_as_job(proceed: Proceed, execution: Execution) -> Reply:
-    call, seconds = execution.call, execution.capability.options.get("timeout", _USUAL_SECONDS)
+    call, seconds = execution.call, execution.capability.options.get("timeout", JOB_SECONDS)
     call._deadline = _JobDeadline(seconds, execution.invocation.deadline)
     call._answers = _NoAnswers()
     return await proceed(execution)

@@ -229,3 +229,7 @@ def test_what_cannot_be_a_job_is_a_fault():
         refused.value.faults, ("a stream", "credential", "no job"), strict=True
     ):
         assert words in fault
+
+
+def test_a_job_is_described_with_a_day_as_its_time_limit(registry):
+    assert registry.call("capabilities.describe", {"id": "mill.grind"}).policies.timeout == 86_400

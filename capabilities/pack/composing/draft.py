@@ -57,6 +57,8 @@ class Draft:
         self._shown: dict[str, _Shown] = {}
         self._before: list[str] = []
         self._after: list[str] = []
+        # The content of each aside, such as the map, by its title.
+        self.asides: dict[str, str] = {}
         # The files whose changes a review's diff shows in full.
         self.in_diff: set[str] = set()
         self.room = room
@@ -147,7 +149,8 @@ class Draft:
                 cost += self._count(piece)
                 taken.append(piece)
         if taken:
-            text = self._frame.aside(tag, title, "".join(taken))
+            self.asides[title] = "".join(taken)
+            text = self._frame.aside(tag, title, self.asides[title])
             (self._before if first else self._after).append(text)
             self.left -= cost
         return taken
@@ -161,6 +164,10 @@ class Draft:
             blocks.append(self._frame.file(show(shown.file.path), shown.document.note, written))
         body = "".join([*self._before, *blocks, *self._after])
         return (self._frame.selection(self._lead, body) if self.left >= 0 else ""), parts
+
+    def contents(self) -> list[str]:
+        """The text of each part that `write` gives."""
+        return [content for shown in self._shown.values() for _, _, content in _parts(shown)]
 
     def _name_withheld(self) -> None:
         """A reader who cannot see a file should know that it exists."""

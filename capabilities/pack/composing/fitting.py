@@ -9,8 +9,9 @@ from majordomus.text import count_tokens
 from ..indexing.corpus import IndexedFile
 from ..outputs import PackFinding
 from ..paths.names import show
-from ..select_types import PackSelected
+from ..select_types import PackSelected, PackSelectInput
 from .draft import Draft, Materials
+from .itemizing import itemized
 from .notes import EXPLANATIONS, abridged, too_small, with_unstaged
 
 _FULL_ENOUGH = 0.96
@@ -32,15 +33,17 @@ class Composer(Protocol):
 
 
 def fit(
-    composer: Composer, materials: Materials, budget: int, notes: list[PackFinding]
+    composer: Composer, materials: Materials, request: PackSelectInput, notes: list[PackFinding]
 ) -> PackSelected:
     """A draft adds up the costs of its pieces, and their sum is near the count but is not it."""
-    result_budget = materials.corpus.source.call.budget
+    budget, result_budget = request.budget, materials.corpus.source.call.budget
     room = min(budget, int(result_budget / _AS_JSON)) if result_budget else budget
     best, enlargements = None, 0
     while True:
         draft = composer.compose(room)
         result = _result(composer, draft, materials, budget, notes)
+        if request.itemize:
+            result = itemized(result, draft, materials.count)
         load = result.tokens / budget
         if result_budget:
             load = max(load, count_tokens(msgspec.json.encode(result).decode()) / result_budget)

@@ -30,7 +30,7 @@ def select_text(request: PackSelectInput, call: PackCall) -> PackSelected:
         materials = Materials(corpus, FRAMES[request.format])
         composer, notes = _composer(question, request.budget, source, materials)
         notes += [*warnings, *too_large(corpus)]
-        return fit(composer, materials, request.budget, notes)
+        return fit(composer, materials, request, notes)
 
 
 def _selection(request: PackSelectInput, call: PackCall) -> PackSelection:

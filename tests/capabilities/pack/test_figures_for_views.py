@@ -32,6 +32,13 @@ def test_an_itemized_selection_has_each_parts_lines_and_accounts_for_every_token
     assert sum(share.tokens for share in itemized.spending) == plain.tokens
 
 
+def test_an_itemized_answer_fits_a_result_budget_uncut(repo):
+    with repo.commit({"pay.py": LONG}).registry() as registry:
+        answer = registry.call_within(1500, "pack.select", {"question": "rate", "itemize": True})
+    assert answer.value.parts[0].text
+    assert not answer.cuts
+
+
 def test_a_reviews_diff_has_its_own_share_and_a_credential_stays_out(repo):
     repo.commit({"pay.py": "rate = 1\n"}).commit({"pay.py": "rate = 2\n", f"{TOKEN}.txt": TOKEN})
     review = repo.call("select", since="HEAD~1", itemize=True)
