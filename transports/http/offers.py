@@ -28,7 +28,7 @@ class HttpOffer(msgspec.Struct, frozen=True):
     stream: bool
     job: bool
     exit_status: bool
-    plain_signature: bool
+    prints_text: bool
     timeout: float | None
     route: Route
     addresses: dict[str, str]
@@ -100,7 +100,7 @@ def _offer(registry: Registry, capability: Capability[Any, Any]) -> HttpOffer:
         capability.is_stream,
         capability.is_job,
         "exit_status" in capability.options,
-        capability.signature.is_plain,
+        capability.signature.is_plain or "render" in capability.options,
         seconds if is_bounded else None,
         Route.of(exposures["http"]),
         {transport: each.address for transport, each in exposures.items()},

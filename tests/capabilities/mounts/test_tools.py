@@ -248,3 +248,8 @@ def test_every_transport_serves_it_to_those_with_the_right(tmp_path, monkeypatch
                 with pytest.raises(InvalidInput, match="bad"):
                     registry.call(name, {"text": "invalid"})
             assert "HTTP 401" in registry.runtime.outages["locked_out"]
+
+
+def test_a_text_is_printed_as_text_from_a_server_too(tmp_path):
+    with tools(tmp_path) as registry, running(registry.asgi()) as url:
+        assert run_cli("--remote", url, "up", "echo-text", "--text", "a\nb").stdout == "a\nb\n"

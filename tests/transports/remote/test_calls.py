@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import pytest
+from starlette.applications import Starlette
 
 from majordomus import (
     Caller,
@@ -24,6 +25,7 @@ from majordomus import (
 )
 from majordomus.extend import LOCAL_USER, Invocation, Progress, error_to_json
 
+from ...serving import running
 from .. import depot
 from .studio import Login, Sketch, burn, log_in, sketches
 
@@ -176,3 +178,12 @@ def test_a_url_at_which_no_registry_is_says_so(url):
     registry = Registry.remote(f"{url}/elsewhere", token="all")
     with registry, pytest.raises(Unavailable, match="does not answer as a registry does"):
         registry.call(depot.text)
+
+
+def test_another_kind_of_service_gets_a_remedy():
+    with (
+        running(Starlette()) as url,
+        Registry.remote(url) as other,
+        pytest.raises(Unavailable, match=r"status 404 .*`majordomus serve` prints"),
+    ):
+        other.call("studio.hours")

@@ -52,7 +52,7 @@ class RemoteCatalog:
                 job=offer.job,
                 cases=offer.cases,
             )
-            declared.signature = replace(declared.signature, is_plain=offer.plain_signature)
+            declared.signature = replace(declared.signature, is_plain=offer.prints_text)
 
     def respelled(self, invocation: Invocation, notice: str) -> str:
         """The server words the call that gets a cut result's rest as a request."""

@@ -160,6 +160,8 @@ def _refusal(response: httpx.Response) -> CapabilityError:
     """Its body is left out, as a proxy's page may repeat the request's token."""
     status, wait = response.status_code, _retry_after(response)
     remedy = "redirects are not followed; give the final URL" if response.is_redirect else None
+    if status == 404:  # a registry's own 404 is a problem document
+        remedy = "give the URL that `majordomus serve` prints"
     return error_from_json(
         {
             "code": _CODES.get(status, "unavailable"),
