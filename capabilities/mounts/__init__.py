@@ -9,9 +9,9 @@ from majordomus import CallContext, Module, Waived
 
 from .loading import load_mounts
 from .reports import Locked, LockInput, MountsStatus, StatusInput, render_locked, render_status
-from .spec import MountSpec
+from .spec import MountSpec, entry_faults
 
-__all__ = ["MountSpec", "modules_for"]
+__all__ = ["MountSpec", "entry_faults", "modules_for"]
 
 _EXIT_UNAVAILABLE = 12
 

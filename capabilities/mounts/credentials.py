@@ -2,18 +2,16 @@
 
 import json
 import os
-import re
 from typing import Any
 from urllib.parse import quote
 
 from majordomus import Unavailable
 
-from .spec import VARIABLE, MountSpec
+from .spec import REFERENCE, MountSpec, shown_variable
 
 # A shorter value is a switch or a placeholder, and would match ordinary words.
 _SHORTEST_SECRET = 6
 _MASK = "[secret]"
-_REFERENCE = re.compile(rf"\$\{{({VARIABLE})\}}")
 
 
 class MountSecrets:
@@ -43,13 +41,13 @@ class MountSecrets:
         return value
 
     def _expand(self, text: str) -> str:
-        return _REFERENCE.sub(lambda found: self._read(found[1]), text)
+        return REFERENCE.sub(lambda found: self._read(found[1]), text)
 
     def _read(self, variable: str) -> str:
         if not (value := os.environ.get(variable, "").strip()):
-            # Written in any other way, it may be the token itself.
-            shown = variable if variable.isupper() else "that it names"
-            raise Unavailable(f"the environment variable {shown} is not set")
+            shown = shown_variable(variable) or "that it names"
+            state = "empty" if variable in os.environ else "not set"
+            raise Unavailable(f"the environment variable {shown} is {state}")
         if len(value) >= _SHORTEST_SECRET:
             self._forms |= {value, quote(value, safe=""), json.dumps(value)[1:-1]}
             self._forms |= {each for each in value.split() if len(each) >= 2 * _SHORTEST_SECRET}

@@ -1,6 +1,7 @@
 """From the registry file's entries to mounts: by the lock file, or else by asking."""
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from majordomus import RegistryError
@@ -33,8 +34,6 @@ def load_mounts(
 
 def adopt_what_is_offered(mounts: list[Mount]) -> list[str]:
     """Gives the faults. A mount that is down is none: it has an `outage`, and no capability."""
-    import logging
-
     from .asking import ask_all
 
     faults = []
@@ -43,5 +42,13 @@ def adopt_what_is_offered(mounts: list[Mount]) -> list[str]:
             faults += mount.adopt(answer)
         else:
             mount.outage = answer.detail
-            logging.getLogger("majordomus").warning("%s", answer.detail)
+            _warn_once(answer.detail)
     return faults
+
+
+@cache
+def _warn_once(text: str) -> None:
+    """One command may load its registry several times."""
+    import logging
+
+    logging.getLogger("majordomus").warning("%s", text)

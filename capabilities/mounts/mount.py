@@ -22,7 +22,7 @@ from majordomus.extend import Mark, to_json
 
 from .naming import OfferNames, tool_name
 from .offers import Json, Offer, Offering, Uncarried
-from .spec import MountSpec
+from .spec import MountSpec, shown_variable
 from .upstream import MountedServer, MountHealth
 
 _NO_CASES = Waived("it is mounted, and the registry file gives it no case")
@@ -36,6 +36,8 @@ class Mount(Module):
         super().__init__(name, description=spec.description)
         self.spec = spec
         self.registry_name = registry_name
+        # `install` tells its user to give these to the client.
+        self.needed_variables = list(filter(shown_variable, spec.variables))
         self.health = MountHealth()
         self.is_locked = False
         self.skipped: list[Uncarried] = []

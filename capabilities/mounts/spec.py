@@ -1,6 +1,7 @@
 """One entry of `mounts:` in the registry file."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -12,8 +13,17 @@ from majordomus.extend import PathOrUrl
 
 MountKind = Literal["command", "mcp", "openapi"]
 
-VARIABLE = "[A-Za-z_][A-Za-z0-9_]*"
+_VARIABLE = "[A-Za-z_][A-Za-z0-9_]*"
+REFERENCE = re.compile(rf"\$\{{({_VARIABLE})\}}")
 
+# As a shell or an MCP client would take a variable. It would be sent as it is written.
+_OTHER_REFERENCE = re.compile(r"\$\{|(^|\s)\$[A-Z][A-Z0-9_]+$")
+# The keys of an entry that was copied from an MCP client's configuration.
+_CLIENT_KEYS = {
+    "args": "put the arguments after the program, as in `command: [npx, -y, server]`",
+    "url": "write `mcp: URL` for an MCP server, or `openapi: URL` for a document",
+    "type": "remove it, since `command`, `mcp` or `openapi` says the kind",
+}
 _KINDS: tuple[MountKind, ...] = ("command", "mcp", "openapi")
 _USUAL_START_SECONDS = 30
 _LEAST_START_SECONDS = 10
@@ -61,10 +71,20 @@ class MountSpec(msgspec.Struct, frozen=True, omit_defaults=True):
             raise ValueError("env is for a command; send a URL its secrets in headers")
         if self.headers and self.command:
             raise ValueError("headers are for a URL; give a command its secrets in env")
-        if self.token_env is not None and not re.fullmatch(VARIABLE, self.token_env):
+        if self.token_env is not None and not re.fullmatch(_VARIABLE, self.token_env):
             raise ValueError("token_env is the name of an environment variable, not the token")
         if not all(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) for name in self.headers):
             raise ValueError("a header's name is letters, digits and -")
+        for name, value in (self.env | self.headers).items():
+            if _OTHER_REFERENCE.search(REFERENCE.sub("", value)):
+                advice = "write a variable as ${NAME}"
+                raise ValueError(f"the value of {name} would be sent as written; {advice}")
+
+    @property
+    def variables(self) -> list[str]:
+        """Those of the environment that it reads."""
+        named = REFERENCE.findall(" ".join((self.env | self.headers).values()))
+        return [*filter(None, [self.token_env]), *named]
 
     @property
     def kind(self) -> MountKind:
@@ -76,11 +96,28 @@ class MountSpec(msgspec.Struct, frozen=True, omit_defaults=True):
         return max(self.timeout or _USUAL_START_SECONDS, _LEAST_START_SECONDS)
 
 
+def entry_faults(name: str, given: object) -> Iterator[str]:
+    """The slips for which the general check of an entry would give the wrong advice."""
+    if not re.fullmatch("[a-z][a-z0-9_]*", name):
+        rule = "a name is lower-case letters, digits and _, starting with a letter"
+        yield f"mounts.{name}: {rule}; the command line writes _ as -"
+    for key in given if isinstance(given, dict) else ():
+        if key in _CLIENT_KEYS:
+            yield f"mounts.{name}.{key}: {_CLIENT_KEYS[key]}"
+
+
+def shown_variable(name: str) -> str | None:
+    """Written in any other way, it may be the token itself."""
+    return name if name.isupper() else None
+
+
 def is_url(text: str | None) -> bool:
     return bool(text and re.match("[A-Za-z][A-Za-z0-9+.-]+://", text))
 
 
 def _check_url(key: str, url: str) -> None:
+    if "${" in url:
+        raise ValueError(f"{key} takes no variable; give a secret by token_env or headers")
     try:
         parts = urlsplit(url)
         is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -23,6 +23,7 @@ from .spec import MountSpec
 MountState = Literal["idle", "up", "down"]
 
 _LONGEST_QUOTE = 2000
+_TRY_AGAIN = "try again; the operator can look with `mounts status --check`"
 _CODES = {each.code: each for each in CapabilityError.__subclasses__()}
 
 
@@ -47,7 +48,8 @@ class MountedServer(ABC):
             self.secrets = MountSecrets(spec)
         except Unavailable as error:
             health.note(error.detail)
-            raise outage(name, error.detail) from None
+            remedy = "the operator should set the variable, and start the registry again"
+            raise outage(name, error.detail, remedy) from None
 
     @abstractmethod
     async def ask(self) -> Offering:
@@ -97,11 +99,8 @@ class MountedServer(ABC):
         return error_from_json(self.secrets.mask(known))
 
 
-def outage(name: str, cause: str) -> Unavailable:
-    return Unavailable(
-        f"the mount {name} is unavailable: {cause}",
-        remedy="try again; the operator can look with `mounts status --check`",
-    )
+def outage(name: str, cause: str, remedy: str = _TRY_AGAIN) -> Unavailable:
+    return Unavailable(f"the mount {name} is unavailable: {cause}", remedy=remedy)
 
 
 def describe_failure(error: BaseException) -> str:
@@ -110,4 +109,6 @@ def describe_failure(error: BaseException) -> str:
         error = error.exceptions[0]
     if type(error).__name__ == "ValidationError":  # its text is long, and quotes the answer
         return "its answer is not of the protocol"
+    if type(error).__name__ == "ConnectError":
+        return f"cannot connect to it: {error}"
     return str(error) or type(error).__name__

@@ -104,6 +104,9 @@ def _mount(
     """The mounts' modules, and their keys with every path absolute."""
     home, specs = import_module(MOUNTS_HOME), {}
     for name, given in keys["mounts"].items():
+        if slips := [f"{name.place}: {each}" for each in home.entry_faults(name, given)]:
+            faults += slips
+            continue
         try:
             spec = convert_document(given, home.MountSpec, name.place, ("mounts", name))
         except RegistryError as error:

@@ -9,6 +9,7 @@ import logging
 import os
 import signal
 import subprocess
+import sysconfig
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -19,6 +20,7 @@ from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
+from ..spec import MountSpec
 from ..upstream import MountedServer
 
 _LOG = logging.getLogger("majordomus.child")
@@ -77,12 +79,11 @@ class StdioChild:
                 stdout=pipe,
                 stderr=pipe,
                 cwd=spec.cwd,
-                env=get_default_environment() | self._server.secrets.env,
+                env=_environment() | self._server.secrets.env,
                 process_group=watchdog.pid,
             )
         except OSError as error:
-            what = error.filename or spec.command[0]
-            raise OSError(f"{what} cannot be started: {error.strerror}") from None
+            raise OSError(_why_not_started(spec, error)) from None
         stack.push_async_callback(_stop, process, watchdog.pid)
         return process
 
@@ -149,6 +150,22 @@ class _PipeStream(AsyncResource):
 
     async def aclose(self) -> None:
         self._pipe.close()
+
+
+def _environment() -> dict[str, str]:
+    """An MCP client starts us with no virtual environment active, where pip has put the server."""
+    usual = get_default_environment()
+    return usual | {"PATH": os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])}
+
+
+def _why_not_started(spec: MountSpec, error: OSError) -> str:
+    if spec.cwd and not spec.cwd.is_dir():
+        return f"its cwd {spec.cwd} is no folder"
+    program, *rest = spec.command[0].split() or ['""']
+    if rest and isinstance(error, FileNotFoundError):  # the rest may hold a credential
+        advice = "no shell splits a command, so write it as in `[program, --flag, value]`"
+        return f"`{program} …` is no program; {advice}"
+    return f"{spec.command[0]} cannot be started: {error.strerror}"
 
 
 async def _reader(pipe: IO[bytes], stack: AsyncExitStack) -> asyncio.StreamReader:

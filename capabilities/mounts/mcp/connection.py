@@ -65,8 +65,12 @@ class ToolConnection:
     def transport_fault(self, message: str) -> str | None:
         """The SDK reports these as the server's errors: without the status, or with a quote of the
         answer that is cut, and so could not be masked."""
+        if message == "HTTP request failed: ConnectError":
+            return "cannot connect to it"
         if message == "Server returned an error response":
             return f"HTTP {self._failed_status}"
+        if message == "Not Found" and self._failed_status == 404:
+            return "HTTP 404; its URL needs the path of the endpoint, which is often /mcp"
         if message.startswith(("Failed to parse JSON response", "Failed to parse SSE message")):
             return "its answer is not valid JSON-RPC"
         return None

@@ -20,6 +20,8 @@ def parse_document(data: bytes) -> Json:
     """Raises `ValueError` with the cause."""
     try:
         text = decode_text(data)
+        if text.lstrip().startswith("<"):
+            raise ValueError("it is a web page; name the document itself, such as /openapi.json")
         is_json = text.lstrip().startswith("{") and not re.match(r"\s*\{\s*\w", text)
         document = msgspec.json.decode(text) if is_json else _YamlValues(text).document()
     except UnicodeError:

@@ -50,6 +50,11 @@ _ERRORS: dict[int, type[CapabilityError]] = {
 }
 
 
+class _FieldFault(msgspec.Struct):
+    loc: list[str | int]
+    msg: str
+
+
 class RestService(MountedServer):
     """`routes` are all of the document's, with those that the mount leaves out."""
 
@@ -187,11 +192,15 @@ class RestService(MountedServer):
             members = msgspec.json.decode(data)
         if own := self.own_error(members):
             return own
-        said = _message(members) or data.decode(errors="replace")
+        faults = _field_faults(members)
+        said = "; ".join(f"{field}: {text}" for field, text in faults)
+        said = said or _message(members) or data.decode(errors="replace")
         detail = ": ".join(filter(None, [f"HTTP {status}", self.quoted(said)]))
         kind = _ERRORS.get(status, Refused if 400 <= status < 500 and status != 408 else None)
         error = kind(f"{self.name} answered {detail}") if kind else self.down(detail)
         error.data = {"status": status}
+        if faults and kind is InvalidInput:
+            error.field = self.quoted(faults[0][0])
         if re.fullmatch("[0-9]{1,9}", wait := response.headers.get("retry-after", "")):
             error.data["retry_after"] = int(wait)
         return error
@@ -218,6 +227,15 @@ def _file(offer: Offer, response: httpx2.Response, data: bytes) -> File:
     head["content-disposition"] = response.headers.get("content-disposition", "")
     name = head.get_filename() or response.url.path.rpartition("/")[2] or offer.name
     return File(name, response.headers.get("content-type"), data)
+
+
+def _field_faults(members: Any) -> list[tuple[str, str]]:
+    """From FastAPI's list, in which a place starts with `body`, `query` or the like."""
+    try:
+        faults = msgspec.convert(members["detail"], list[_FieldFault])
+    except (KeyError, TypeError, msgspec.ValidationError):
+        return []
+    return [(".".join(map(str, each.loc[1:] or each.loc)), each.msg) for each in faults]
 
 
 def _message(members: Any) -> str | None:

@@ -22,6 +22,7 @@ WRONG = {
     "cut": HEAD + b"content-length: 99\r\n\r\n{",
     "proxy": b"HTTP/1.0 502 Bad Gateway\r\ncontent-type: text/html\r\n\r\n<html>",
     "hang": b"",
+    "no path": b"HTTP/1.0 404 Not Found\r\n\r\n",
 }
 
 
@@ -100,7 +101,15 @@ def test_a_server_that_has_gone_is_used_again_once_it_is_back(mounted):
         registry = Registry.load(file)
         assert registry.call("up.echo_text") == ""
     with registry:
-        with pytest.raises(Unavailable, match=r"the mount up is unavailable: .*connect"):
+        with pytest.raises(Unavailable, match="the mount up is unavailable: cannot connect to it"):
             registry.call("up.echo_text")
         with upstream(port):
             assert registry.call("up.echo_text") == ""
+
+
+def test_a_url_without_its_path_is_told_so(tmp_path):
+    with upstream(port := free_port()) as server:
+        server.mood = "no path"
+        registry = Registry.load(write(tmp_path, up={"mcp": f"http://127.0.0.1:{port}"}))
+    with pytest.raises(Unavailable, match=r"HTTP 404; .* often /mcp"):
+        registry.call("up.echo_text")

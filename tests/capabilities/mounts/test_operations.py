@@ -319,3 +319,14 @@ def test_a_web_of_schemas_is_checked_as_far_as_it_fits(tmp_path):
         tmp_path, json.dumps(document | {"components": {"schemas": schemas}}).encode()
     )
     assert len(registry.capabilities["api.get_s"].output.schema()["$defs"]) == 65
+
+
+def test_a_list_of_faults_names_its_fields(pets):
+    faults = [
+        {"loc": ["body", "tags", 0], "msg": "TOKEN is no tag", "input": "x"},
+        {"loc": ["body"], "msg": "Field required"},
+    ]
+    with pytest.raises(InvalidInput) as raised:
+        pets.call("pets.say", {"status": 422, "body": json.dumps({"detail": faults})})
+    assert raised.value.detail.endswith(": tags.0: Bearer [secret] is no tag; body: Field required")
+    assert raised.value.field == "tags.0"

@@ -64,6 +64,12 @@ def test_a_tool_name_that_is_too_long_is_shortened(tmp_path):
         ({"mcp": "file:///hunter2"}, "mcp is no URL of HTTP"),
         ({"mcp": "http://bob:hunter2@127.0.0.1:9"}, "holds a user or a password"),
         ({"mcp": "http://127.0.0.1:9", "token_env": "hunter2-x"}, "not the token"),
+        ({"command": "npx", "args": ["hunter2"]}, r"yaml:\d+: mounts.up.args: put the arguments"),
+        ({"url": "http://127.0.0.1:9"}, "write `mcp: URL`"),
+        ({"mcp": "http://127.0.0.1:9/mcp?key=${KEY}"}, "mcp takes no variable"),
+        ({"mcp": "http://127.0.0.1:9", "headers": {"X-Key": "Bearer $KEY"}}, "X-Key would be sent"),
+        ({**ABSENT, "env": {"KEY": "${env:KEY}"}}, "KEY would be sent as written"),
+        ({**ABSENT, "env": {"KEY": "${KEY:-hunter2}"}}, "KEY would be sent as written"),
         ({"openapi": "pets.yaml"}, "needs a base_url"),
         ({"command": COMMAND, "exclude": ["procss"]}, "did you mean 'process'"),
         ({"command": COMMAND, "rename": {"act": "Act"}}, "its name is malformed"),
@@ -77,6 +83,36 @@ def test_a_wrong_entry_is_a_fault_that_quotes_no_credential(tmp_path, mount, fau
     with pytest.raises(RegistryError, match=fault) as raised:
         Registry.load(write(tmp_path, up=mount))
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_malformed_name_is_a_fault_with_its_line(tmp_path):
+    with pytest.raises(RegistryError, match=r"yaml:5: mounts.my-git: a name is lower-case"):
+        Registry.load(write(tmp_path, **{"my-git": ABSENT}))
+
+
+@pytest.mark.parametrize(
+    ("mount", "cause"),
+    [
+        ({"command": "server --key hunter2"}, "`server …` is no program; no shell splits"),
+        ({"command": COMMAND, "cwd": "gone"}, "its cwd .*gone is no folder"),
+        ({"command": COMMAND, "token_env": "BLANK"}, "BLANK is empty"),
+        ({"openapi": "docs.html", "base_url": "http://127.0.0.1:9"}, "it is a web page"),
+    ],
+)
+def test_a_mount_that_cannot_start_says_why_once(tmp_path, monkeypatch, caplog, mount, cause):
+    monkeypatch.setenv("BLANK", "")
+    (tmp_path / "docs.html").write_text("\n<!DOCTYPE html>")
+    Registry.load(file := write(tmp_path, slip=mount))
+    with pytest.raises(Unavailable, match=cause) as raised:
+        Registry.load(file).call("slip.anything")
+    assert caplog.messages == [raised.value.detail]
+    assert "hunter2" not in caplog.text
+
+
+def test_a_server_is_found_in_our_own_environment_when_that_is_not_active(tmp_path, monkeypatch):
+    (tmp_path / "a-server").symlink_to(sys.executable)
+    monkeypatch.setattr("sysconfig.get_path", lambda _: str(tmp_path))
+    assert "echo_text" in names_in(tools(tmp_path, command=["a-server", *COMMAND[1:]]))
 
 
 def test_a_mount_that_is_down_at_the_load_leaves_the_rest_working(tmp_path):
