@@ -10,11 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp import Client, StdioServerParameters
 
-from majordomus import CapabilityError
+from majordomus import CapabilityError, RegistryError
 from majordomus.transports.cli.install import install_command
 from majordomus.transports.cli.install.clients import CLIENTS
 from majordomus.transports.cli.workspace import Workspace
 
+from ..capabilities.mounts.registries import COMMAND, write
 from ..serving import run_cli
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the paths are those of Linux")
@@ -176,3 +177,22 @@ def test_the_command_yields_to_a_module_of_its_name(home):
         "@install.query(cli=True)\ndef cursor() -> int:\n    return 7\n"
     )
     assert run_cli("--registry", home / "registry.yaml", "install", "cursor").stdout == "7\n"
+
+
+def test_an_entry_that_would_not_work_is_not_written(install, home):
+    with pytest.raises(RegistryError, match="no tool's capability matches"):
+        install("cursor", assignments=("mcp.tools=pak.*",))
+    with pytest.raises(CapabilityError, match=r"keeps its servers in mcp\.json"):
+        install("vscode", "--file", home / "settings.json")
+    assert not list(home.iterdir())
+
+
+def test_the_variables_that_mounts_need_are_named(install, home, monkeypatch, capfd):
+    mount = {"command": COMMAND, "token_env": "UP_TOKEN", "env": {"ABOUT": "a ${UP_KEY}"}}
+    monkeypatch.setenv("MAJORDOMUS_REGISTRY", str(write(home, up=mount)))
+    for name in ("UP_TOKEN", "UP_KEY"):
+        monkeypatch.setenv(name, "hunter2")
+    install("cursor")
+    said = capfd.readouterr().err
+    assert "The mounts need UP_KEY, UP_TOKEN," in said
+    assert "hunter2" not in said + (home / ".cursor/mcp.json").read_text()

@@ -28,7 +28,7 @@ def install_command(workspace: Workspace) -> click.Command:
         """
         from .clients import CLIENTS
         from .config_file import update_file
-        from .entry import entry_for
+        from .entry import entry_for, needed_variables
 
         if project and file:
             raise click.UsageError("give --project or --file, not both")
@@ -37,11 +37,14 @@ def install_command(workspace: Workspace) -> click.Command:
         entry = chosen.entry(entry_for(workspace, registry))
         if prints:
             print_result(chosen.add("", name, entry))
-            return
-        path = file or (chosen.project_file(registry.root) if project else chosen.user_file())
-        if update_file(path, lambda text: chosen.add(text, name, entry)):
-            print_note(f"{path} now has {name!r}, for {registry.root}. Restart {chosen.title}.")
         else:
-            print_note(f"{path} has {name!r} already.")
+            path = file or (chosen.project_file(registry.root) if project else chosen.user_file())
+            chosen.check_file(path)
+            if update_file(path, lambda text: chosen.add(text, name, entry)):
+                print_note(f"{path} now has {name!r}, for {registry.root}. Restart {chosen.title}.")
+            else:
+                print_note(f"{path} has {name!r} already.")
+        if variables := ", ".join(needed_variables(registry)):
+            print_note(f"The mounts need {variables}, which the entry's `env` must give.")
 
     return install

@@ -27,6 +27,12 @@ class ClientConfig(NamedTuple):
             raise InvalidInput(f"{self.title} has no project's file", remedy="leave --project out")
         return root / self.in_project
 
+    def check_file(self, path: Path) -> None:
+        """The entry would be written there without a fault, and never be read."""
+        if self.section == "servers" and path.name == "settings.json":
+            remedy = "name the mcp.json beside it"
+            raise InvalidInput(f"{self.title} keeps its servers in mcp.json", remedy=remedy)
+
     def entry(self, command: dict[str, Any]) -> dict[str, Any]:
         return {"type": "stdio", **command} if self.states_type else command
 

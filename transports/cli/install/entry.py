@@ -6,9 +6,10 @@ import shutil
 import sys
 from typing import Any
 
-from majordomus import Refused, Registry
+from majordomus import Refused, Registry, RegistryError
 from majordomus.extend import Loader
 
+from ...mcp.listing import listing_faults
 from ..workspace import Workspace
 
 # A URL with a password or a token in it, or a key that names a credential.
@@ -18,6 +19,8 @@ _CREDENTIAL = r"(?i)https?://[^/\s]*@|://[^/\s]*:[^/\s]*@|^[^=]*(token|secret|pa
 def entry_for(workspace: Workspace, registry: Registry) -> dict[str, Any]:
     if "mcp" not in registry.transports:
         raise Refused("this registry has no transport mcp", remedy="add it to `transports`")
+    if faults := list(listing_faults(registry)):  # a client would only say that it failed to start
+        raise RegistryError(faults)
     settings = []
     for assignment in workspace.assignments:
         if re.search(_CREDENTIAL, assignment):
@@ -36,6 +39,12 @@ def entry_for(workspace: Workspace, registry: Registry) -> dict[str, Any]:
     if not all(each.isprintable() for each in (command, *args)):
         raise Refused("a path or a setting is not printable text", remedy="rename or retype it")
     return {"command": command, "args": args}
+
+
+def needed_variables(registry: Registry) -> list[str]:
+    """A client does not pass on the variables of its user's shell."""
+    modules = {each.module for each in registry.capabilities.values()}
+    return sorted({name for each in modules for name in getattr(each, "needed_variables", ())})
 
 
 def _default_file(own_registry: str | os.PathLike[str] | None) -> os.PathLike[str] | None:
