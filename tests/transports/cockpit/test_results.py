@@ -96,7 +96,7 @@ def test_a_users_own_hints_are_drawn_and_a_wrong_one_says_why(visit):
     expect(visit.answer).to_contain_text("its value is stok, which no item has")
     expect(visit.answer.locator(".bars li")).to_have_count(12)
     visit.press("Show more")
-    expect(visit.answer.locator(".bars .over").first).to_contain_text("26 over 25")
+    expect(visit.answer.locator(".bars .over").first).to_contain_text("26 exceeds 25")
 
     visit.page.get_by_text("As a table").click()
     names = visit.answer.locator("td:first-child")

@@ -56,7 +56,7 @@ function barView({ label, value, limit }, longest) {
     h(
       "span.bar-figures",
       h("strong", value === null ? "–" : exact(value)),
-      limit !== null && h("span.muted", ` ${isOver ? "over" : "of"} ${exact(limit)}`),
+      limit !== null && h("span.muted", ` ${isOver ? "exceeds" : "of"} ${exact(limit)}`),
     ),
   );
 }

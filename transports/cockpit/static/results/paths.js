@@ -20,16 +20,24 @@ export const wordsOf = (path) => path.split(".").at(-1).replaceAll("_", " ");
 
 export const placeholders = (text) => text.split(PLACEHOLDER).filter((_, index) => index % 2);
 
-/** A hint's `say`, with each `{path}` filled in. */
+/**
+ * A hint's `say`, with each `{path}` filled in. A value is data, so its backticks mark nothing,
+ * unless it is the whole sentence.
+ */
 export function sentence(text, find) {
-  return text
-    .split(PLACEHOLDER)
-    .map((part, index) => (index % 2 ? told(find(part)) : inline(part)));
+  const filledIn = (words) =>
+    words
+      .split(PLACEHOLDER)
+      .map((part, index) => (index % 2 ? told(find(part)) : part))
+      .join("");
+  const [first] = placeholders(text);
+  const isWhole = text === `{${first}}` && typeof find(first) === "string";
+  return isWhole ? inline(find(first)) : inline(text, filledIn);
 }
 
 function told(value) {
   if (isNumber(value)) return exact(value);
-  if (!Array.isArray(value)) return inline(asText(value ?? "–"));
+  if (!Array.isArray(value)) return asText(value ?? "–");
   const more = value.length - MOST_NAMED;
   const named = value.slice(0, MOST_NAMED).map(asText).join(", ");
   return more > 0 ? `${named} and ${exact(more)} more` : named;

@@ -9,7 +9,7 @@ import { findingsView } from "./findings.js";
 import { hintFault, KINDS } from "./hints.js";
 import { fieldsTold, incompleteNotice } from "./incomplete.js";
 import { finder, valueAt } from "./paths.js";
-import { facts, isFact, section, valueView } from "./values.js";
+import { facts, isFact, isVacant, section, vacantNote, valueView } from "./values.js";
 
 // The texts and the lists that go first, by their field's name. Each list has its tone.
 const SENTENCES = ["reason", "notice", "warning"];
@@ -39,7 +39,9 @@ export function resultView(value, root, hints, call = {}) {
   const sentences = SENTENCES.filter((name) => isFilled(name) && typeof value[name] === "string");
   const urgent = [...URGENT.keys()].filter((name) => isFilled(name) && Array.isArray(value[name]));
   const others = entries.filter(([name]) => ![...shown, ...sentences, ...urgent].includes(name));
-  const figures = others.filter(([, each]) => isFact(each));
+  // Beside a view, fields that hold nothing would only push it down.
+  const vacant = elements.some(Boolean) ? others.filter(([, each]) => isVacant(each)) : [];
+  const figures = others.filter((entry) => isFact(entry[1]) && !vacant.includes(entry));
   const rest = others.filter(([, each]) => !isFact(each));
   const part = (name, content) =>
     section(name, value[name], schemaOfKey(schema, name, root), content);
@@ -51,6 +53,7 @@ export function resultView(value, root, hints, call = {}) {
     facts(figures, schema, root, value),
     elements,
     rest.map(([name, each]) => part(name, valueView(each, schemaOfKey(schema, name, root), root))),
+    vacantNote(vacant, schema),
     entries.length === 0 && h("p.muted", "Done. The result has no fields."),
   );
 }

@@ -14,6 +14,7 @@ const LONGEST_FIGURE = 16;
 const LARGEST_INLINE_MAP = 24;
 // Numbers that name something take no thousands separator.
 const NAMING = /(^|[_.])(id|pid|port|year|line)$/i;
+const MOMENT = /^\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[+-][\d:]+)?)?$/;
 
 const isEmpty = (value) => !isScalar(value) && Object.keys(value).length === 0;
 const isLong = (value) =>
@@ -24,11 +25,20 @@ export function isFact(value) {
   return (isScalar(value) && !isLong(value)) || isEmpty(value);
 }
 
+export const isVacant = (value) => value == null || isEmpty(value);
+
+/** One line for all the fields that hold nothing. */
+export function vacantNote(entries, schema) {
+  const labels = entries.map(([name]) => labelOf(name, schema));
+  return labels.length > 0 && h("p.note.vacant", `Empty: ${labels.join(", ")}`);
+}
+
 function factView(value, name = "") {
   if (value == null) return h("span.muted", "–");
   if (isEmpty(value)) return h("span.muted", "none");
   if (typeof value === "boolean") return h(value ? "span.yes" : "span.no", value ? "yes" : "no");
   if (isNumber(value)) return NAMING.test(name) ? String(value) : exact(value);
+  if (MOMENT.test(value)) return h("time", value);
   return value === "" ? h("span.muted", "empty") : value;
 }
 

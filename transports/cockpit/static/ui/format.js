@@ -46,9 +46,9 @@ export function title(name) {
 }
 
 /** A line of documentation. Its only markup is code between backticks. */
-export function inline(text) {
+export function inline(text, reword = (part) => part) {
   const parts = String(text ?? "").split(/`([^`\n]+)`/);
-  return parts.map((part, index) => (index % 2 ? h("code", part) : part));
+  return parts.map((part, index) => (index % 2 ? h("code", reword(part)) : reword(part)));
 }
 
 /** A docstring. A paragraph that is indented, or a list, keeps its lines. */

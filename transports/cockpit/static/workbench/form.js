@@ -28,9 +28,14 @@ export function fieldsEditor(schema, root, main) {
     element: h("div.fields", elements(first), others.length > 0 && more),
     write(value) {
       record.write(value);
-      more.open ||= others.some((each) => own(value, each.name) !== undefined);
+      more.open ||= others.some((each) => isUnusual(own(value, each.name), each.schema));
     },
   };
+}
+
+/** A link may spell out a default, which is no reason to unfold a long form. */
+function isUnusual(value, schema) {
+  return value !== undefined && value !== schema.default;
 }
 
 function leadingOf(members, main) {
