@@ -180,6 +180,8 @@ class _Group(click.Group):
         command = self.get_command(ctx, args[0])
         if command is None and not ctx.resilient_parsing:
             self._workspace.callee()
+            if not self._words:
+                self._workspace.check_mount(args[0])
             raise NotFound(unknown("command", args[0], self.list_commands(ctx)))
         if ctx.params.get("copy") and args[0] in set(_SERVERS) - {*self._workspace.next_words(())}:
             raise click.UsageError(f"--copy needs a result, and `{args[0]}` runs a server", ctx)

@@ -12,6 +12,7 @@ from majordomus import (
     Registry,
     RegistryError,
     RemoteRegistry,
+    Unavailable,
     __version__,
 )
 from majordomus.extend import Loader, long_lived
@@ -66,6 +67,13 @@ class Workspace:
             return self._remote
         is_diagnostic = capability and self._is_diagnostic(capability)
         return self._loaded[0] if is_diagnostic else self.checked_registry()
+
+    def check_mount(self, word: str) -> None:
+        """One that was down at the load has no commands. The load has warned of the cause."""
+        name = word.replace("-", "_")
+        if self.url is None and (cause := self._loaded[0].runtime.outages.get(name)):
+            remedy = "mend the cause that the warning gives, and try again"
+            raise Unavailable(f"the mount {name} is down", remedy=remedy, data={"cause": cause})
 
     @property
     def body_bytes(self) -> int:

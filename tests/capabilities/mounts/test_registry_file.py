@@ -11,6 +11,7 @@ from majordomus import Caller, NotFound, Registry, RegistryError, Unavailable
 from majordomus.capabilities.mounts.naming import snake_case
 from majordomus.extend import Loader, token_digest
 
+from ...serving import run_cli
 from .registries import COMMAND, names_in, tools, write
 
 ABSENT = {"command": ["/no/such/program"]}
@@ -208,3 +209,9 @@ def test_the_transports_agree_on_a_mounted_query(tmp_path):
         assert registry.capabilities["up.process"].output_shape.marks
     assert parity.passes
     assert [(each.results, len(each.transports)) for each in parity.checked] == [(1, 4)]
+
+
+def test_a_command_of_a_mount_that_is_down_is_unavailable(tmp_path):
+    done = run_cli("--registry", write(tmp_path, my_git=ABSENT), "my-git", "status")
+    assert (done.returncode, done.stderr.count("cannot be started")) == (12, 1)
+    assert "error: the mount my_git is down" in done.stderr
