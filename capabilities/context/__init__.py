@@ -142,11 +142,11 @@ def project(request: ProjectInput) -> Projection:
 def fit(request: FitInput, call: ContextCall) -> Fitted:
     """Bring a conversation within a token budget, and lose the least.
 
-    Old tool results and images give way first, and results keep their errors. Then the oldest
-    steps become a note or a summary. What users said goes last. System messages, pinned messages
-    and the latest user message stay whole, and every call keeps its results. Send the whole
-    history each time: the start of the output then rarely changes, so a provider's prompt cache
-    stays useful.
+    Give the budget as `max_tokens`, or name the `model`. Old tool results and images give way
+    first, and results keep their errors. Then the oldest steps become a note or a summary. What
+    users said goes last. System messages, pinned messages and the latest user message stay whole,
+    and every call keeps its results. Send the whole history each time: the start of the output then
+    rarely changes, so a provider's prompt cache stays useful.
     """
     from .fitting.answering import fit_messages
 

@@ -62,6 +62,7 @@ def answer_in_kind(request):
 
 
 def run_page(page, repository):
+    program("timeout")  # it also ends the servers that the page has started
     home, port = repository.parent, str(free_port())
     (home / "pbcopy").write_text(f"#!/bin/sh\ncat > {home}/clipboard\n")
     (home / "pbcopy").chmod(0o755)
@@ -85,13 +86,12 @@ def run_page(page, repository):
             "XDG_CACHE_HOME": str(home / "cache"),
         }
         return subprocess.run(
-            ["bash", "-c", script_of(page.replace(":8000", f":{port}"))],
+            ["timeout", "200", "bash", "-c", script_of(page.replace(":8000", f":{port}"))],
             cwd=repository,
             env=own,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
-            timeout=200,
         )
 
 
