@@ -13,6 +13,7 @@ from .._errors import Unavailable
 T = TypeVar("T")
 
 _IDLE_SECONDS = 30
+_WIND_DOWN_SECONDS = 5
 
 
 def is_thread_shortage(error: BaseException) -> bool:
@@ -105,7 +106,17 @@ class BackgroundLoop:
             raise out_of_threads("an async call") from None
 
     def close(self) -> None:
-        asyncio.run_coroutine_threadsafe(self.loop.shutdown_asyncgens(), self.loop).result()
+        asyncio.run_coroutine_threadsafe(_wind_down(), self.loop).result()
         self.loop.call_soon_threadsafe(self.loop.stop)
         self._thread.join()
         self.loop.close()
+
+
+async def _wind_down() -> None:
+    """As `asyncio.run` ends: a call whose caller was interrupted gets to run its `finally`."""
+    if tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in tasks:
+            if not task.cancelling():
+                task.cancel()
+        await asyncio.wait(tasks, timeout=_WIND_DOWN_SECONDS)
+    await asyncio.get_running_loop().shutdown_asyncgens()

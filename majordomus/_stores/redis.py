@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -79,12 +80,13 @@ class RedisStore:
         return bool(self._resting_until)
 
     def check(self) -> None:
-        try:
-            is_cluster = self.client.info("cluster").get("cluster_enabled")
-        except (redis.RedisError, OSError) as error:
-            is_cluster = _comes_from_cluster(error)
-        if is_cluster:
-            raise RegistryError([_CLUSTER])
+        # On database 0, since a cluster refuses any other before it can be asked what it is.
+        pool = self.client.connection_pool
+        first = redis.ConnectionPool(pool.connection_class, **pool.connection_kwargs | {"db": 0})
+        with suppress(redis.RedisError, OSError), redis.Redis.from_pool(first) as client:
+            cluster: Any = client.info("cluster")
+            if cluster.get("cluster_enabled"):
+                raise RegistryError([_CLUSTER])
 
     def attempt(self, action: Callable[[], T]) -> T | None:
         if monotonic() < self._resting_until:

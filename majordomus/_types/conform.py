@@ -172,6 +172,8 @@ class Conformer:
 
 
 def expected(shape: Shape) -> str:
+    if Mark.FILE in shape.marks:
+        return "a file"
     if shape.kind is Kind.UNION:
         return " or ".join(dict.fromkeys(expected(member) for member in shape.parts))
     if shape.kind is Kind.CHOICE:

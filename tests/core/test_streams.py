@@ -171,3 +171,22 @@ def test_a_stream_that_is_cached_or_not_annotated_as_one_is_a_fault():
 
     with pytest.raises(RegistryError, match=r"(?s)never cached.*Iterator\[YourItem\]"):
         Registry([module])
+
+
+def test_closing_the_registry_lets_an_abandoned_handler_clean_up():
+    module, steps = Module("slow"), []
+
+    @module.query()
+    async def ticks() -> AsyncIterator[int]:
+        """One item, and then nothing."""
+        try:
+            yield 1
+            await asyncio.Event().wait()
+        finally:
+            await asyncio.sleep(0.01)
+            steps.append("cleaned up")
+
+    with Registry([module]) as registry:
+        abandoned = registry.stream(ticks)
+        assert next(abandoned) == 1
+    assert steps == ["cleaned up"]

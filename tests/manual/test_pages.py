@@ -31,7 +31,7 @@ STAND_INS = {
     r"scripts/test .*": "true",
     # These need the network. scripts/conformance runs the Inspector.
     r"npx .*\\\n.*": "true",
-    r".*python benchmarks/peers/.*": "true",
+    r".*python (-P )?benchmarks/peers/.*": "true",
 }
 
 FILES = {

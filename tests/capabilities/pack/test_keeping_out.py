@@ -51,7 +51,7 @@ def test_read_warns_of_each_pattern_that_missed(repo):
     arguments = ("--set", "pack.deny=secrets/", "pack", "read", "--exclude", "secret/,*.env")
     done = run_cli("-C", repo.root, *arguments)
     assert "'secrets/' in the setting pack.deny matches no tracked file" in done.stderr
-    assert "give each pattern by itself" in done.stderr
+    assert "Give each pattern by itself" in done.stderr
     assert "warning" not in done.stdout
 
 
