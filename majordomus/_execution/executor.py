@@ -161,11 +161,16 @@ class Executor:
     def _from_loop(
         self, batches: AsyncGenerator[list[Reply], None], deadline: Deadline | None
     ) -> Generator[list[Reply], None, None]:
-        while batch := self._wait(anext(batches, []), deadline):
+        async def following() -> list[Reply]:  # on the loop, which so learns to close it at its end
+            return await anext(batches, [])
+
+        loop = self._background_loop()
+        while batch := self._wait(following(), deadline):
             try:
                 yield batch
             except GeneratorExit:
-                self._wait(batches.aclose(), None)
+                if not loop.is_closed():
+                    self._wait(batches.aclose(), None)
                 raise
 
     def _build(self, capability: Capability[Any, Any]) -> Pipeline:

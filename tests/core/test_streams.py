@@ -190,3 +190,4 @@ def test_closing_the_registry_lets_an_abandoned_handler_clean_up():
         abandoned = registry.stream(ticks)
         assert next(abandoned) == 1
     assert steps == ["cleaned up"]
+    abandoned.close()
