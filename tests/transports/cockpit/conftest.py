@@ -12,6 +12,7 @@ from starlette.routing import Mount
 
 from majordomus import Registry
 
+from ...programs import program
 from ...serving import running, serve
 from .shop import shop
 from .visiting import HOSTILE_NAME, TOKEN, visiting
@@ -100,19 +101,18 @@ def studio_url(studio_folder):
 @pytest.fixture(scope="package")
 def browser():
     api = pytest.importorskip("playwright.sync_api")
-    program = shutil.which("chromium")
-    if program is None:
-        pytest.skip("chromium is not on PATH")
+    # The shell is the same engine without the browser around it, and takes far less time.
+    chromium = program("chromium-headless-shell", "chromium")
     api.expect.set_options(timeout=30_000)
     with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
 
 
 @pytest.fixture(scope="package")
 def browser_with_page_cache(browser):
     """People's browsers keep whole pages for Back and Forward. Playwright turns that off."""
     return browser.browser_type.launch(
-        executable_path=shutil.which("chromium"),
+        executable_path=program("chromium"),
         args=["--disable-gpu"],
         ignore_default_args=["--disable-back-forward-cache"],
     )
