@@ -6,7 +6,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..counting.cache import cache_for
-from ..counting.workers import for_each
 from ..git.repository import GitEntry
 from ..leaks.scanner import Leak
 from ..leaks.secret_files import names_secrets
@@ -102,16 +101,15 @@ def _digests(source: Source, entries: list[GitEntry], skimmed: set[str]) -> dict
     known = cache.get_many(kind, (name for name, _ in names), Digest)
     missing = {name: entry for name, entry in names if name not in known}
     learnt: dict[str, Digest] = {}
-
-    def learn(name: str) -> None:
-        entry = missing[name]
-        digest = known[name] = _digest(source, entry, skim=entry.path in skimmed)
-        # One that was too large to read says nothing of the blob under another limit.
-        if digest.size <= source.snapshot.max_file_bytes:
-            learnt[name] = digest
-
     try:
-        for_each(list(missing), learn, source.call, "indexing")
+        # On one thread: counting terms holds the GIL, and two that pass it about take longer.
+        for done, (name, entry) in enumerate(missing.items(), 1):
+            source.call.check_cancelled()
+            digest = known[name] = _digest(source, entry, skim=entry.path in skimmed)
+            # One that was too large to read says nothing of the blob under another limit.
+            if digest.size <= source.snapshot.max_file_bytes:
+                learnt[name] = digest
+            source.call.progress(done, len(missing), "indexing")
     finally:
         # After a timeout, the next call goes on from here.
         cache.put_many(kind, learnt)
