@@ -21,3 +21,6 @@ for name in [name for name in os.environ if name.startswith("MAJORDOMUS_")]:
 # Nor may a test reach the developer's cache.
 os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(prefix="majordomus-cache-")
 atexit.register(shutil.rmtree, os.environ["XDG_CACHE_HOME"], ignore_errors=True)
+
+# Runs of mypy share a cache, so that only the first reads the libraries.
+os.environ["MYPY_CACHE_DIR"] = os.path.join(os.environ["XDG_CACHE_HOME"], "mypy")

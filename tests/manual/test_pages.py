@@ -84,6 +84,9 @@ def run_page(page, repository):
             "OPENAI_API_KEY": "none",
             "ANTHROPIC_API_KEY": "none",
             "XDG_CACHE_HOME": str(home / "cache"),
+            # A reader has this plugin alone, and the others here take seconds to load.
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "PYTEST_PLUGINS": "pytest_benchmark.plugin",
         }
         return subprocess.run(
             ["timeout", "200", "bash", "-c", script_of(page.replace(":8000", f":{port}"))],
