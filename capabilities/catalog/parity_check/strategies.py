@@ -5,6 +5,7 @@ recursive schemas nor `prefixItems`.
 """
 
 import copy
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -29,7 +30,10 @@ _AWKWARD_TEXTS = (
     *("-", "--", "--help", "-1", ".", "..", "a/b", "a\\b", "%ff", "%2F", "a&b=c#d?", "a,b", "~"),
     *("line\nbreak", "\r\n", "\t", "\x00", "é", "\u2028", "\ufeff", "😀", "$HOME", "*"),
 )
-_TEXTS = st.sampled_from(_AWKWARD_TEXTS) | st.text(max_size=20)
+# UTF-8 carries all but the surrogates. Given the codec, hypothesis takes seconds to find that out.
+_CHARACTERS = st.characters(exclude_categories=["Cs"])
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_TEXTS = st.sampled_from(_AWKWARD_TEXTS) | st.text(_CHARACTERS, max_size=20)
 _SCALARS = st.one_of(
     st.none(),
     st.booleans(),
@@ -151,10 +155,10 @@ def _scalar(schema: Schema) -> st.SearchStrategy[Any]:
     elif schema["type"] == "string" and not {"pattern", "format"} & schema.keys():
         least, most = schema.get("minLength", 0), schema.get("maxLength")
         awkward = [text for text in _AWKWARD_TEXTS if least <= len(text) <= (most or len(text))]
-        plain = st.text(min_size=least, max_size=most)
+        plain = st.text(_CHARACTERS, min_size=least, max_size=most)
         return st.sampled_from(awkward) | plain if awkward else plain
-    drawn: st.SearchStrategy[Any] = from_schema(schema, custom_formats=_FORMATS)
-    return drawn
+    drawn: st.SearchStrategy[Any] = from_schema(schema, custom_formats=_FORMATS, codec=None)
+    return drawn.filter(lambda value: not _SURROGATE.search(str(value)))
 
 
 @st.composite

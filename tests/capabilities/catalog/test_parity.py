@@ -179,6 +179,14 @@ def test_a_seed_repeats_its_inputs_and_the_unspoiled_ones_meet_the_schema():
     assert all(map(Draft202012Validator(schema).is_valid, first[:9]))
 
 
+def test_a_pattern_that_admits_surrogates_gives_only_text_that_can_be_sent():
+    text = {"type": "string", "pattern": "^[\ud000-\ue800]$"}
+    schema = {"type": "object", "properties": {"text": text}, "required": ["text"]}
+    inputs = generate_inputs(schema, [], 60, 1)
+    assert len(inputs) == 60
+    assert json.loads(json.dumps(inputs, ensure_ascii=False).encode()) == inputs
+
+
 def test_a_nested_input_shrinks_to_the_part_that_matters():
     value = {"a": [{"b": "xx%yy", "c": 1.25}, {"b": "z"}], "d": True}
     assert shrink(value, lambda each: "%" in json.dumps(each)) == {"a": [{"b": "%"}]}
