@@ -1,4 +1,5 @@
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -24,3 +25,8 @@ atexit.register(shutil.rmtree, os.environ["XDG_CACHE_HOME"], ignore_errors=True)
 
 # Runs of mypy share a cache, so that only the first reads the libraries.
 os.environ["MYPY_CACHE_DIR"] = os.path.join(os.environ["XDG_CACHE_HOME"], "mypy")
+
+
+def pytest_collection_finish():
+    """The collector would otherwise go through every imported library, over and over."""
+    gc.freeze()
