@@ -1,6 +1,5 @@
 """Pages of other origins."""
 
-import shutil
 import threading
 from contextlib import ExitStack
 from functools import partial
@@ -10,6 +9,7 @@ import pytest
 
 from majordomus import Registry, RegistryError
 
+from ..programs import program
 from ..serving import serve
 from .test_web import ask, notes
 
@@ -93,7 +93,7 @@ def test_what_is_no_origin_is_a_fault(written):
 
 def test_in_chromium_a_listed_page_uploads_and_another_cannot_call(tmp_path):
     api = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
+    chromium = program("chromium")
     (tmp_path / "box.py").write_text(MODULE)
     (tmp_path / "registry.yaml").write_text("version: 1\nname: box\nmodules: [box]")
     with ExitStack() as opened:
